@@ -1,0 +1,8 @@
+if(SPARSECHAN_TESTS)
+    file(GLOB benchmarks CONFIGURE_DEPENDS benchmarks/*.cc)
+    foreach(source ${benchmarks})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE sparsechan-objects gnuradio::gnuradio-blocks)
+    endforeach()
+endif()

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/sparsechan/channel_estimate.h>
+#include <gnuradio/sparsechan/frame_format.h>
+#include <gnuradio/sparsechan/options.h>
+
+#include <memory>
+
+namespace gr::sparsechan {
+
+//! One received frame. It owns none of the samples, cells or points that it names.
+struct frame_view {
+    //! fft_len cells of one symbol, DC in the middle. A non-zero cell is known.
+    struct pilot_row {
+        int symbol;
+        const gr_complex* cells;
+    };
+    //! The data's points from one symbol on. None means Gaussian data.
+    struct constellation_change {
+        int symbol;
+        const gr_complex* points;
+        int n_points;
+    };
+
+    //! n_symbols rows of fft_len values: cells with DC in the middle, or samples with no prefix.
+    const gr_complex* symbols = nullptr;
+    int n_symbols = 0;
+    bool time_domain = false;
+    //! Both lists are in order of symbol, counted from the first sync word.
+    std::vector<pilot_row> pilots;
+    std::vector<constellation_change> constellations;
+
+    //! Symbols after the sync words that were taken out upstream: the carrier lists start here.
+    int symbols_skipped = 0;
+    //! How many of the last symbol's occupied carriers, in the format's order, are not empty.
+    std::optional<int> last_symbol_cells;
+    //! The middle of the offset search, in carrier spacings. The estimate's `cfo` includes it.
+    double cfo_hint = 0;
+    //! How far from `cfo_hint` the offset can be. It overrides `options::max_cfo`.
+    std::optional<double> cfo_reach;
+    //! A rough response to start from, of any common phase, for frames with few known cells.
+    const gr_complex* response_hint = nullptr;
+};
+
+/*!
+ * \brief Where to put the symbols that follow the sync words. Either pointer may be null.
+ *
+ * Each has n_symbols - n_sync_words rows of fft_len values, DC in the middle. Carriers that
+ * never hold data or pilots, and all of a frame that gave no estimate, are zero in both.
+ */
+struct equalized_view {
+    //! Unsliced and unbiased, at the scale at which they were sent.
+    gr_complex* cells = nullptr;
+    //! The inverse of each cell's noise variance.
+    float* precisions = nullptr;
+};
+
+/*!
+ * \brief Finds the sparse channel and the carrier offset of OFDM frames, by EM-MAP.
+ *
+ * It keeps its workspace between frames, but each result depends on its own frame alone.
+ * Use one for each thread.
+ */
+class SPARSECHAN_API frame_estimator
+{
+public:
+    //! Throws std::invalid_argument when the options are wrong, or do not suit the format.
+    explicit frame_estimator(const frame_format& format, const options& opt = {});
+    frame_estimator(frame_estimator&&) noexcept;
+    frame_estimator& operator=(frame_estimator&&) noexcept;
+    ~frame_estimator();
+
+    //! A bad frame does not throw: it gives a `status`. Reusing \p result saves allocations.
+    void compute(const frame_view& frame, channel_estimate& result, equalized_view equalized = {});
+
+private:
+    class impl;
+    std::unique_ptr<impl> d_impl;
+};
+
+} // namespace gr::sparsechan

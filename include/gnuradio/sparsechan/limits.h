@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <cstddef>
+
+//! Anything past these is refused before memory is set aside for it.
+namespace gr::sparsechan::limits {
+
+constexpr int min_fft_len = 8;
+//! DVB-T2's largest mode.
+constexpr int max_fft_len = 32768;
+//! The longest packet of GNU Radio's ofdm_tx, on one BPSK carrier, has 32,763 symbols.
+constexpr int max_frame_symbols = 65536;
+//! Symbols times FFT length: 512 symbols of DVB-T2 32K, whose frames have at most 68.
+constexpr std::size_t max_frame_cells = std::size_t{ 1 } << 24;
+//! 4096-QAM, as in Wi-Fi 7 and DOCSIS 3.1.
+constexpr int max_constellation_points = 4096;
+constexpr int max_threads = 256;
+
+} // namespace gr::sparsechan::limits

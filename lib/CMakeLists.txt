@@ -1,0 +1,22 @@
+file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+
+# Tests and benchmarks link these objects, to reach what the shared library hides.
+add_library(sparsechan-objects OBJECT ${sources})
+target_include_directories(sparsechan-objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_compile_definitions(sparsechan-objects PRIVATE gnuradio_sparsechan_EXPORTS)
+# Neither errno nor C's rules for infinite complex products are used, and both cost a call.
+target_compile_options(sparsechan-objects PRIVATE
+    -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fcx-fortran-rules>)
+target_link_libraries(sparsechan-objects PUBLIC
+    gnuradio::gnuradio-runtime gnuradio::gnuradio-fft gnuradio::gnuradio-digital
+    gnuradio::gnuradio-fec Volk::volk Eigen3::Eigen hwy::hwy Threads::Threads)
+
+add_library(gnuradio-sparsechan SHARED)
+target_include_directories(gnuradio-sparsechan PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(gnuradio-sparsechan
+    PUBLIC gnuradio::gnuradio-runtime Eigen3::Eigen
+    PRIVATE $<BUILD_INTERFACE:sparsechan-objects>)
+set_target_properties(gnuradio-sparsechan PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

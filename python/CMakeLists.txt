@@ -1,0 +1,17 @@
+find_package(pybind11 REQUIRED)
+
+set(stage ${PROJECT_BINARY_DIR}/python/gnuradio/sparsechan)
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
+pybind11_add_module(sparsechan_python NO_EXTRAS ${bindings})
+target_link_libraries(sparsechan_python PRIVATE gnuradio-sparsechan)
+# The bindings do no arithmetic, and compile twice as fast like this.
+target_compile_options(sparsechan_python PRIVATE -O1)
+set_target_properties(sparsechan_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stage})
+
+# Links, so that an edit to the Python source needs no build.
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sparsechan sparsechan/*)
+list(REMOVE_ITEM modules __pycache__)
+file(MAKE_DIRECTORY ${stage})
+foreach(module ${modules})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sparsechan/${module} ${stage}/${module} SYMBOLIC)
+endforeach()

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "bindings.h"
+
+PYBIND11_MODULE(sparsechan_python, module)
+{
+    using namespace gr::sparsechan::python;
+
+    // The blocks' base classes are registered there.
+    pybind11::module_::import("gnuradio.gr");
+
+    bind_frames(module);
+    bind_models(module);
+    bind_receivers(module);
+    bind_wifi(module);
+}
