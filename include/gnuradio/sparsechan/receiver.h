@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/block.h>
+#include <gnuradio/sparsechan/api.h>
+
+#include <cstdint>
+
+namespace gr::sparsechan {
+
+//! What the blocks that take samples have in common. Any thread may read the counts.
+class SPARSECHAN_API receiver : virtual public gr::block
+{
+public:
+    //! Frames whose sync words were found, whatever became of them.
+    virtual std::uint64_t frames_detected() const = 0;
+    virtual std::uint64_t bad_headers() const = 0;
+    //! Frames that ended early: the stream broke off, or another frame began.
+    virtual std::uint64_t frames_truncated() const = 0;
+    //! Frames with a good header that gave no packet, truncated ones included.
+    virtual std::uint64_t bad_crcs() const = 0;
+};
+
+} // namespace gr::sparsechan
