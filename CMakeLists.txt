@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
-project(gr-sparsechan VERSION 0.1.0 LANGUAGES CXX C)
+project(gr-sparsechan VERSION 0.1.0 LANGUAGES CXX C
+    DESCRIPTION "Sparse multipath channel and carrier offset estimation for OFDM in GNU Radio")
 
 option(SPARSECHAN_PYTHON "Build the Python module and the command line" ON)
 option(SPARSECHAN_TESTS "Build the tests and the benchmarks" ON)
@@ -14,6 +15,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra)
+
+# For this prefix GNU Radio would choose a folder that Debian's Python does not search.
+if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version AND NOT GR_PYTHON_DIR)
+    set(GR_PYTHON_DIR lib/python3/dist-packages)
+endif()
 
 # GNU Radio comes first: it names the Python that the bindings must be built for.
 find_package(Gnuradio 3.10 REQUIRED COMPONENTS blocks fft filter analog digital fec)
@@ -32,3 +38,4 @@ if(SPARSECHAN_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+include(cmake/package.cmake)

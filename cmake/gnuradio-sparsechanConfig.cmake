@@ -1,0 +1,7 @@
+# find_package(gnuradio-sparsechan) gives the target gnuradio::gnuradio-sparsechan.
+include(CMakeFindDependencyMacro)
+if(NOT TARGET gnuradio::gnuradio-runtime)
+    find_dependency(Gnuradio 3.10)
+endif()
+find_dependency(Eigen3 3.4 NO_MODULE)
+include(${CMAKE_CURRENT_LIST_DIR}/gnuradio-sparsechanTargets.cmake)
