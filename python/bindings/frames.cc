@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
+#include "frames.h"
 #include "bindings.h"
 
 namespace gr::sparsechan::python {
 
-void bind_frames(pybind11::module_&) {}
+void bind_frames(pybind11::module_& module) { bind_settings(module); }
 
 } // namespace gr::sparsechan::python

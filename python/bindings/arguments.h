@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/sparsechan/frame_format.h>
+#include <gnuradio/sparsechan/options.h>
+
+#include <pybind11/pybind11.h>
+
+#include <optional>
+#include <string>
+
+/*!
+ * Python's values, as people type them, turned into C++'s. Take a parameter as a pybind11::object
+ * and pass it here with its \p name: the TypeError or ValueError then begins with that name.
+ */
+namespace gr::sparsechan::python {
+
+[[noreturn]] void refuse_type(pybind11::handle value, const char* name, const char* expected);
+
+//! Any whole number: NumPy's too, and the 16.0 that `fft_len / 4` gives.
+int to_int(pybind11::handle value, const char* name);
+double to_real(pybind11::handle value, const char* name);
+bool to_bool(pybind11::handle value, const char* name);
+//! None is the empty key, which no tag has.
+std::string to_key(pybind11::handle value, const char* name);
+
+//! One number, or any list, tuple, range or array of them.
+std::vector<int> to_ints(pybind11::handle value, const char* name);
+std::vector<gr_complex> to_complexes(pybind11::handle value, const char* name);
+
+//! A list of lists, or a flat list for one set. None is "unset"; an empty list has no sets.
+std::optional<carrier_sets> to_carrier_sets(pybind11::handle value, const char* name);
+std::optional<symbol_sets> to_symbol_sets(pybind11::handle value, const char* name);
+
+//! A digital.constellation or its points. None has no points.
+std::vector<gr_complex> to_constellation(pybind11::handle value, const char* name);
+
+//! The parameters `fmt` and `opt`. None is the default.
+frame_format to_format(pybind11::handle fmt);
+options to_options(pybind11::handle opt);
+
+//! For example `unless_none(to_real, tau, "tau")`.
+template <class Value>
+std::optional<Value> unless_none(Value (*convert)(pybind11::handle, const char*),
+                                 pybind11::handle value,
+                                 const char* name)
+{
+    return value.is_none() ? std::nullopt : std::optional(convert(value, name));
+}
+
+} // namespace gr::sparsechan::python
