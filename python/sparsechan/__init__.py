@@ -1,4 +1,20 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Sparse multipath channel and carrier offset estimation for OFDM."""
 
+import importlib
+from typing import Any
+
 from .sparsechan_python import *  # noqa: F401,F403
+
+# Loaded at first use, so that the import stays quick.
+_MODULE_OF = {"log_sink": "log_block", "qt_sink": "qt_block", "read_layout": "layout"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_MODULE_OF[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_MODULE_OF]
