@@ -12,5 +12,7 @@ void bind_models(pybind11::module_& module);
 //! frame_sync and ofdm_rx.
 void bind_receivers(pybind11::module_& module);
 void bind_wifi(pybind11::module_& module);
+//! to_dict, and the queue behind the Python sinks.
+void bind_sinks(pybind11::module_& module);
 
 } // namespace gr::sparsechan::python

@@ -12,4 +12,5 @@ PYBIND11_MODULE(sparsechan_python, module)
     bind_models(module);
     bind_receivers(module);
     bind_wifi(module);
+    bind_sinks(module);
 }

@@ -1,0 +1,59 @@
+id: sparsechan_qt_sink
+label: QT GUI Channel Sink
+category: '[Sparse Channel]'
+flags: [python]
+
+parameters:
+- id: name
+  label: Name
+  dtype: string
+  default: '""'
+  hide: ${ 'none' if name else 'part' }
+- id: fmt
+  label: Frame Format
+  dtype: raw
+  default: None
+  hide: part
+- id: history
+  label: History (s)
+  dtype: real
+  default: '10'
+- id: update_time
+  label: Update Period (s)
+  category: Advanced
+  dtype: real
+  default: '0.1'
+  hide: part
+- id: gui_hint
+  label: GUI Hint
+  dtype: gui_hint
+  hide: part
+
+inputs:
+- id: estimate
+  domain: message
+
+asserts:
+- ${ 0.001 <= update_time <= history / 2 }
+
+templates:
+  imports: from gnuradio import sparsechan
+  make: |-
+    <% win = 'self._%s_win' % id %>\
+    sparsechan.qt_sink(fmt=${fmt}, history=${history}, update_time=${update_time}, name=${name})
+    ${win} = self.${id}.qwidget()
+    ${gui_hint() % win}
+
+documentation: |-
+  Shows the channel: its paths over delay, its frequency response, the paths over time, and the carrier offset and SNR over time.
+
+  Input
+    estimate: the estimate port of a Sparse Channel estimator, equalizer or receiver.
+
+  Delays are in seconds and frequencies in Hz when the block that estimates has a sample rate, and else in samples and carriers.
+
+  Frame Format: optional. With it, the response is drawn only on the carriers in use.
+  History: how far back the plots over time reach.
+  Update Period: each redraw shows the latest valid frame. The others are passed over, so the flowgraph never waits.
+
+file_format: 1

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What the Python sinks need to keep up with the estimator.
+#include "bindings.h"
+
+#include <gnuradio/block.h>
+#include <gnuradio/io_signature.h>
+#include <pybind11/complex.h>
+#include <pybind11/numpy.h>
+
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+namespace gr::sparsechan::python {
+namespace {
+
+namespace py = pybind11;
+
+/*!
+ * \brief A bounded queue from a message port to Python.
+ *
+ * The scheduler's own queues have no bound, and drop what is left when a block ends. This one takes
+ * each message in its sender's thread. When full, it holds the sender up or forgets the oldest.
+ */
+class pdu_queue : public gr::block
+{
+public:
+    pdu_queue(std::size_t capacity, bool lossless)
+        : block("pdu_queue", io_signature::make(0, 0, 0), io_signature::make(0, 0, 0)),
+          d_capacity(capacity), d_lossless(lossless)
+    {
+        message_port_register_in(d_in);
+        message_port_register_out(d_ready);
+        set_msg_handler(d_in, [this](const pmt::pmt_t& message) { push(message, false); });
+    }
+
+    void post(pmt::pmt_t port, pmt::pmt_t message) override
+    {
+        if (port == d_in)
+            push(message, d_lossless);
+        else
+            block::post(port, message);
+    }
+
+    bool start() override { return set_running(true); }
+    bool stop() override { return set_running(false); }
+
+    std::deque<pmt::pmt_t> take(double timeout_s)
+    {
+        std::unique_lock lock(d_mutex);
+        d_changed.wait_for(lock, std::chrono::duration<double>(timeout_s),
+                           [this] { return d_messages.size() >= d_capacity / 2 || !d_running; });
+        d_changed.notify_all();
+        return std::exchange(d_messages, {});
+    }
+
+private:
+    void push(const pmt::pmt_t& message, bool wait_for_room)
+    {
+        std::unique_lock lock(d_mutex);
+        if (wait_for_room)
+            d_changed.wait(lock, [this] { return d_messages.size() < d_capacity || !d_running; });
+        if (!d_lossless && d_messages.size() >= d_capacity)
+            d_messages.pop_front();
+        d_messages.push_back(message);
+        const std::size_t waiting = d_messages.size();
+        lock.unlock();
+        if (waiting == 1)
+            message_port_pub(d_ready, pmt::PMT_T);
+        if (waiting == d_capacity / 2)
+            d_changed.notify_all();
+    }
+
+    bool set_running(bool running)
+    {
+        const std::lock_guard lock(d_mutex);
+        d_running = running;
+        d_changed.notify_all();
+        return true;
+    }
+
+    const pmt::pmt_t d_in = pmt::mp("in");
+    const pmt::pmt_t d_ready = pmt::mp("ready");
+    const std::size_t d_capacity;
+    const bool d_lossless;
+    std::mutex d_mutex;
+    std::condition_variable d_changed;
+    std::deque<pmt::pmt_t> d_messages;
+    bool d_running = false;
+};
+
+py::object to_text(const pmt::pmt_t& value)
+{
+    const std::string text =
+        pmt::is_symbol(value) ? pmt::symbol_to_string(value) : pmt::write_string(value);
+    return py::reinterpret_steal<py::object>(
+        PyUnicode_DecodeUTF8(text.data(), static_cast<py::ssize_t>(text.size()), "replace"));
+}
+
+template <class T>
+py::object to_array(const pmt::pmt_t& vector)
+{
+    std::size_t n_bytes = 0;
+    const auto* values = static_cast<const T*>(pmt::uniform_vector_elements(vector, n_bytes));
+    return py::array_t<T>(static_cast<py::ssize_t>(n_bytes / sizeof(T)), values);
+}
+
+//! Types that neither estimates nor the usual tags have become their printed form.
+py::object to_python(const pmt::pmt_t& value)
+{
+    if (pmt::is_real(value))
+        return py::float_(pmt::to_double(value));
+    if (pmt::is_bool(value))
+        return py::bool_(pmt::to_bool(value));
+    if (pmt::is_integer(value))
+        return py::int_(pmt::to_long(value));
+    if (pmt::is_uint64(value))
+        return py::int_(pmt::to_uint64(value));
+    if (pmt::is_complex(value))
+        return py::cast(pmt::to_complex(value));
+    if (pmt::is_c32vector(value))
+        return to_array<gr_complex>(value);
+    if (pmt::is_f32vector(value))
+        return to_array<float>(value);
+    if (pmt::is_f64vector(value))
+        return to_array<double>(value);
+    if (pmt::is_u8vector(value))
+        return to_array<std::uint8_t>(value);
+    if (pmt::is_tuple(value)) {
+        py::tuple items(pmt::length(value));
+        for (std::size_t index = 0; index < items.size(); ++index)
+            items[index] = to_python(pmt::tuple_ref(value, index));
+        return std::move(items);
+    }
+    return to_text(value);
+}
+
+py::dict to_dict(const pmt::pmt_t& pdu, const py::str& vector_key)
+{
+    if (!pdu || !pmt::is_pdu(pdu))
+        throw std::invalid_argument("pdu: must be a pair of a dictionary and a uniform vector");
+    py::dict fields;
+    for (pmt::pmt_t rest = pmt::car(pdu); pmt::is_pair(rest); rest = pmt::cdr(rest))
+        if (const pmt::pmt_t item = pmt::car(rest); pmt::is_pair(item))
+            fields[to_text(pmt::car(item))] = to_python(pmt::cdr(item));
+    fields[vector_key] = to_python(pmt::cdr(pdu));
+    return fields;
+}
+
+py::list take_dicts(pdu_queue& queue, double timeout_s, const py::str& vector_key)
+{
+    std::deque<pmt::pmt_t> messages;
+    {
+        const py::gil_scoped_release unlocked;
+        messages = queue.take(timeout_s);
+    }
+    py::list dicts;
+    for (const auto& message : messages)
+        if (pmt::is_pdu(message))
+            dicts.append(to_dict(message, vector_key));
+    return dicts;
+}
+
+void append_number(std::string& text, float value)
+{
+    std::array<char, 24> digits{};
+    if (std::isfinite(value))
+        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+    else
+        text += "null";
+}
+
+std::string json_pairs(const py::array_t<gr_complex>& array)
+{
+    const auto values = array.unchecked<1>();
+    std::string text = "[";
+    for (py::ssize_t index = 0; index < values.size(); ++index) {
+        text += index ? ",[" : "[";
+        append_number(text, values(index).real());
+        text += ',';
+        append_number(text, values(index).imag());
+        text += ']';
+    }
+    return text += ']';
+}
+
+} // namespace
+
+void bind_sinks(py::module_& module)
+{
+    module.def("to_dict", &to_dict, py::arg("pdu"), py::arg("vector_key") = "response",
+               "A PDU as a dict of numbers, text and NumPy arrays, its vector under `vector_key`.");
+    module.def("_json_pairs", &json_pairs, py::arg("values"),
+               "A complex64 array as JSON, with the fewest digits that read back exactly.");
+
+    py::class_<pdu_queue, gr::block, gr::basic_block, std::shared_ptr<pdu_queue>>(
+        module, "_pdu_queue",
+        "Keeps the PDUs of port `in` for take(), and signals on `ready` when it has some. When it "
+        "is full, a lossless queue holds the sender up, and any other forgets its oldest.")
+        .def(py::init([](std::size_t capacity, bool lossless) {
+                 return gnuradio::make_block_sptr<pdu_queue>(capacity, lossless);
+             }),
+             py::arg("capacity"), py::arg("lossless"))
+        .def("take", &take_dicts, py::arg("timeout_s") = 0.0, py::arg("vector_key") = "response",
+             "All waiting PDUs, as dicts. Waits up to `timeout_s` for the queue to be half full.");
+}
+
+} // namespace gr::sparsechan::python

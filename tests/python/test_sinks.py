@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+import csv
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+
+import numpy as np
+import pmt
+import pytest
+from gnuradio import blocks, gr, sparsechan
+from gnuradio.sparsechan import simulation
+from gnuradio.sparsechan.history import EvenSample
+from gnuradio.sparsechan.logs import log_type
+
+FORMAT = sparsechan.frame_format(constellation=simulation.qam(4))
+
+
+def estimate(offset, n_paths, **more):
+    gains = np.full(n_paths, 0.1 - 1e-20j, np.complex64)
+    fields = dict(offset=offset, valid=True, delays=np.arange(n_paths, dtype="f4"), gains=gains)
+    return {**fields, "response": np.ones(8, np.complex64), **more}
+
+
+def logged(path, *batches):
+    with path.open("wb") as file:
+        log = log_type(path)(file)
+        for batch in batches:
+            log.write(batch)
+            log.save()
+    return path
+
+
+def test_json_is_exact_and_strict(tmp_path):
+    path = logged(tmp_path / "a.jsonl", [estimate(2**60 + 1, 2, gain=float("nan"), iq=1j)])
+    got = json.loads(path.read_text(), parse_constant=pytest.fail)
+    assert (got["offset"], got["gain"], got["iq"]) == (2**60 + 1, None, [0, 1])
+    assert got["gains"] == [[0.1, -1e-20]] * 2
+
+
+def test_text_stays_text_in_csv(tmp_path):
+    labels = ["=1+1", " @SUM(A1)", "-2", 'two, "quoted"\nlines']
+    rows = [estimate(0, 1, label=text, cfo=-0.5, rx_time=(7, 0.9999999999)) for text in labels]
+    with logged(tmp_path / "a.csv", rows).open(newline="") as file:
+        got = list(csv.DictReader(file))
+    assert [row["label"] for row in got] == ["'=1+1", "' @SUM(A1)", "'-2", labels[3]]
+    assert (got[0]["cfo"], got[0]["rx_time"], got[0]["delays"]) == ("-0.5", "8.000000000", "[0.0]")
+
+
+def test_npz_pads_what_frames_lack(tmp_path):
+    batches = (
+        [estimate(0, 0)],
+        [],
+        [estimate(1, 1, sender="a"), estimate(2, 3)],
+        [estimate(3, 2, sender="longer")],
+        [estimate(4, 1, sender=5)],
+    )
+    got = np.load(logged(tmp_path / "a.npz", *batches))
+    assert got["n_paths"].tolist() == [0, 1, 3, 2, 1]
+    assert got["delays"][2:4].tolist() == [[0, 1, 2], [0, 1, 0]]
+    assert got["sender"].tolist() == ["", "a", "", "longer", ""]
+    assert got["response"].shape == (5, 8) and got["gains"].dtype == np.complex64
+
+
+def test_an_even_sample_spans_the_stream():
+    sample = EvenSample(10)
+    for start in range(0, 98, 7):
+        sample.extend(list(range(start, start + 7)))
+    assert sample.items == list(range(0, 98, 16))
+
+
+def test_to_dict_refuses_what_is_no_pdu():
+    with pytest.raises(ValueError, match="pdu"):
+        sparsechan.to_dict(pmt.intern("text"))
+
+
+def flowgraph(sink, n_frames, port="estimate"):
+    symbols = simulation.simulate(FORMAT, 4, seed=1).symbols.ravel()
+    graph = gr.top_block()
+    estimator = sparsechan.estimator(FORMAT, frame_len=4)
+    source = blocks.vector_source_c(symbols, True, 64)
+    graph.connect(source, blocks.head(8 * 64, 4 * n_frames), estimator)
+    graph.msg_connect(estimator, "estimate", sink, port)
+    return graph
+
+
+def test_log_sink_thread_loses_nothing_and_keeps_the_old_file_until_it_stops(tmp_path):
+    path = tmp_path / "a.jsonl"
+    path.write_text("earlier")
+    sink = sparsechan.log_sink(path)
+    graph = flowgraph(sink, 1500)
+    assert path.read_text() == "earlier"
+    graph.run()
+    offsets = [json.loads(line)["offset"] for line in path.read_text().splitlines()]
+    assert offsets == list(range(0, 6000, 4))
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_log_sink_appends_under_one_header(tmp_path):
+    for _ in range(2):
+        sink = sparsechan.log_sink(tmp_path / "a.csv", append=True)
+        flowgraph(sink, 3).run()
+    with open(tmp_path / "a.csv", newline="") as file:
+        assert [row["offset"] for row in csv.DictReader(file)] == ["0", "4", "8"] * 2
+
+
+def test_a_full_queue_holds_the_sending_thread_or_forgets():
+    lossy = sparsechan.sparsechan_python._pdu_queue(4, lossless=False)
+    flowgraph(lossy, 50, "in").run()
+    assert [each["offset"] for each in lossy.take()] == [184, 188, 192, 196]
+
+    lossless = sparsechan.sparsechan_python._pdu_queue(4, lossless=True)
+    graph, sizes = flowgraph(lossless, 50, "in"), []
+    graph.start()
+    deadline = time.monotonic() + 60
+    while sum(sizes) < 50 and time.monotonic() < deadline:
+        time.sleep(0.005)
+        sizes.append(len(lossless.take()))
+    graph.stop()
+    graph.wait()
+    assert sum(sizes) == 50 and max(sizes) <= 4
+
+
+def run_python(code, **environment):
+    without_display = {key: value for key, value in os.environ.items() if key != "DISPLAY"}
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    subprocess.run(command, env={**without_display, **environment}, check=True, timeout=120)
+
+
+def test_importing_loads_no_gui():
+    run_python(
+        """
+        import sys
+        from gnuradio import sparsechan
+        from gnuradio.sparsechan import cli, log_sink, qt_sink
+        assert not {"PyQt5", "pyqtgraph", "matplotlib", "scipy"} & set(sys.modules)
+    """
+    )
+
+
+def test_qt_sink_draws_the_channel_in_seconds_and_hertz():
+    run_python(
+        """
+        import numpy as np
+        from PyQt5.QtWidgets import QApplication
+        from gnuradio import blocks, gr, sparsechan
+        from gnuradio.sparsechan import simulation
+
+        application = QApplication([])
+        fmt = sparsechan.frame_format(constellation=simulation.qam(4))
+        channel = simulation.Channel([2, 7.5], [1, 0.5], cfo=0.1)
+        symbols = simulation.simulate(fmt, 12, 40, paths=channel, snr_db=40).symbols
+        estimator = sparsechan.estimator(fmt, frame_len=12, samp_rate=64e3)
+        sink, graph = sparsechan.qt_sink(fmt, name="<i>"), gr.top_block()
+        graph.connect(blocks.vector_source_c(symbols.ravel(), False, 64), estimator)
+        graph.msg_connect(estimator, "estimate", sink, "estimate")
+        graph.run()  # it ends although nothing is drawn
+
+        view = sink.qwidget()
+        view.refresh()
+        delays, levels = view.heads.getData()
+        assert np.allclose(delays[levels > -20] * 64e3, [2, 7.5], atol=0.05)
+        assert np.allclose(levels[levels > -20], [0, -6], atol=0.2)
+        assert np.allclose(view.offset_dots.getData()[1], 100, atol=1)
+        assert view.response.getData()[0].max() == 26e3
+        assert "&lt;i&gt;" in view.caption.text()
+    """,
+        QT_QPA_PLATFORM="offscreen",
+    )
