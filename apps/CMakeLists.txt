@@ -6,3 +6,14 @@ if(SPARSECHAN_TESTS)
         target_link_libraries(${name} PRIVATE sparsechan-objects gnuradio::gnuradio-blocks)
     endforeach()
 endif()
+
+if(SPARSECHAN_PYTHON)
+    # The installed command starts GNU Radio's own Python, whichever is first on PATH.
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gr_sparsechan)
+    file(READ gr_sparsechan script)
+    string(REPLACE "/usr/bin/env python3" "${PYTHON_EXECUTABLE}" script "${script}")
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/gr_sparsechan "${script}")
+    install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/gr_sparsechan TYPE BIN)
+    install(DIRECTORY examples/ DESTINATION ${CMAKE_INSTALL_DATADIR}/gnuradio/examples/sparsechan
+            FILES_MATCHING PATTERN *.grc)
+endif()

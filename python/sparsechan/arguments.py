@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The options of gr_sparsechan."""
+
+import argparse
+from typing import Optional, Sequence
+
+PACKET_MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3, "16qam": 4, "64qam": 6}
+
+_DESCRIPTION = """\
+Find the OFDM frames in a recording, and print the multipath channel, the carrier
+offset and the SNR of each."""
+
+_EXAMPLES = """\
+examples:
+  gr_sparsechan office.sigmf-meta --waveform wifi --plot office.png --pcap office.pcap
+  gr_sparsechan link.cf32 --waveform packet --payload qpsk --output link.csv
+  gr_sparsechan lte.sigmf --layout lte.yml --json | jq .cfo_hz
+  hackrf_transfer -r - -f 2437000000 -s 20000000 |
+      gr_sparsechan - --format ci8 --samp-rate 20e6 --waveform wifi
+
+A layout file holds the arguments of sparsechan.frame_format:
+  fft_len: 16
+  cp_len: 4
+  occupied_carriers: [-5, -4, -2, -1, 1, 2, 4, 5]
+  pilot_carriers: [-3, 3]
+  pilot_symbols: [[1, 1], [1, -1]]
+  sync_words: [[0, 0, 0, 1, 1, -1, 1j, 1, 0, -1, 1, 1j, -1j, 1, 0, 0]]
+  constellation: qpsk
+  frame_len: 20"""
+
+
+def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="gr_sparsechan",
+        usage="%(prog)s RECORDING [--waveform packet|wifi | --layout FILE.yml] [option...]",
+        description=_DESCRIPTION,
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument_group("the recording").add_argument
+    add(
+        "recording",
+        metavar="RECORDING",
+        help="SigMF (either file, their base name, or an archive), a two-channel WAV file, raw "
+        "samples, or - for standard input",
+    )
+    add(
+        "--format",
+        metavar="cf32|ci16|ci8|cu8",
+        help="the type of raw samples, unless the file's name ends in it; or any other complex "
+        "SigMF datatype, such as ci16_be",
+    )
+    add("--samp-rate", metavar="HZ", help="the sample rate, such as 20e6, for results in Hz")
+
+    signal = parser.add_argument_group("the signal")
+    add = signal.add_mutually_exclusive_group().add_argument
+    add(
+        "--waveform",
+        choices=["packet", "wifi"],
+        type=str.lower,
+        help="packet: that of GNU Radio's OFDM Transmitter (the default); wifi: 802.11a/g/p, and "
+        "the preambles of newer frames",
+    )
+    add("--layout", metavar="FILE.yml", help="any other OFDM format: see below")
+    add = signal.add_argument
+    add(
+        "--frame-len",
+        type=int,
+        metavar="SYMBOLS",
+        help="with --layout: a frame's length, sync words included, where no annotation gives it",
+    )
+    add(
+        "--search",
+        action="store_true",
+        help="with --layout: search for the sync words even if the recording has annotations",
+    )
+    for part in ("header", "payload"):
+        add(
+            f"--{part}",
+            choices=PACKET_MODULATIONS,
+            type=str.lower,
+            metavar="MODULATION",
+            help=f"of a packet's {part}: bpsk (the default), qpsk, 8psk, 16qam or 64qam",
+        )
+    add("--scrambled", action="store_true", help="the packets were sent with scramble_bits")
+    add(
+        "--max-cfo",
+        type=float,
+        metavar="CARRIERS",
+        help="the largest carrier offset to search (default: all that the guard band allows)",
+    )
+    add("--threads", type=int, default=1, metavar="N", help="frames to estimate at once")
+
+    add = parser.add_argument_group("results (by default, a table)").add_argument
+    add("--json", action="store_true", help="print one JSON object for each frame")
+    add("-o", "--output", metavar="FILE", help="write the estimates to a .csv, .jsonl or .npz file")
+    add(
+        "--plot",
+        metavar="FILE.png",
+        help="draw the paths, the response, the offset and the constellation (.png, .svg or .pdf)",
+    )
+    add("--pcap", metavar="FILE", help="write the Wi-Fi frames with a right FCS, for Wireshark")
+    add("-q", "--quiet", action="store_true", help="print no table, progress bar or summary")
+
+    args = parser.parse_args(argv)
+    if args.layout is None:
+        args.waveform = args.waveform or "packet"
+    for names, allowed, needed in (
+        (("frame_len", "search"), args.layout is not None, "--layout"),
+        (("header", "payload", "scrambled"), args.waveform == "packet", "--waveform packet"),
+        (("pcap",), args.waveform == "wifi", "--waveform wifi"),
+    ):
+        for name in names:
+            if not allowed and getattr(args, name) != parser.get_default(name):
+                parser.error(f"--{name.replace('_', '-')} goes only with {needed}")
+    return args

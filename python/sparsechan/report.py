@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the command line prints for people: a row for each frame, and a summary."""
+
+import collections
+import math
+from typing import IO, Optional
+
+import numpy as np
+
+from .history import EvenSample
+from .logs import Estimate, TextLog
+from .notation import printable
+
+_PATHS_SHOWN = 4
+
+
+class Table(TextLog):
+    """Its columns are those that the first frame has."""
+
+    # key: heading, width, format
+    _COLUMNS = {
+        "offset": ("sample", 11, "d"),
+        "n_symbols": ("symbols", 7, "d"),
+        "rate_mbps": ("Mb/s", 4, "g"),
+        "length": ("bytes", 5, "d"),
+        "crc_ok": ("CRC", 3, ""),
+        "snr_db": ("SNR dB", 6, ".1f"),
+        "cfo": ("CFO carriers", 12, "+.4f"),
+        "cfo_hz": ("CFO Hz", 9, "+.1f"),
+        "sfo_ppm": ("clock ppm", 9, "+.1f"),
+    }
+    _NEED_VALID = ("snr_db", "cfo", "cfo_hz", "sfo_ppm")
+
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        self._keys: list[str] = []
+
+    def text(self, estimates: list[Estimate]) -> str:
+        lines = []
+        if estimates and not self._keys:
+            self._keys = [key for key in self._COLUMNS if key in estimates[0]]
+            headings = ["{0:>{1}}".format(*self._COLUMNS[key]) for key in self._keys]
+            lines.append("  ".join([*headings, "paths: delay in samples (dB below the strongest)"]))
+        for estimate in estimates:
+            cells = [self._cell(key, estimate) for key in self._keys]
+            cells.append(
+                _paths(estimate) if estimate["valid"] else f"not valid: {estimate['status']}"
+            )
+            cells += [f"[{printable(estimate[k])}]" for k in ("sender", "label") if k in estimate]
+            lines.append("  ".join(cells))
+        return "".join(f"{line}\n" for line in lines)
+
+    def _cell(self, key: str, estimate: Estimate) -> str:
+        _, width, style = self._COLUMNS[key]
+        value = estimate.get(key)
+        if value is None or (key in self._NEED_VALID and not estimate["valid"]):
+            return "-".rjust(width)
+        if key == "crc_ok":
+            value = "ok" if value else "bad"
+        return format(value, style).rjust(width)
+
+
+def _paths(estimate: Estimate) -> str:
+    paths = sorted(zip(np.abs(estimate["gains"]).tolist(), estimate["delays"].tolist()))
+    shown = sorted((delay, size) for size, delay in paths[-_PATHS_SHOWN:] if size > 0)
+    text = " ".join(
+        f"{delay:.2f}({20 * math.log10(paths[-1][0] / size):.0f})" for delay, size in shown
+    )
+    return text + (f" +{len(paths) - len(shown)} more" if len(paths) > len(shown) else "")
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.statuses: collections.Counter[str] = collections.Counter()
+        self._crcs: collections.Counter[Optional[bool]] = collections.Counter()
+        self._valid: EvenSample[tuple] = EvenSample(10_000)
+
+    def add(self, estimates: list[Estimate]) -> None:
+        self.statuses.update(each["status"] for each in estimates)
+        self._crcs.update(each.get("crc_ok") for each in estimates)
+        self._valid.extend(
+            [
+                (each["snr_db"], each["cfo"], each.get("cfo_hz", 0), len(each["delays"]))
+                for each in estimates
+                if each["valid"]
+            ]
+        )
+
+    def text(self, n_samples: int, samp_rate: Optional[float]) -> str:
+        n_frames = sum(self.statuses.values())
+        text = f"{n_frames:,} frame{'s' * (n_frames != 1)} in {n_samples:,} samples"
+        if samp_rate:
+            text += f" ({n_samples / samp_rate:.3g} s)"
+        if n_frames:
+            faults = [f", {n:,} {why}" for why, n in self.statuses.most_common() if why != "ok"]
+            text += f": {self.statuses['ok']:,} valid{''.join(faults)}"
+        if self._crcs[True] or self._crcs[False]:
+            text += f"; {self._crcs[True]:,} with a right CRC"
+        if self._valid.items:
+            snr_db, cfo, cfo_hz, n_paths = np.median(self._valid.items, axis=0)
+            in_hz = f" ({cfo_hz:+,.0f} Hz)" if samp_rate else ""
+            text += (
+                f".\nMedians: SNR {snr_db:.1f} dB, carrier offset {cfo:+.4f} carriers{in_hz}, "
+                f"{n_paths:g} path{'s' * (n_paths != 1).item()}"
+            )
+        return text + "."
+
+    @property
+    def no_crc_was_right(self) -> bool:
+        return bool(self._crcs[False]) and not self._crcs[True]
