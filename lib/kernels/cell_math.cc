@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "kernels/cell_math.h"
+
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cell_math.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gr::sparsechan::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr float log2_e = 1.44269504f;
+//! A data cell is taken to be empty when zero fits it better by this many noise variances.
+constexpr float empty_cell_margin = 5;
+
+struct moments {
+    cvec mean;
+    vec variance;
+};
+
+struct axis_moments {
+    vec mean, variance;
+};
+
+HWY_INLINE axis_moments axis_posterior(const axis_levels& axis, vec value, vec precision)
+{
+    if (axis.count == 1)
+        return { all(axis.lowest), zero() };
+
+    const vec spacing = all(axis.spacing), one = all(1);
+    const vec place = (value - all(axis.lowest)) * all(1 / axis.spacing);
+    const vec sharpness = precision * all(log2_e * axis.spacing * axis.spacing);
+    if (axis.count == 2) {
+        const vec odds = exp2(hn::Min(sharpness * (one - place - place), all(40)));
+        const vec upper = one / (one + odds);
+        return { hn::MulAdd(upper, spacing, all(axis.lowest)),
+                 upper * upper * odds * spacing * spacing };
+    }
+
+    // The nearest level and its two neighbours. Where more would matter, cells tell next to
+    // nothing, and the information table leaves them out.
+    const vec top = all(static_cast<float>(axis.count - 1));
+    const vec nearest = hn::Min(hn::Max(hn::Round(place), zero()), top);
+    const vec twice_off = (place - nearest) * all(2);
+    const vec above = hn::IfThenElseZero(nearest < top, exp2(sharpness * (twice_off - one)));
+    const vec below =
+        hn::IfThenElseZero(nearest > zero(), exp2(hn::Neg(sharpness) * (twice_off + one)));
+    const vec share = one / (one + above + below);
+    const vec shift = (above - below) * share;
+    return { hn::MulAdd(nearest + shift, spacing, all(axis.lowest)),
+             hn::NegMulAdd(shift, shift, (above + below) * share) * spacing * spacing };
+}
+
+struct grid_posterior {
+    axis_levels real_levels, imag_levels;
+
+    HWY_INLINE moments operator()(cvec cell, vec precision) const
+    {
+        const axis_moments real = axis_posterior(real_levels, cell.re, precision);
+        const axis_moments imag = axis_posterior(imag_levels, cell.im, precision);
+        return { { real.mean, imag.mean }, real.variance + imag.variance };
+    }
+};
+
+struct general_posterior {
+    const std::vector<std::complex<float>>& points;
+
+    HWY_INLINE moments operator()(cvec cell, vec precision) const
+    {
+        vec least = all(std::numeric_limits<float>::max());
+        cvec nearest = czero();
+        for (const auto& point : points) {
+            const vec distance = norm(cell - all(point));
+            const auto closer = distance < least;
+            nearest = { hn::IfThenElse(closer, all(point.real()), nearest.re),
+                        hn::IfThenElse(closer, all(point.imag()), nearest.im) };
+            least = hn::Min(least, distance);
+        }
+        // Moments about the nearest point keep a tiny variance exact.
+        const vec sharpness = precision * all(log2_e);
+        vec total = zero(), spread = zero();
+        cvec shift = czero();
+        for (const auto& point : points) {
+            const vec odds = exp2(hn::Min(sharpness * (least - norm(cell - all(point))), zero()));
+            const cvec apart = all(point) - nearest;
+            total = total + odds;
+            shift = plus_scaled(shift, apart, odds);
+            spread = hn::MulAdd(norm(apart), odds, spread);
+        }
+        const vec share = all(1) / total;
+        shift = scaled(shift, share);
+        return { nearest + shift, spread * share - norm(shift) };
+    }
+};
+
+struct no_data {
+};
+
+void prepare(const point_set& alphabet, const carrier_state& carriers)
+{
+    const information_table& table = alphabet.information;
+    const hn::RebindToSigned<tag> integers;
+    const vec to_table = all(1 / (carriers.noise_var * table.lowest_snr));
+    for (int i = 0; i < carriers.width; i += lanes) {
+        const vec gain = norm(load(carriers.response + i, carriers.width));
+        store(all(1) / (gain + all(1e-20f)), carriers.inverse_gain + i);
+
+        // A float's exponent and first two fraction bits count quarters of an octave.
+        static_assert(information_table::steps_per_octave == 4);
+        const vec snr = hn::Max(gain * to_table, all(1));
+        const auto quarter = hn::ShiftRight<21>(hn::BitCast(integers, snr));
+        const auto entry = hn::Min(quarter - hn::Set(integers, 127 * 4),
+                                   hn::Set(integers, information_table::size - 1));
+        alignas(64) std::int32_t entries[row_block];
+        hn::Store(entry, integers, entries);
+        for (int lane = 0; lane < lanes; ++lane) {
+            carriers.data_weight[i + lane] = table.on_response[entries[lane]];
+            carriers.data_phase_weight[i + lane] = table.on_phase[entries[lane]];
+        }
+    }
+}
+
+template <class Posterior>
+HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
+                                   const symbol_cells symbol,
+                                   const carrier_state carriers,
+                                   const carrier_sums sums)
+{
+    const int width = carriers.width;
+    const vec inverse_noise = all(1 / carriers.noise_var);
+    oscillator phase(symbol.phase.start, symbol.phase.step);
+    cvec match = czero();
+    vec slope_match = zero(), weight0 = zero(), weight1 = zero(), weight2 = zero();
+    vec residual = zero(), count = zero(), known_residual = zero();
+    vec leakage_match = zero(), leakage_weight = zero();
+
+    vec u = ramp(carriers.origin);
+    for (int i = 0; i < width; i += lanes, u = u + all(lanes)) {
+        const cvec turn = phase.at(i);
+        const cvec received = conj_times(turn, load(symbol.received + i, width));
+        const cvec response = load(carriers.response + i, width);
+        const cvec matched = conj_times(response, received);
+        const vec gain = norm(response), trust = load(carriers.trust + i);
+
+        cvec mean = load(symbol.known + i, width);
+        vec weight = norm(mean), phase_weight = weight, variance = zero();
+        const auto is_known = weight > zero();
+        vec share = hn::IfThenElseZero(is_known, all(1));
+        if constexpr (!std::is_same_v<Posterior, no_data>) {
+            const cvec cell = scaled(matched, load(carriers.inverse_gain + i));
+            const vec precision = gain * inverse_noise;
+            const moments data = posterior(cell, precision);
+            const vec data_weight = load(carriers.data_weight + i);
+            const auto is_data =
+                hn::And(load(symbol.is_data + i) * data_weight > zero(),
+                        (norm(cell - data.mean) + data.variance - norm(cell)) * precision <
+                            all(empty_cell_margin));
+            mean = { hn::IfThenElse(is_data, data.mean.re, mean.re),
+                     hn::IfThenElse(is_data, data.mean.im, mean.im) };
+            variance = hn::IfThenElseZero(is_data, data.variance);
+            weight = hn::IfThenElse(is_data, data_weight, weight);
+            phase_weight =
+                hn::IfThenElse(is_data, load(carriers.data_phase_weight + i), phase_weight);
+            share = hn::IfThenElse(is_data, hn::NegMulAdd(precision, variance, all(1)), share);
+        }
+
+        const auto is_used = weight > zero();
+        const cvec error = minus_times(received, response, mean);
+        const vec error_power = hn::IfThenElseZero(is_used, norm(error));
+        const vec symbol_trust = all(symbol.trust);
+        const cvec gradient = plus_scaled(conj_times(mean, error), response, hn::Neg(variance));
+        store(plus_scaled(load(sums.gradient + i, width), gradient, symbol_trust),
+              sums.gradient + i, width);
+        add_to(sums.weight + i, weight * symbol_trust);
+        add_to(sums.residual + i, error_power * symbol_trust);
+        add_to(sums.count + i, share);
+
+        const cvec agreement = scaled(conj_times(mean, matched), trust);
+        const vec information = phase_weight * gain * trust;
+        match = match + agreement;
+        slope_match = hn::MulAdd(agreement.im, u, slope_match);
+        weight0 = weight0 + information;
+        weight1 = hn::MulAdd(information, u, weight1);
+        weight2 = hn::MulAdd(information * u, u, weight2);
+        residual = hn::MulAdd(error_power, trust, residual);
+        known_residual = hn::MulAdd(hn::IfThenElseZero(is_known, error_power), trust, known_residual);
+        count = count + share;
+        if (symbol.leakage != nullptr) {
+            const cvec leakage = conj_times(turn, load(symbol.leakage + i, width));
+            const vec used = hn::IfThenElseZero(is_used, trust);
+            leakage_match = hn::MulAdd(conj_times(error, leakage).im, used, leakage_match);
+            leakage_weight = hn::MulAdd(norm(leakage), share * trust, leakage_weight);
+        }
+    }
+
+    symbol_sums total{};
+    total.match = sum(match);
+    total.slope_match = sum(slope_match);
+    total.phase_weight = { sum(weight0), sum(weight1), sum(weight2) };
+    total.residual = sum(residual);
+    total.count = sum(count);
+    total.known_residual = sum(known_residual);
+    if (symbol.leakage != nullptr) {
+        total.leakage_match = sum(leakage_match);
+        total.leakage_weight = sum(leakage_weight);
+    }
+    return total;
+}
+
+symbol_sums expect(const symbol_cells& symbol,
+                   const point_set* alphabet,
+                   const carrier_state& carriers,
+                   const carrier_sums& sums)
+{
+    if (alphabet == nullptr)
+        return expect_with(no_data{}, symbol, carriers, sums);
+    if (alphabet->is_grid)
+        return expect_with(grid_posterior{ alphabet->real_levels, alphabet->imag_levels }, symbol,
+                           carriers, sums);
+    return expect_with(general_posterior{ alphabet->points }, symbol, carriers, sums);
+}
+
+void posterior(const point_set& alphabet,
+               const float* cells,
+               float precision,
+               int width,
+               float* mean,
+               float* variance)
+{
+    const grid_posterior on_grid{ alphabet.real_levels, alphabet.imag_levels };
+    const general_posterior on_points{ alphabet.points };
+    for (int i = 0; i < width; i += lanes) {
+        const cvec cell = load(cells + i, width);
+        const moments data =
+            alphabet.is_grid ? on_grid(cell, all(precision)) : on_points(cell, all(precision));
+        store(data.mean, mean + i, width);
+        store(data.variance, variance + i);
+    }
+}
+
+void add_data_power(
+    const float* received, const float* is_data, int width, float* power, float* count)
+{
+    for (int i = 0; i < width; i += lanes) {
+        add_to(power + i, norm(load(received + i, width)) * load(is_data + i));
+        add_to(count + i, load(is_data + i));
+    }
+}
+
+void equalize(const float* received,
+              phase_ramp phase,
+              const float* taps,
+              int count,
+              int width,
+              std::complex<float>* out)
+{
+    oscillator tone(phase.start, phase.step);
+    for (int i = 0; i < count; i += lanes) {
+        const cvec cell =
+            times(conj_times(tone.at(i), load(received + i, width)), load(taps + i, width));
+        if (i + lanes <= count) {
+            store(cell, out + i);
+        } else {
+            std::complex<float> last[row_block];
+            store(cell, last);
+            std::copy_n(last, count - i, out + i);
+        }
+    }
+}
+
+const cell_kernels* cell_table()
+{
+    static constexpr cell_kernels table = { prepare, expect, posterior, add_data_power, equalize };
+    return &table;
+}
+
+} // namespace
+} // namespace gr::sparsechan::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gr::sparsechan::kernels {
+
+HWY_EXPORT(cell_table);
+const cell_kernels& cell_math() { return *HWY_DYNAMIC_DISPATCH(cell_table)(); }
+
+} // namespace gr::sparsechan::kernels
+#endif

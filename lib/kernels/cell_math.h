@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "kernels/row_math.h"
+
+#include <array>
+#include <vector>
+
+namespace gr::sparsechan::kernels {
+
+//! Evenly spaced levels along the real or the imaginary axis.
+struct axis_levels {
+    int count = 1;
+    float lowest = 0;
+    float spacing = 1;
+};
+
+/*!
+ * What a data cell tells of the channel, against its SNR. Each is Fisher information, as the
+ * energy of a known cell that would tell as much.
+ */
+struct information_table {
+    static constexpr int steps_per_octave = 4;
+    static constexpr int size = 20 * steps_per_octave;
+    //! The signal-to-noise ratio |response|^2 / noise_var of the first entry.
+    float lowest_snr = 1;
+    std::array<float, size> on_response{};
+    std::array<float, size> on_phase{};
+};
+
+struct point_set {
+    std::vector<std::complex<float>> points;
+    //! Whether the points are all pairs of these levels, so that each axis decides alone.
+    bool is_grid = false;
+    axis_levels real_levels, imag_levels;
+    information_table information;
+};
+
+//! What the E-step takes as given, per carrier. `prepare` fills the last three rows.
+struct carrier_state {
+    int width;
+    //! The number that slopes over frequency give to index 0.
+    float origin;
+    float noise_var;
+    const float* response;
+    //! From 1 down to 0 where there is interference.
+    const float* trust;
+    float* inverse_gain;
+    float* data_weight;
+    float* data_phase_weight;
+};
+
+struct symbol_cells {
+    const float* received;
+    //! Complex row; zero where the cell is not known.
+    const float* known;
+    //! 1 where the cell holds data, else 0.
+    const float* is_data;
+    //! The turn that offsets and clocks have given this symbol.
+    phase_ramp phase;
+    float trust;
+    //! Optional: the spectrum of the symbol times the time from its middle, in FFT lengths.
+    const float* leakage;
+};
+
+//! Sums over symbols, per carrier. With e = received - response E[x]:
+struct carrier_sums {
+    float* gradient; //!< Complex row: conj(E[x]) e - Var[x] response.
+    float* weight;   //!< Information on the response.
+    float* residual; //!< |e|^2
+    float* count;    //!< What |e|^2 is expected to be, in noise variances.
+};
+
+//! Sums over the carriers of one symbol.
+struct symbol_sums {
+    //! conj(response E[x]) received: its angle is the symbol's phase error.
+    std::complex<float> match;
+    //! The imaginary part of the same, times the carrier's number.
+    float slope_match;
+    //! Information on the phase, times the carrier's number to the power 0, 1 and 2.
+    std::array<float, 3> phase_weight;
+    float residual;
+    float count;
+    float known_residual;
+    //! Im(conj(e) leakage) and the information that goes with it.
+    float leakage_match;
+    float leakage_weight;
+};
+
+//! The loops that visit every cell of a frame.
+struct cell_kernels {
+    void (*prepare)(const point_set& alphabet, const carrier_state& carriers);
+    //! The E-step for one symbol. With no \p alphabet only known cells count.
+    symbol_sums (*expect)(const symbol_cells& symbol,
+                          const point_set* alphabet,
+                          const carrier_state& carriers,
+                          const carrier_sums& sums);
+    //! The posterior's mean and variance for unbiased cells of a given precision.
+    void (*posterior)(const point_set& alphabet,
+                      const float* cells,
+                      float precision,
+                      int width,
+                      float* mean,
+                      float* variance);
+    //! Adds |received|^2 and 1 to two rows, where the cell holds data.
+    void (*add_data_power)(
+        const float* received, const float* is_data, int width, float* power, float* count);
+    //! out = conj(phase) * received * tap
+    void (*equalize)(const float* received,
+                     phase_ramp phase,
+                     const float* taps,
+                     int count,
+                     int width,
+                     std::complex<float>* out);
+};
+
+//! The versions for the best instruction set that this CPU has.
+const cell_kernels& cell_math();
+
+} // namespace gr::sparsechan::kernels

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "kernels/path_math.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/path_math.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gr::sparsechan::kernels::HWY_NAMESPACE {
+namespace {
+
+using complex = std::complex<float>;
+
+void steer(phase_ramp phase, int width, float* out)
+{
+    oscillator tone(phase.start, phase.step);
+    for (int i = 0; i < width; i += lanes)
+        store(tone.at(i), out + i, width);
+}
+
+void combine(const rows& steering, const complex* gains, int n_paths, int width, float* response)
+{
+    for (int i = 0; i < width; i += lanes) {
+        cvec total = czero();
+        for (int p = 0; p < n_paths; ++p)
+            total = total + times(all(gains[p]), load(steering[p] + i, width));
+        store(total, response + i, width);
+    }
+}
+
+//! The sums of term, u term and u^2 term.
+struct moments {
+    cvec order0, order1, order2;
+
+    HWY_INLINE void add(cvec term, vec u)
+    {
+        order0 = order0 + term;
+        order1 = plus_scaled(order1, term, u);
+        order2 = plus_scaled(order2, term, u * u);
+    }
+};
+
+void normal_equations(const rows& steering,
+                      int n_paths,
+                      const float* weight,
+                      const float* residual,
+                      float origin,
+                      int width,
+                      matrix& out)
+{
+    const auto sum_over_carriers = [&](const auto& term_at) HWY_ATTR {
+        moments total{ czero(), czero(), czero() };
+        vec u = ramp(origin);
+        for (int i = 0; i < width; i += lanes, u = u + all(lanes))
+            total.add(term_at(i), u);
+        return total;
+    };
+    const auto set_block = [&](int p, int q, complex order0, complex order1, complex order2) {
+        out.set(p, q, order0);
+        out.set(p, n_paths + q, order1);
+        out.set(n_paths + p, q, order1);
+        out.set(n_paths + p, n_paths + q, order2);
+    };
+
+    out.reset(2 * n_paths, 2 * n_paths + 1);
+    const moments own =
+        sum_over_carriers([&](int i) HWY_ATTR { return cvec{ load(weight + i), zero() }; });
+    const float own0 = sum(own.order0.re), own1 = sum(own.order1.re), own2 = sum(own.order2.re);
+    for (int p = 0; p < n_paths; ++p) {
+        const float* first = steering[p];
+        set_block(p, p, own0, own1, own2);
+        const moments match = sum_over_carriers([&](int i) HWY_ATTR {
+            return conj_times(load(first + i, width), load(residual + i, width));
+        });
+        out.set(p, 2 * n_paths, sum(match.order0));
+        out.set(n_paths + p, 2 * n_paths, sum(match.order1));
+        for (int q = 0; q < p; ++q) {
+            const float* second = steering[q];
+            const moments pair = sum_over_carriers([&](int i) HWY_ATTR {
+                return scaled(conj_times(load(first + i, width), load(second + i, width)),
+                              load(weight + i));
+            });
+            const complex order0 = sum(pair.order0), order1 = sum(pair.order1),
+                          order2 = sum(pair.order2);
+            set_block(p, q, order0, order1, order2);
+            set_block(q, p, std::conj(order0), std::conj(order1), std::conj(order2));
+        }
+    }
+}
+
+void sweep(matrix& system, int count, float least, float* pivots)
+{
+    const int width = system.width(), n_rows = system.n_rows();
+    for (int k = 0; k < count; ++k) {
+        float* pivot_row = system.row(k);
+        pivots[k] = std::max(least, pivot_row[k]);
+        const vec inverse = all(1 / pivots[k]);
+        // The vector that holds column k goes last, as each row's factor is read from it.
+        const int own = k / lanes * lanes;
+        for (int step = lanes; step <= width; step += lanes) {
+            const int i = own + step < width ? own + step : own + step - width;
+            const auto at_pivot = ramp(static_cast<float>(i)) == all(static_cast<float>(k));
+            const auto cleared = [&](const float* row) HWY_ATTR {
+                const cvec value = load(row + i, width);
+                return cvec{ hn::IfThenZeroElse(at_pivot, value.re),
+                             hn::IfThenZeroElse(at_pivot, value.im) };
+            };
+            cvec lead = scaled(cleared(pivot_row), inverse);
+            lead.re = hn::IfThenElse(at_pivot, inverse, lead.re);
+            for (int r = 0; r < n_rows; ++r) {
+                float* row = system.row(r);
+                store(minus_times(cleared(row), all(complex_at(row, width, k)), lead), row + i,
+                      width);
+            }
+            store(lead, pivot_row + i, width);
+        }
+    }
+}
+
+const path_kernels* path_table()
+{
+    static constexpr path_kernels table = { steer, combine, normal_equations, sweep };
+    return &table;
+}
+
+} // namespace
+} // namespace gr::sparsechan::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gr::sparsechan::kernels {
+
+HWY_EXPORT(path_table);
+const path_kernels& path_math() { return *HWY_DYNAMIC_DISPATCH(path_table)(); }
+
+} // namespace gr::sparsechan::kernels
+#endif
