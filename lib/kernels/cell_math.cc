@@ -187,7 +187,8 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         weight1 = hn::MulAdd(information, u, weight1);
         weight2 = hn::MulAdd(information * u, u, weight2);
         residual = hn::MulAdd(error_power, trust, residual);
-        known_residual = hn::MulAdd(hn::IfThenElseZero(is_known, error_power), trust, known_residual);
+        known_residual =
+            hn::MulAdd(hn::IfThenElseZero(is_known, error_power), trust, known_residual);
         count = count + share;
         if (symbol.leakage != nullptr) {
             const cvec leakage = conj_times(turn, load(symbol.leakage + i, width));
@@ -251,6 +252,70 @@ void add_data_power(
     }
 }
 
+void weigh(const float* weight, int width, float* row)
+{
+    for (int i = 0; i < width; i += lanes)
+        store(scaled(load(row + i, width), load(weight + i)), row + i, width);
+}
+
+void divide(const float* received, const float* known, int width, float* out)
+{
+    for (int i = 0; i < width; i += lanes) {
+        const cvec sent = load(known + i, width);
+        store(scaled(conj_times(sent, load(received + i, width)), inverse_or_zero(norm(sent))),
+              out + i, width);
+    }
+}
+
+std::complex<float> match_known(
+    const float* received, const float* known, const float* response, const float* trust, int width)
+{
+    cvec total = czero();
+    for (int i = 0; i < width; i += lanes) {
+        const cvec expected = times(load(response + i, width), load(known + i, width));
+        total =
+            plus_scaled(total, conj_times(expected, load(received + i, width)), load(trust + i));
+    }
+    return sum(total);
+}
+
+float explained(const float* gradient, const float* weight, const float* trust, int width)
+{
+    vec total = zero();
+    for (int i = 0; i < width; i += lanes)
+        total = hn::MulAdd(norm(load(gradient + i, width)) * inverse_or_zero(load(weight + i)),
+                           trust != nullptr ? load(trust + i) : all(1), total);
+    return sum(total);
+}
+
+void errors_after(
+    const carrier_sums& sums, const float* before, const float* after, int width, float* out)
+{
+    for (int i = 0; i < width; i += lanes) {
+        const cvec change = load(after + i, width) - load(before + i, width);
+        const vec gained = conj_times(change, load(sums.gradient + i, width)).re;
+        store(hn::MulAdd(norm(change), load(sums.weight + i),
+                         load(sums.residual + i) - gained - gained),
+              out + i);
+    }
+}
+
+void invert(const float* response,
+            const float* is_used,
+            const float* trust,
+            float noise_var,
+            int width,
+            float* taps,
+            float* precisions)
+{
+    for (int i = 0; i < width; i += lanes) {
+        const cvec own = load(response + i, width);
+        const vec gain = norm(own), used = load(is_used + i);
+        store(scaled({ own.re, hn::Neg(own.im) }, used / (gain + all(1e-20f))), taps + i, width);
+        store(gain * used * load(trust + i) * all(1 / noise_var), precisions + i);
+    }
+}
+
 void equalize(const float* received,
               phase_ramp phase,
               const float* taps,
@@ -274,7 +339,9 @@ void equalize(const float* received,
 
 const cell_kernels* cell_table()
 {
-    static constexpr cell_kernels table = { prepare, expect, posterior, add_data_power, equalize };
+    static constexpr cell_kernels table = { prepare,      expect, posterior,   add_data_power,
+                                            weigh,        divide, match_known, explained,
+                                            errors_after, invert, equalize };
     return &table;
 }
 

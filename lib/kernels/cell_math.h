@@ -105,6 +105,29 @@ struct cell_kernels {
     //! Adds |received|^2 and 1 to two rows, where the cell holds data.
     void (*add_data_power)(
         const float* received, const float* is_data, int width, float* power, float* count);
+    //! row *= weight, for a complex row and a real one.
+    void (*weigh)(const float* weight, int width, float* row);
+    //! out = received / known, or zero where the cell is not known.
+    void (*divide)(const float* received, const float* known, int width, float* out);
+    //! The sum of trust conj(response known) received.
+    std::complex<float> (*match_known)(const float* received,
+                                       const float* known,
+                                       const float* response,
+                                       const float* trust,
+                                       int width);
+    //! The sum of trust |gradient|^2 / weight: the error that a free response would remove.
+    float (*explained)(const float* gradient, const float* weight, const float* trust, int width);
+    //! Each carrier's squared error, had the response been \p after instead of \p before.
+    void (*errors_after)(
+        const carrier_sums& sums, const float* before, const float* after, int width, float* out);
+    //! On the carriers in use, taps = 1 / response and precisions = trust |response|^2 / noise_var.
+    void (*invert)(const float* response,
+                   const float* is_used,
+                   const float* trust,
+                   float noise_var,
+                   int width,
+                   float* taps,
+                   float* precisions);
     //! out = conj(phase) * received * tap
     void (*equalize)(const float* received,
                      phase_ramp phase,

@@ -65,8 +65,9 @@ void normal_equations(const rows& steering,
     };
 
     out.reset(2 * n_paths, 2 * n_paths + 1);
-    const moments own =
-        sum_over_carriers([&](int i) HWY_ATTR { return cvec{ load(weight + i), zero() }; });
+    const moments own = sum_over_carriers([&](int i) HWY_ATTR {
+        return cvec{ load(weight + i), zero() };
+    });
     const float own0 = sum(own.order0.re), own1 = sum(own.order1.re), own2 = sum(own.order2.re);
     for (int p = 0; p < n_paths; ++p) {
         const float* first = steering[p];

@@ -100,6 +100,35 @@ float powers(const complex* in, int count, float* out)
     return largest(most);
 }
 
+float total(const float* row, int width)
+{
+    vec all_so_far = zero();
+    for (int i = 0; i < width; i += lanes)
+        all_so_far = all_so_far + load(row + i);
+    return sum(all_so_far);
+}
+
+int count_positive(const float* row, int width)
+{
+    std::size_t count = 0;
+    for (int i = 0; i < width; i += lanes)
+        count += hn::CountTrue(tag(), load(row + i) > zero());
+    return static_cast<int>(count);
+}
+
+void add_scaled(const float* row, const float* other, float factor, int length, float* out)
+{
+    for (int i = 0; i < length; i += lanes)
+        store(hn::MulAdd(load(other + i), all(factor), load(row + i)), out + i);
+}
+
+void add_weighted(const float* row, const float* other, const float* weight, int width, float* out)
+{
+    for (int i = 0; i < width; i += lanes)
+        store(plus_scaled(load(row + i, width), load(other + i, width), load(weight + i)), out + i,
+              width);
+}
+
 float energy(const float* row, const float* weight, int width)
 {
     vec total = zero();
@@ -114,17 +143,19 @@ float misfit(
     vec total = zero();
     for (int i = 0; i < width; i += lanes) {
         const vec w = load(weight + i);
-        const cvec rest = plus_scaled(load(match + i, width), load(response + i, width), hn::Neg(w));
+        const cvec rest =
+            plus_scaled(load(match + i, width), load(response + i, width), hn::Neg(w));
         store(rest, residual + i, width);
-        total = total + hn::IfThenElseZero(w > zero(), norm(rest) / w);
+        total = hn::MulAdd(norm(rest), inverse_or_zero(w), total);
     }
     return sum(total);
 }
 
 const row_kernels* row_table()
 {
-    static constexpr row_kernels table = { peak, scale,  split,  join,  add_tone,
-                                           turn, powers, energy, misfit };
+    static constexpr row_kernels table = { peak,         scale,  split, join,           add_tone,
+                                           turn,         powers, total, count_positive, add_scaled,
+                                           add_weighted, energy, misfit };
     return &table;
 }
 

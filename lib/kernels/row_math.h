@@ -30,6 +30,14 @@ struct row_kernels {
     void (*turn)(phase_ramp phase, int width, float* row);
     //! out = |in|^2; returns the largest.
     float (*powers)(const std::complex<float>* in, int count, float* out);
+    float (*total)(const float* row, int width);
+    //! How many values are above zero.
+    int (*count_positive)(const float* row, int width);
+    //! out = row + factor * other, on real rows. Any two of them may be the same.
+    void (*add_scaled)(const float* row, const float* other, float factor, int length, float* out);
+    //! out = row + weight * other, on complex rows with a real weight.
+    void (*add_weighted)(
+        const float* row, const float* other, const float* weight, int width, float* out);
     //! The sum of weight |row|^2.
     float (*energy)(const float* row, const float* weight, int width);
     //! residual = match - weight response; returns the sum of |residual|^2 / weight.

@@ -26,7 +26,8 @@ void limit(const float* cells, int width, float* whole, float* half, float* powe
         store(on_carrier, whole + i, width);
         add_to(power + i, norm(on_carrier));
         // A tone midway leaks into both neighbours with opposite signs; they hold 81% of it.
-        store(limited(scaled(cell - load(cells + i + 1, width), all(0.70710678f))), half + i, width);
+        store(limited(scaled(cell - load(cells + i + 1, width), all(0.70710678f))), half + i,
+              width);
     }
 }
 

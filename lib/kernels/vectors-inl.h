@@ -27,6 +27,11 @@ HWY_INLINE void add_to(float* at, vec value) { store(load(at) + value, at); }
 HWY_INLINE float sum(vec value) { return hn::GetLane(hn::SumOfLanes(tag(), value)); }
 HWY_INLINE float largest(vec value) { return hn::GetLane(hn::MaxOfLanes(tag(), value)); }
 
+HWY_INLINE vec inverse_or_zero(vec value)
+{
+    return hn::IfThenElseZero(value > all(1e-30f), all(1) / value);
+}
+
 //! first, first + 1, first + 2...
 HWY_INLINE vec ramp(float first)
 {

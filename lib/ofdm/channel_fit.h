@@ -25,6 +25,22 @@ struct carrier_statistics {
     double scatter_count;
     //! Set when the noise is not to be estimated.
     std::optional<double> noise_var;
+    //! Below this, the noise is the arithmetic's own.
+    double noise_floor = 0;
+
+    //! The noise variance after a fit that leaves \p misfit with \p freedom parameters.
+    double noise_var_given(double misfit, double freedom) const
+    {
+        const double count = std::max(0.5, scatter_count + n_carriers - freedom);
+        return noise_var.value_or(std::max(noise_floor, (scatter + misfit) / count));
+    }
+    //! The noise variance may be less than a fit finds it, when the fit is not yet complete.
+    double least_noise_var(double found) const
+    {
+        if (noise_var || scatter_count < 16)
+            return found;
+        return std::clamp(scatter / scatter_count, std::min(noise_floor, found), found);
+    }
 };
 
 struct fit_summary {

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "ofdm/acquisition.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace gr::sparsechan::ofdm {
+namespace {
+
+using kernels::complex_at;
+using kernels::row_math;
+
+//! The head has this many symbols from the first known cell, or more while it has few known cells.
+constexpr int usual_head = 16;
+constexpr int enough_known_cells = 64;
+constexpr std::size_t most_head_symbols = 64;
+
+//! How far the coarse search may be off, in carriers.
+constexpr double fine_reach = 0.4;
+
+double mean_prefix(const frame_format& format)
+{
+    const auto& lengths = format.cp_len();
+    return std::accumulate(lengths.begin(), lengths.end(), 0.0) /
+           static_cast<double>(lengths.size());
+}
+
+//! Narrows \p window to \p period, keeping the prefix in the middle or else its start inside.
+delay_window within_period(delay_window window, double period, double prefix)
+{
+    if (window.span() <= period)
+        return window;
+    const double earliest = -std::max((period - prefix) / 2, period / 8);
+    return { earliest, earliest + period };
+}
+
+} // namespace
+
+delay_window widest_window(const frame_format& format, const options& opt)
+{
+    if (opt.delay_range)
+        return { opt.delay_range->first, opt.delay_range->second };
+    const double prefix = mean_prefix(format);
+    const double margin = std::max({ prefix / 2, format.fft_len() / 32.0, 2.0 });
+    return within_period({ -margin, prefix + margin }, format.fft_len() - 1, prefix);
+}
+
+frame_status acquisition::run(const frame_view& view, interference& trust, float* response)
+{
+    if (d_version != d_map.version() && !study_head())
+        return frame_status::nothing_known;
+    d_version = d_map.version();
+
+    const band& carriers = d_map.carriers();
+    offset_range range = search_range(view);
+    const double head_time = d_map.time(d_symbols.back()) - d_map.time(d_symbols.front());
+    d_log_search_size = std::log((1 + (range.highest - range.lowest) * (2 + 2 * head_time)) *
+                                 (1 + d_window.span() / carriers.resolution()));
+
+    double coarse = (range.lowest + range.highest) / 2;
+    d_is_ambiguous = false;
+    if (range.highest - range.lowest > 0.5) {
+        const auto found = d_search.find(d_map, d_symbols, d_frame, range);
+        coarse = std::clamp(found.cfo, range.lowest, range.highest);
+        d_is_ambiguous = found.is_ambiguous;
+    }
+    // A whole number of carriers costs no FFTs, and a little leakage does no harm yet.
+    const bool is_nearly_whole =
+        std::abs(coarse - std::round(coarse)) < (needs_leakage() ? 0.03 : 0.12);
+    d_frame.tune(is_nearly_whole ? std::round(coarse) : coarse);
+
+    if (view.response_hint != nullptr)
+        row_math().split(view.response_hint + carriers.first, d_frame.scale(), carriers.count,
+                         carriers.width(), response);
+    else
+        measure_response(response);
+    trust.screen(response);
+    if (view.response_hint == nullptr && !d_fullest_covers_head) {
+        kernels::cell_math().weigh(trust.carrier_trust(), carriers.width(), response);
+        interpolate_response(response);
+    }
+
+    d_origin = { {}, coarse, 0.01 };
+    align_symbols({ std::max(range.lowest, coarse - fine_reach),
+                    std::min(range.highest, coarse + fine_reach) },
+                  response, trust);
+    if (std::abs(d_origin.cfo - d_frame.tuning()) > 0.12)
+        d_frame.tune(d_origin.cfo);
+    return frame_status::ok;
+}
+
+bool acquisition::study_head()
+{
+    d_symbols.clear();
+    int n_known = 0;
+    for (int symbol = 0; symbol < d_map.n_symbols() && d_symbols.size() < most_head_symbols;
+         ++symbol) {
+        if (n_known >= enough_known_cells && symbol >= d_symbols.front() + usual_head)
+            break;
+        if (d_map[symbol].n_known() == 0)
+            continue;
+        if (d_symbols.empty() || d_map[symbol].n_known() > d_map[d_fullest].n_known())
+            d_fullest = symbol;
+        d_symbols.push_back(symbol);
+        n_known += d_map[symbol].n_known();
+    }
+    if (n_known < 3)
+        return false;
+
+    const band& carriers = d_map.carriers();
+    d_energies.assign(carriers.count, 0);
+    double total = 0, times = 0, squares = 0;
+    for (int symbol : d_symbols) {
+        for (int index : d_map[symbol].known_indices)
+            d_energies[index] +=
+                std::norm(complex_at(d_map[symbol].known(), carriers.width(), index));
+        const double energy = d_map[symbol].known_energy, time = d_map.time(symbol);
+        total += energy;
+        times += energy * time;
+        squares += energy * time * time;
+    }
+    d_time_variance = (squares - times * times / total) / total;
+    double covered = 0;
+    for (int index : d_map[d_fullest].known_indices)
+        covered += d_energies[index];
+    d_fullest_covers_head = covered > 0.9 * total;
+
+    d_indices.clear();
+    for (int index = 0; index < carriers.count; ++index)
+        if (d_energies[index] > 0)
+            d_indices.push_back(index);
+    d_window = default_window(d_indices);
+    d_fullest_window =
+        d_fullest_covers_head ? d_window : default_window(d_map[d_fullest].known_indices);
+    return true;
+}
+
+//! Known cells on every n-th carrier cannot tell apart delays that differ by fft_len / n.
+delay_window acquisition::default_window(const std::vector<int>& indices) const
+{
+    const frame_format& format = d_map.format();
+    const delay_window widest = widest_window(format, d_options);
+    if (d_options.delay_range || indices.size() < 2)
+        return widest;
+    int usual_gap = 0, votes = 0;
+    for (std::size_t i = 1; i < indices.size(); ++i) {
+        if (votes == 0)
+            usual_gap = indices[i] - indices[i - 1];
+        votes += indices[i] - indices[i - 1] == usual_gap ? 1 : -1;
+    }
+    if (2 * static_cast<std::size_t>(votes) + 1 < indices.size() || usual_gap == 1)
+        return widest;
+    const double period = static_cast<double>(format.fft_len()) / usual_gap;
+    return within_period(widest, period - std::min(period / 8, d_map.carriers().resolution()),
+                         mean_prefix(format));
+}
+
+offset_range acquisition::search_range(const frame_view& view) const
+{
+    const band& carriers = d_map.carriers();
+    const int guard = std::max(carriers.first, carriers.fft_len - carriers.first - carriers.count);
+    const double reach = std::min(view.cfo_reach.value_or(d_options.max_cfo.value_or(guard + 0.5)),
+                                  carriers.fft_len / 2.0 - 0.5);
+    return { view.cfo_hint - reach, view.cfo_hint + reach };
+}
+
+//! Least squares on the symbol with the most known cells; zero elsewhere.
+void acquisition::measure_response(float* response)
+{
+    kernels::cell_math().divide(d_frame.cells(d_fullest), d_map[d_fullest].known(),
+                                d_map.carriers().width(), response);
+}
+
+//! Keeps the delays that stand out, for symbols whose known cells are on other carriers.
+void acquisition::interpolate_response(float* response)
+{
+    const band& carriers = d_map.carriers();
+    const int width = carriers.width();
+    const auto n_known = static_cast<float>(d_map[d_fullest].n_known());
+    const gr_complex* correlation = d_transform.correlate(response);
+    const auto first = static_cast<int>(std::ceil(d_fullest_window.earliest / d_transform.step()));
+    const int last = std::min(static_cast<int>(d_fullest_window.latest / d_transform.step()),
+                              first + d_transform.size() - 1);
+    float highest = 0;
+    for (int tap = first; tap <= last; ++tap)
+        highest = std::max(highest, std::norm(correlation[d_transform.place(tap)]));
+
+    const float floor = 0.03f * highest;
+    const float gain =
+        static_cast<float>(carriers.count) / (n_known * static_cast<float>(d_transform.size()));
+    gr_complex* taps = d_transform.cleared_taps();
+    for (int tap = first; tap <= last; ++tap) {
+        const gr_complex value = correlation[d_transform.place(tap)];
+        if (std::norm(value) > floor)
+            taps[d_transform.place(tap)] = value * (gain * (1 - floor / std::norm(value)));
+    }
+    d_rows.resize(1, 2 * width);
+    d_transform.respond(d_rows[0]);
+
+    // The least-squares scale, so that phase errors are measured at their true size.
+    float fit = 0, energy = 0;
+    for (int index : d_map[d_fullest].known_indices) {
+        const gr_complex smooth = complex_at(d_rows[0], width, index);
+        fit += (std::conj(smooth) * complex_at(response, width, index)).real();
+        energy += std::norm(smooth);
+    }
+    std::fill_n(response, 2 * width, 0);
+    if (energy > 0)
+        row_math().add_scaled(response, d_rows[0], fit / energy, 2 * width, response);
+}
+
+//! The offset at which the symbols' phases, against the rough response, line up best.
+void acquisition::align_symbols(offset_range range,
+                                const float* response,
+                                const interference& trust)
+{
+    const double start_time = d_map.time(d_symbols.front());
+    const double head_time = d_map.time(d_symbols.back()) - start_time;
+    const double step = 1 / (4 * std::max(head_time, 4.0));
+    const double coarse = d_origin.cfo;
+    const int below =
+        head_time > 0 ? static_cast<int>(std::min((coarse - range.lowest) / step, 2000.0)) + 1 : 1;
+    const int above =
+        head_time > 0 ? static_cast<int>(std::min((range.highest - coarse) / step, 2000.0)) + 1 : 1;
+    const int count = below + above + 1, width = kernels::padded(count);
+    const double lowest = coarse - below * step;
+
+    // Times are taken from the middle, where the phase does not depend on the offset found.
+    const double middle = start_time + head_time / 2;
+    d_periodogram.assign(1, 2 * width, 0);
+    for (int symbol : d_symbols) {
+        const gr_complex match =
+            kernels::cell_math().match_known(d_frame.cells(symbol), d_map[symbol].known(), response,
+                                             trust.carrier_trust(), d_map.carriers().width());
+        const double time = d_map.time(symbol) - middle;
+        row_math().add_tone(match, { -lowest * time, -step * time }, width, d_periodogram[0]);
+    }
+
+    // Of aliases, the one nearest the coarse offset is likeliest.
+    const auto value = [&](int point) { return complex_at(d_periodogram[0], width, point); };
+    int best = below;
+    float most = 0;
+    for (int point = 1; point + 1 < count; ++point) {
+        const auto away = static_cast<float>((point - below) * step);
+        const float merit = std::norm(value(point)) * (1 - 0.5f * away * away);
+        if (merit > most) {
+            most = merit;
+            best = point;
+        }
+    }
+    const gr_complex before = value(best - 1), peak = value(best), after = value(best + 1);
+    const float curvature = 2 * std::norm(peak) - std::norm(before) - std::norm(after);
+    float shift = 0;
+    if (head_time > 0 && curvature > 0)
+        shift = std::clamp((std::norm(after) - std::norm(before)) / (2 * curvature), -1.0f, 1.0f);
+    const gr_complex top = peak + (after - before) * (shift / 2) +
+                           (after + before - 2.0f * peak) * (shift * shift / 2);
+    d_origin.cfo = lowest + (best + static_cast<double>(shift)) * step;
+    d_origin.first.phase = std::arg(top) / two_pi - d_origin.cfo * middle;
+    if (head_time > 0)
+        d_origin.cfo_variance = step * step / 4;
+}
+
+} // namespace gr::sparsechan::ofdm

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "ofdm/delay_transform.h"
+#include "ofdm/interference.h"
+#include "ofdm/offset_search.h"
+#include "ofdm/phase_track.h"
+
+namespace gr::sparsechan::ofdm {
+
+/*!
+ * \brief EM's starting point, from the known cells of the frame's head: an offset, a rough
+ * response, and the delays to search.
+ *
+ * The head is short, so that clocks and paths have not moved far within it.
+ */
+class acquisition
+{
+public:
+    acquisition(const cell_map& map, spectra& frame, delay_transform& transform, const options& opt)
+        : d_map(map), d_frame(frame), d_transform(transform), d_options(opt)
+    {
+    }
+
+    //! Writes a complex row to \p response. Gives `ok`, or why the frame cannot be estimated.
+    frame_status run(const frame_view& view, interference& trust, float* response);
+
+    int head_length() const { return d_symbols.back() + 1; }
+    //! Whether the known cells lie so close in time that the offset must come from leakage.
+    bool needs_leakage() const { return d_time_variance < 0.3; }
+    delay_window window() const { return d_window; }
+    const phase_track::origin& origin() const { return d_origin; }
+    bool is_ambiguous() const { return d_is_ambiguous; }
+    //! The log of the number of distinct offsets and delays among which noise could find a match.
+    double log_search_size() const { return d_log_search_size; }
+
+private:
+    bool study_head();
+    delay_window default_window(const std::vector<int>& indices) const;
+    offset_range search_range(const frame_view& view) const;
+    void measure_response(float* response);
+    void interpolate_response(float* response);
+    void align_symbols(offset_range range, const float* response, const interference& trust);
+
+    const cell_map& d_map;
+    spectra& d_frame;
+    delay_transform& d_transform;
+    const options& d_options;
+    offset_search d_search;
+
+    // These depend on the known cells alone.
+    std::uint64_t d_version = 0;
+    std::vector<int> d_symbols, d_indices;
+    int d_fullest = 0;
+    bool d_fullest_covers_head = false;
+    double d_time_variance = 0;
+    delay_window d_window, d_fullest_window;
+
+    phase_track::origin d_origin;
+    bool d_is_ambiguous = false;
+    double d_log_search_size = 0;
+    kernels::rows d_rows, d_periodogram;
+    std::vector<float> d_energies;
+};
+
+//! Where paths are sought when the pilots set no bound: half a prefix to either side of it.
+delay_window widest_window(const frame_format& format, const options& opt);
+
+} // namespace gr::sparsechan::ofdm

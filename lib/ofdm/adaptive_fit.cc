@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "ofdm/adaptive_fit.h"
+
+#include <cmath>
+
+namespace gr::sparsechan::ofdm {
+
+using kernels::row_math;
+
+void adaptive_fit::start(const band& carriers, delay_window window)
+{
+    d_band = carriers;
+    d_window = window;
+    d_paths.start(carriers, window);
+    d_rows.resize(3, 2 * carriers.width());
+}
+
+fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
+{
+    fit_summary fitted = d_paths.fit(seen);
+    std::copy_n(d_paths.response(), 2 * d_band.width(), response);
+    const members& paths = d_paths.paths();
+    if (d_paths.is_full()) {
+        weigh_crowd(seen, paths.begin(), paths.end(), d_window, response, fitted);
+    } else {
+        const double gap = 3.0 * d_band.resolution();
+        for (auto first = paths.begin(), end = first; first != paths.end(); first = end) {
+            for (++end; end != paths.end() && end->delay - (end - 1)->delay < gap;)
+                ++end;
+            if (end - first >= 3)
+                weigh_crowd(seen, first, end, { first->delay, (end - 1)->delay }, response, fitted);
+        }
+    }
+    d_noise_var = fitted.noise_var;
+    return fitted;
+}
+
+void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
+                               members::const_iterator first,
+                               members::const_iterator end,
+                               delay_window extent,
+                               float* response,
+                               fit_summary& fitted)
+{
+    const int width = d_band.width();
+    const double noise = seen.least_noise_var(fitted.noise_var);
+    float *crowd = d_rows[0], *match = d_rows[1], *scratch = d_rows[2];
+    std::fill_n(crowd, 2 * width, 0);
+    // Each path must be paid for: the log of how finely the data pin its gain and its delay.
+    double path_cost = fitted.misfit / noise;
+    for (auto own = first; own != end; ++own) {
+        row_math().add_tone(own->gain, d_band.steering(own->delay), width, crowd);
+        path_cost += 1.5 * std::log1p(own->worth / noise) + 2.0;
+    }
+    row_math().add_scaled(crowd, response, -1, 2 * width, scratch);
+    row_math().add_weighted(seen.match, scratch, seen.weight, width, match);
+
+    const diffuse_fit::result diffuse = d_diffuse.fit(seen, match, extent, noise);
+    const double lead = path_cost - diffuse.misfit / noise - diffuse.complexity - 0.0;
+    const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 2.0)));
+    row_math().add_scaled(d_diffuse.response(), crowd, -1, 2 * width, scratch);
+    row_math().add_scaled(response, scratch, static_cast<float>(share), 2 * width, response);
+    fitted.misfit = row_math().misfit(seen.match, seen.weight, response, width, scratch);
+    fitted.freedom += share * (diffuse.freedom - 1.5 * static_cast<double>(end - first));
+    fitted.noise_var = seen.noise_var_given(fitted.misfit, fitted.freedom);
+}
+
+void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths)
+{
+    // A path that is only just worth fitting is not yet worth reporting.
+    const auto needed = static_cast<float>((d_paths.price() + 1) * d_noise_var);
+    const float total_weight = row_math().total(seen.weight, d_band.width());
+    d_listed.clear();
+    for (const auto& own : d_paths.paths())
+        if (std::norm(own.gain) * total_weight >= needed)
+            d_listed.push_back(own);
+    while (merge_unbelievable_pair()) {
+        d_paths.refit(seen, d_listed, false);
+        d_listed = d_paths.paths();
+    }
+    paths.assign(d_listed.begin(), d_listed.end());
+}
+
+/*!
+ * Close paths of opposite sign stand for a shape, such as a filter's slope, and their gains mean
+ * nothing on their own. What one path cannot keep of such a pair counts as diffuse.
+ */
+bool adaptive_fit::merge_unbelievable_pair()
+{
+    auto worst = d_listed.end();
+    double least_apart = HUGE_VAL;
+    for (auto own = d_listed.begin(); d_listed.end() - own >= 2; ++own) {
+        const auto next = own + 1;
+        const double apart = (next->delay - own->delay) / d_band.resolution();
+        if (apart >= std::min(least_apart, 0.6))
+            continue;
+        const double half_angle = two_pi / 2 * apart + 1e-9;
+        const double overlap = std::sin(half_angle) / half_angle;
+        const double cancelled = -2 * overlap * (std::conj(own->gain) * next->gain).real();
+        if (apart < 0.15 || cancelled > 0.4 * (std::norm(own->gain) + std::norm(next->gain))) {
+            worst = own;
+            least_apart = apart;
+        }
+    }
+    if (worst == d_listed.end())
+        return false;
+    const auto next = worst + 1;
+    const float own_power = std::norm(worst->gain), next_power = std::norm(next->gain);
+    worst->delay += (next->delay - worst->delay) * next_power / (own_power + next_power + 1e-30f);
+    worst->gain += next->gain;
+    worst->variance += next->variance;
+    d_listed.erase(next);
+    return true;
+}
+
+} // namespace gr::sparsechan::ofdm

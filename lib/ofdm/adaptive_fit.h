@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "ofdm/diffuse_fit.h"
+#include "ofdm/path_fit.h"
+
+namespace gr::sparsechan::ofdm {
+
+/*!
+ * \brief The `adaptive` prior: paths at any delay and, where they crowd, a diffuse part.
+ *
+ * Each crowd is explained both ways, and the two responses are averaged by their evidence.
+ */
+class adaptive_fit : public channel_fit
+{
+public:
+    explicit adaptive_fit(delay_transform& transform) : d_paths(transform), d_diffuse(transform) {}
+
+    void start(const band& carriers, delay_window window) override;
+    fit_summary fit(const carrier_statistics& seen, float* response) override;
+    void list(const carrier_statistics& seen, std::vector<path>& paths) override;
+
+private:
+    using members = std::vector<path_fit::member>;
+
+    //! Weighs the paths from \p first to before \p end against a diffuse part over \p extent.
+    void weigh_crowd(const carrier_statistics& seen,
+                     members::const_iterator first,
+                     members::const_iterator end,
+                     delay_window extent,
+                     float* response,
+                     fit_summary& fitted);
+    bool merge_unbelievable_pair();
+
+    path_fit d_paths;
+    diffuse_fit d_diffuse;
+    band d_band;
+    delay_window d_window;
+    double d_noise_var = 0;
+    members d_listed;
+    kernels::rows d_rows;
+};
+
+} // namespace gr::sparsechan::ofdm

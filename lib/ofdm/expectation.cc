@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "ofdm/expectation.h"
+
+namespace gr::sparsechan::ofdm {
+namespace {
+
+using kernels::cell_math;
+using kernels::row_math;
+
+//! A still channel is checked for change between stretches of at most this many symbols.
+constexpr int longest_segment = 16;
+
+} // namespace
+
+kernels::carrier_sums expectation::sums(group which)
+{
+    // Errors and counts are not needed by segment.
+    const int width = d_map.carriers().width();
+    return { d_sums[which], d_sums[which] + 2 * width, d_sums[totals] + 3 * width,
+             d_sums[totals] + 4 * width };
+}
+
+void expectation::run(const plan& given)
+{
+    const band& carriers = d_map.carriers();
+    const int width = carriers.width();
+    d_sums.assign(n_groups, 5 * width, 0);
+    d_rows.resize(3, width);
+    d_errors.assign(given.n_symbols, {});
+    d_known_errors.assign(given.n_symbols, 0);
+    d_leakage = {};
+    d_disagreement = {};
+    d_possible_weight = 0;
+    d_prepared = nullptr;
+
+    kernels::carrier_state state{ width,
+                                  static_cast<float>(carriers.origin()),
+                                  static_cast<float>(given.noise_var),
+                                  given.response,
+                                  d_trust.carrier_trust(),
+                                  d_rows[0],
+                                  d_rows[1],
+                                  d_rows[2] };
+    const int length = given.motion != nullptr
+                           ? given.motion->segment_length()
+                           : std::min(longest_segment, (given.n_symbols + 1) / 2);
+    d_track.begin_sweep(given.n_symbols, given.is_causal, given.noise_var);
+    for (int first = 0; first < given.n_symbols; first += length) {
+        for (int symbol = first; symbol < std::min(first + length, given.n_symbols); ++symbol)
+            add_symbol(given, symbol, state);
+        end_segment(given, first / length);
+    }
+
+    d_missing_share =
+        std::max(0.0, 1 - row_math().total(sums(totals).weight, width) / d_possible_weight);
+    const error_sum common = explained_by_response(sums(totals));
+    d_disagreement.energy -= common.energy;
+    d_disagreement.count -= common.count;
+    if (d_leakage.weight > 0)
+        d_leakage = { -d_leakage.value / (two_pi * d_leakage.weight),
+                      2 * two_pi * two_pi * d_leakage.weight };
+}
+
+void expectation::add_symbol(const plan& given, int symbol, kernels::carrier_state& carriers)
+{
+    const symbol_map& map = d_map[symbol];
+    const kernels::phase_ramp phase = d_track.predict(symbol);
+    const alphabet* points =
+        given.uses_points && map.n_data > 0 ? d_map.alphabet_at(symbol) : nullptr;
+    if (points == nullptr && map.n_known() == 0)
+        return;
+    if (given.motion != nullptr)
+        carriers.response = given.motion->response_at(symbol);
+    if (points != nullptr && (points != d_prepared || given.motion != nullptr)) {
+        cell_math().prepare(*points, carriers);
+        d_prepared = points;
+    }
+
+    const float trust = d_trust.symbol_trust(symbol);
+    const float* cells = d_frame.cells(symbol);
+    const float* leakage = given.measures_leakage ? d_frame.leakage(symbol) : nullptr;
+    const kernels::symbol_sums found =
+        cell_math().expect({ cells, map.known(), map.is_data(), phase, trust, leakage }, points,
+                           carriers, sums(segment));
+    const auto turn_error = static_cast<float>(d_track.observe(symbol, found, trust));
+
+    d_errors[symbol] = { std::max(0.0f, found.residual - turn_error), found.count };
+    d_known_errors[symbol] = found.known_residual;
+    d_leakage.value += trust * found.leakage_match;
+    d_leakage.weight += trust * found.leakage_weight;
+    d_possible_weight +=
+        trust * (map.known_energy +
+                 (points != nullptr ? points->mean_energy * static_cast<float>(map.n_data) : 0));
+}
+
+void expectation::end_segment(const plan& given, int index)
+{
+    const int width = d_map.carriers().width();
+    const kernels::carrier_sums part = sums(segment);
+    row_math().add_scaled(d_sums[totals], d_sums[segment], 1, 3 * width, d_sums[totals]);
+    if (given.motion != nullptr) {
+        cell_math().weigh(d_trust.carrier_trust(), width, part.gradient);
+        for (int i = 0; i < width; ++i)
+            part.weight[i] *= d_trust.carrier_trust()[i];
+        given.motion->observe(index, part.gradient, part.weight);
+    } else {
+        const error_sum own = explained_by_response(part);
+        d_disagreement.energy += own.energy;
+        d_disagreement.count += own.count;
+    }
+    std::fill_n(d_sums[segment], 3 * width, 0);
+}
+
+error_sum expectation::explained_by_response(const kernels::carrier_sums& given)
+{
+    const int width = d_map.carriers().width();
+    return { cell_math().explained(given.gradient, given.weight, d_trust.carrier_trust(), width),
+             static_cast<float>(row_math().count_positive(given.weight, width)) };
+}
+
+double expectation::known_error(int head_length) const
+{
+    double energy = 0, count = 0;
+    for (int symbol = 0; symbol < static_cast<int>(d_known_errors.size()); ++symbol) {
+        const float trust = symbol < head_length ? 1 : d_trust.symbol_trust(symbol);
+        energy += trust * d_known_errors[symbol];
+        count += d_map[symbol].n_known();
+    }
+    return energy / count;
+}
+
+} // namespace gr::sparsechan::ofdm

@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "ofdm/frame_model.h"
+
+#include "em/require.h"
+#include "ofdm/adaptive_fit.h"
+
+namespace gr::sparsechan::ofdm {
+namespace {
+
+using kernels::row_math;
+
+// A step is measured by the error that it leaves, as a share of the noise.
+constexpr double unfinished = HUGE_VAL, finished = -HUGE_VAL;
+//! Symbols are tuned anew when the leakage between carriers is above this share of the noise.
+constexpr double most_leakage = 0.03;
+constexpr int most_head_rounds = 5;
+
+enum response_row { current, previous, of_head, n_response_rows };
+
+std::unique_ptr<channel_fit>
+make_fit(const frame_format& format, const options& opt, delay_transform& transform)
+{
+    opt.check();
+    const delay_window window = widest_window(format, opt);
+    require(window.span() < format.fft_len() && std::abs(window.earliest) <= format.fft_len(),
+            "delay_range", "must span less than fft_len = ", format.fft_len(),
+            " samples, and start no further than that from zero");
+    return std::make_unique<adaptive_fit>(transform);
+}
+
+} // namespace
+
+frame_model::frame_model(const frame_format& format, const options& opt)
+    : d_options(opt), d_map(format), d_cells(format.fft_len()), d_track(d_map, opt.track),
+      d_acquisition(d_map, d_cells, d_transform, d_options),
+      d_expectation(d_map, d_cells, d_track, d_trust), d_motion(d_map, d_transform),
+      d_fit(make_fit(format, opt, d_transform))
+{
+}
+
+bool frame_model::acquire()
+{
+    d_has_estimate = false;
+    d_status = d_map.describe(*d_view);
+    if (d_status == frame_status::ok)
+        d_status = d_cells.load(*d_view, d_map.carriers());
+    if (d_status != frame_status::ok)
+        return false;
+    d_uses_points = false;
+    d_data_energy = 0;
+    for (int symbol = 0; symbol < d_map.n_symbols(); ++symbol) {
+        const symbol_map& cells = d_map[symbol];
+        if (const alphabet* points = d_map.alphabet_at(symbol);
+            points != nullptr && cells.n_data > 0) {
+            d_uses_points = true;
+            d_data_energy = std::max<double>(d_data_energy, points->mean_energy);
+        } else if (cells.n_known() > 0) {
+            d_data_energy = std::max<double>(
+                d_data_energy, cells.known_energy / static_cast<float>(cells.n_known()));
+        }
+    }
+    return start_head();
+}
+
+bool frame_model::start_head()
+{
+    const band& carriers = d_map.carriers();
+    d_transform.set_band(carriers);
+    d_trust.start(carriers.width(), d_map.n_symbols());
+    d_responses.resize(n_response_rows, 2 * carriers.width());
+    d_status = d_acquisition.run(*d_view, d_trust, d_responses[current]);
+    if (d_status != frame_status::ok)
+        return false;
+    d_track.start(d_acquisition.origin());
+    d_fit->start(carriers, d_acquisition.window());
+    // Until there is a fit, the noise only sets how quickly the phase track follows.
+    const double power = row_math().energy(response(), d_trust.carrier_trust(), carriers.width()) /
+                         std::max(1, row_math().count_positive(response(), 2 * carriers.width()));
+    d_fitted = { 0.05 * power * d_data_energy + 1e-20, 0, 0 };
+    enter(stage::head);
+    return true;
+}
+
+void frame_model::enter(stage next)
+{
+    d_stage = next;
+    d_round = 0;
+}
+
+void frame_model::expect()
+{
+    expectation::plan plan{};
+    plan.noise_var = d_fitted.noise_var;
+    plan.response = response();
+    if (d_stage == stage::head) {
+        // The filter is needed as soon as a clock error could turn the band's edges far.
+        const int length = d_acquisition.head_length();
+        const double drift = 100e-6 * d_map.time(length - 1) * d_map.carriers().count / 2;
+        plan.n_symbols = length;
+        plan.is_causal = d_round == 0 && d_options.track && drift > 0.08;
+        plan.measures_leakage = d_round > 0 && d_acquisition.needs_leakage();
+    } else {
+        plan.n_symbols = d_map.n_symbols();
+        plan.is_causal = d_round == 0;
+        plan.uses_points = d_uses_points;
+        plan.measures_leakage =
+            d_uses_points ? d_map.n_symbols() <= 2 : d_acquisition.needs_leakage();
+        plan.motion = is_moving() ? &d_motion : nullptr;
+        // To a decision, the error of the response is more noise.
+        plan.noise_var *=
+            1 + std::min(1.0, d_data_energy * d_fitted.freedom / d_statistics.total_weight());
+    }
+    if ((d_stage != stage::head || d_round > 0) && leakage_share() > most_leakage) {
+        d_cells.tune(d_track.cfo());
+    }
+    d_expectation.run(plan);
+}
+
+double frame_model::maximize()
+{
+    d_statistics.gather(d_map.carriers(), d_expectation, response(), d_trust,
+                        d_track.error_of_turns());
+    if (d_options.noise_var)
+        d_statistics.get().noise_var = *d_options.noise_var * d_cells.scale() * d_cells.scale();
+    if (!(d_statistics.total_weight() > 0) || !std::isfinite(d_statistics.total_energy())) {
+        d_status = frame_status::no_signal;
+        d_has_estimate = false;
+        return finished;
+    }
+    ++d_round;
+    if (d_stage == stage::head)
+        return maximize_head();
+    return is_moving() ? maximize_moving() : maximize_still();
+}
+
+double frame_model::maximize_head()
+{
+    if (d_view->response_hint != nullptr)
+        d_statistics.add_hint(d_view->response_hint, d_cells.scale(), d_map.is_used());
+    fit_channel();
+    const double track_step = fit_track();
+    d_has_estimate = signal_stands_out();
+    d_status = d_has_estimate ? frame_status::ok : frame_status::no_signal;
+    if (d_fitted.freedom == 0 && !d_trust_changed)
+        return finished;
+
+    const bool is_settled =
+        !d_trust_changed && track_step < 0.5 &&
+        (!d_acquisition.needs_leakage() || (d_round > 1 && leakage_share() < 0.3));
+    if (!is_settled && d_round < most_head_rounds)
+        return unfinished;
+    if (!d_has_estimate)
+        return finished;
+    d_head = { d_track.get_origin(), d_fitted.noise_var,
+               std::max(1.0, d_statistics.count() - d_fitted.freedom) };
+    std::copy_n(response(), 2 * d_map.carriers().width(), d_responses[of_head]);
+    enter(stage::still);
+    return unfinished;
+}
+
+double frame_model::maximize_still()
+{
+    if (d_round > 1 && points_are_wrong())
+        return restart_without_points();
+    if (!d_uses_points) {
+        if (d_view->response_hint != nullptr)
+            d_statistics.add_hint(d_view->response_hint, d_cells.scale(), d_map.is_used());
+        d_statistics.add_gaussian_data(d_map, d_cells, response(), d_fitted);
+    }
+    const double noise_before = d_fitted.noise_var;
+    const double channel_step = fit_channel();
+    const double track_step = fit_track();
+    if (d_options.track && channel_moves()) {
+        start_motion();
+        return unfinished;
+    }
+    if (d_trust_changed || (d_round == 1 && d_fitted.noise_var > 2 * noise_before))
+        return unfinished;
+    // Had every cell been certain, the M-step would have been exact.
+    const double doubt = d_uses_points ? d_expectation.missing_share() + 0.01 : 0.1;
+    return std::max(
+        { 0.1 * doubt * channel_step, track_step * (d_round == 1 ? 0.5 : 4.0), leakage_share() });
+}
+
+double frame_model::maximize_moving()
+{
+    const carrier_statistics& seen = d_statistics.get();
+    const double misfit = row_math().misfit(seen.match, seen.weight, response(), seen.band.width(),
+                                            d_responses[previous]);
+    d_fitted.noise_var = seen.noise_var_given(misfit, d_round == 1 ? 0 : d_fitted.freedom);
+    if (d_round > 1 && points_are_wrong())
+        return restart_without_points();
+    const double track_step = fit_track();
+    const path_motion::result moved = d_motion.fit(d_track, d_fitted.noise_var);
+    d_fitted.freedom = std::min(moved.freedom, d_statistics.count() / 2);
+    d_trust_changed = d_round > 1 && d_trust.judge_symbols(d_expectation.per_symbol());
+    if (d_round == 1 || d_trust_changed)
+        return unfinished;
+    const double motion_step = moved.removed_error / (d_fitted.noise_var * d_statistics.count());
+    return std::max({ 5.0 * motion_step, track_step, leakage_share() });
+}
+
+double frame_model::fit_channel()
+{
+    const carrier_statistics& seen = d_statistics.get();
+    const int width = seen.band.width();
+    std::copy_n(response(), 2 * width, d_responses[previous]);
+    d_fitted = d_fit->fit(seen, d_responses[current]);
+
+    const auto unfitted_share =
+        static_cast<float>(std::max(0.2, 1 - d_fitted.freedom / d_statistics.count()));
+    d_trust_changed = d_trust.judge_carriers(
+        d_statistics.carrier_errors(d_expectation, d_responses[previous], response()),
+        d_expectation.per_carrier().count, static_cast<float>(d_fitted.noise_var), unfitted_share);
+    // In the first round the symbols were compared with a response that came from one of them.
+    if (d_stage != stage::head || d_round > 1)
+        d_trust_changed |= d_trust.judge_symbols(d_expectation.per_symbol());
+
+    row_math().add_scaled(d_responses[previous], response(), -1, 2 * width, d_responses[previous]);
+    return row_math().energy(d_responses[previous], seen.weight, width) /
+           (d_fitted.noise_var * (d_fitted.freedom + 1));
+}
+
+double frame_model::fit_track()
+{
+    const measurement left = d_expectation.leakage();
+    const measurement leakage{ d_cells.tuning() + left.value, left.weight / d_fitted.noise_var };
+    return d_track.fit(d_fitted.noise_var, leakage, !is_moving()) /
+           (d_fitted.noise_var * d_statistics.count());
+}
+
+//! An offset of d carriers leaks (pi d)^2 / 3 of each cell's power into the others.
+double frame_model::leakage_share() const
+{
+    const carrier_statistics& seen = d_statistics.get();
+    const double power = d_data_energy *
+                         row_math().energy(response(), seen.weight, seen.band.width()) /
+                         d_statistics.total_weight();
+    const double offset = d_track.cfo() - d_cells.tuning();
+    return two_pi * two_pi / 12 * offset * offset * power / d_fitted.noise_var;
+}
+
+//! A likelihood ratio against noise alone, less what searching and fitting would gain on noise.
+bool frame_model::signal_stands_out() const
+{
+    constexpr double log_false_alarm_odds = 12, cost_of_freedom = 4;
+    const double count = d_statistics.count() - d_fitted.freedom;
+    const double noise_left =
+        (d_statistics.get().scatter + d_fitted.misfit) / count + d_statistics.get().noise_floor;
+    const double gain =
+        count * std::log(d_statistics.total_energy() / (d_statistics.count() * noise_left));
+    const double freedom_used = d_options.prior == prior::adaptive
+                                    ? cost_of_freedom * (d_fitted.freedom - 1.5)
+                                    : 3 * std::sqrt(d_fitted.freedom);
+    return count > 0 && gain - std::max(0.0, freedom_used) >
+                            d_acquisition.log_search_size() + log_false_alarm_odds;
+}
+
+//! True when the change is both certain and large enough to matter beside the noise.
+bool frame_model::channel_moves() const
+{
+    const error_sum seen = d_expectation.disagreement();
+    const double excess =
+        (seen.energy - d_track.error_of_turns().energy) / d_fitted.noise_var - seen.count;
+    return d_map.n_symbols() >= 4 && !(d_trust_changed && d_round == 1) &&
+           excess > std::max(8.0 * std::sqrt(seen.count + 4), 0.05 * d_statistics.count());
+}
+
+//! With the wrong points, decisions either fit badly or drag the response off the known cells.
+bool frame_model::points_are_wrong() const
+{
+    if (!d_uses_points)
+        return false;
+    const double yardstick = d_head.noise_var * (1 + 5 / std::sqrt(d_head.count));
+    const double signal = d_statistics.total_energy() / d_statistics.count();
+    const double known_error = d_expectation.known_error(d_acquisition.head_length());
+    return (known_error > 1.5 * yardstick && known_error > yardstick + 2e-3 * signal) ||
+           (d_fitted.noise_var > 3 * yardstick && d_expectation.missing_share() > 0.25);
+}
+
+double frame_model::restart_without_points()
+{
+    d_uses_points = false;
+    return start_head() ? unfinished : finished;
+}
+
+void frame_model::start_motion()
+{
+    // The whole frame's average shows where the paths are, but the head's response is the start.
+    constexpr double cells_per_segment = 128;
+    constexpr int longest_segment = 8;
+    d_fit->list(d_statistics.get(), d_paths);
+    d_moving_delays.clear();
+    for (const path& own : d_paths)
+        d_moving_delays.push_back({ own.delay, own.delay });
+    if (d_fitted.freedom > 4.0 * static_cast<double>(d_paths.size()) || d_paths.empty())
+        d_moving_delays = { d_acquisition.window() };
+    const int length =
+        static_cast<int>(std::ceil(cells_per_segment * d_map.n_symbols() / d_statistics.count()));
+    std::copy_n(d_responses[of_head], 2 * d_map.carriers().width(), d_responses[current]);
+    d_motion.start(response(), d_moving_delays,
+                   std::clamp(length, 1, std::min(longest_segment, d_map.n_symbols() / 2)));
+    d_track.start(d_head.origin);
+    d_trust.forgive_symbols();
+    d_fitted.noise_var = std::min(d_fitted.noise_var, 1.5 * d_head.noise_var);
+    enter(stage::moving);
+}
+
+void frame_model::finish()
+{
+    if (!d_has_estimate)
+        return;
+    if (is_moving() && d_round > 0) {
+        // The start of the frame is known less well than its first symbols would be, if still.
+        float* weight = d_responses[previous];
+        d_motion.early_weight(d_acquisition.head_length(), weight);
+        d_statistics.assume(d_motion.response_at_time_zero(), weight, 4 * d_fitted.noise_var);
+        d_fit->start(d_map.carriers(), d_acquisition.window());
+        d_fit->fit(d_statistics.get(), d_responses[current]);
+    }
+    d_fit->list(d_statistics.get(), d_paths);
+    if (d_acquisition.is_ambiguous())
+        d_status = frame_status::ambiguous;
+}
+
+} // namespace gr::sparsechan::ofdm

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "ofdm/offset_search.h"
+
+#include <cmath>
+#include <utility>
+
+namespace gr::sparsechan::ofdm {
+namespace {
+
+//! A few pairs settle most frames; the rest get a second look with many.
+constexpr std::array<int, 2> pair_budgets = { 96, 2048 };
+constexpr std::size_t max_symbols = 16;
+//! Candidates this many half carriers apart are different answers.
+constexpr int rival_distance = 3;
+//! What the half-carrier interpolation keeps of a score.
+constexpr float half_carrier_loss = 0.75f;
+
+gr_complex known_cell(const cell_map& map, int symbol, int index)
+{
+    return kernels::complex_at(map[symbol].known(), map.carriers().width(), index);
+}
+
+} // namespace
+
+offset_search::result offset_search::find(const cell_map& map,
+                                          const std::vector<int>& symbols,
+                                          spectra& frame,
+                                          offset_range range)
+{
+    // One candidate more at each end gives the interpolation its neighbours.
+    const auto lowest = static_cast<int>(std::lround(2 * range.lowest));
+    const auto highest = static_cast<int>(std::lround(2 * range.highest));
+    d_first_shift = static_cast<int>(std::floor((lowest - 1) / 2.0));
+    d_first_candidate = lowest - 2 * d_first_shift;
+    d_last_candidate = highest - 2 * d_first_shift;
+    d_n_shifts = kernels::padded((d_last_candidate + 1) / 2 + 1);
+    d_width = kernels::padded(map.carriers().count + d_n_shifts);
+
+    int best = 0, rival = 0;
+    float chance = 0;
+    for (std::size_t look = 0; look < d_plans.size(); ++look) {
+        plan& pairs = d_plans[look];
+        if (pairs.version != map.version() || pairs.width != d_width)
+            make_plan(map, symbols, pair_budgets[look], pairs);
+        score(pairs, frame, map.carriers());
+        best = best_candidate(-rival_distance);
+        rival = best_candidate(best);
+        // By chance each step scores about a half, give or take as much.
+        const auto n_steps = static_cast<float>(pairs.step_ends.size());
+        chance = 0.5f * n_steps;
+        const float lead = score_of(best) - (rival < 0 ? chance : score_of(rival));
+        if (lead > 5 + 2 * std::sqrt(n_steps) && lead > 0.25f * score_of(best))
+            return { interpolate(best), false };
+    }
+
+    // A comb of equal pilots, or a chirp, fits several shifts. The band's edges tell them apart.
+    const float tie = chance + 0.7f * std::max(0.0f, score_of(best) - chance);
+    const auto merit = [&](int candidate) {
+        return power_in_band(map, candidate) + 0.5f * score_of(candidate) / score_of(best);
+    };
+    int chosen = best;
+    float most = merit(best), second = 0;
+    for (int candidate = d_first_candidate; candidate <= d_last_candidate; ++candidate) {
+        const float own = score_of(candidate);
+        if (own <= tie || own < score_of(candidate - 1) || own < score_of(candidate + 1) ||
+            std::abs(candidate - best) < rival_distance || score_of(best) < 2 * chance + 6)
+            continue;
+        const float value = merit(candidate);
+        second = std::max(second, std::min(most, value));
+        if (value > most) {
+            most = value;
+            chosen = candidate;
+        }
+    }
+    return { interpolate(chosen), second > 0.9995f * most };
+}
+
+void offset_search::make_plan(const cell_map& map,
+                              const std::vector<int>& symbols,
+                              int budget,
+                              plan& made)
+{
+    made.version = map.version();
+    made.width = d_width;
+    made.symbols.clear();
+    d_keyed_pairs.clear();
+    const auto room = [&] { return budget - static_cast<int>(d_keyed_pairs.size()); };
+    const auto add = [&](std::int64_t step, int first_row, int first, int second_row, int second) {
+        const gr_complex turn = known_cell(map, made.symbols[second_row], second) *
+                                std::conj(known_cell(map, made.symbols[first_row], first));
+        d_keyed_pairs.push_back(
+            { step,
+              { first_row * 4 * d_width + first, second_row * 4 * d_width + second,
+                turn / std::sqrt(std::norm(turn)) } });
+    };
+    // Where there are more pairs than room, they are spread over the band, as parts of it fade.
+    const auto add_neighbours = [&](int row, int apart, int most) {
+        const auto& indices = map[made.symbols[row]].known_indices;
+        const int count = static_cast<int>(indices.size()) - apart;
+        for (int i = 0; i < count && most > 0; i += (count + most - 1) / most)
+            add(indices[i + apart] - indices[i], row, indices[i], row, indices[i + apart]);
+        return count > 0;
+    };
+
+    d_last_seen.assign(map.carriers().count, -1);
+    for (int symbol : symbols) {
+        if (room() < budget / 8 || made.symbols.size() == max_symbols)
+            break;
+        const auto row = static_cast<int>(made.symbols.size());
+        made.symbols.push_back(symbol);
+        add_neighbours(row, 1, std::min(room(), budget / 2));
+        const int stride = 1 + map[symbol].n_known() / std::max(room(), budget / 4);
+        int skipped = 0;
+        for (int index : map[symbol].known_indices) {
+            const int earlier = std::exchange(d_last_seen[index], row);
+            if (earlier < 0 || skipped++ % stride != 0)
+                continue;
+            const double apart = map.time(symbol) - map.time(made.symbols[earlier]);
+            add(-std::llround(apart * map.format().fft_len()), earlier, index, row, index);
+        }
+    }
+    for (int apart = 2, any = 1; any != 0 && room() >= budget / 8; ++apart) {
+        any = 0;
+        for (int row = 0; row < static_cast<int>(made.symbols.size()); ++row)
+            any += add_neighbours(row, apart, room());
+    }
+
+    std::sort(d_keyed_pairs.begin(), d_keyed_pairs.end(),
+              [](const auto& a, const auto& b) { return a.first < b.first; });
+    made.pairs.clear();
+    made.step_ends.clear();
+    for (std::size_t i = 0; i < d_keyed_pairs.size(); ++i) {
+        made.pairs.push_back(d_keyed_pairs[i].second);
+        if (i + 1 == d_keyed_pairs.size() || d_keyed_pairs[i + 1].first != d_keyed_pairs[i].first)
+            made.step_ends.push_back(static_cast<int>(i + 1));
+    }
+}
+
+void offset_search::score(const plan& pairs, spectra& frame, const band& carriers)
+{
+    const auto& math = kernels::search_math();
+    d_bins.assign(1, 2 * d_width + kernels::row_block, 0);
+    d_limited.resize(2 * static_cast<int>(pairs.symbols.size()), 2 * d_width);
+    d_power.assign(1, d_width, 0);
+    int row = 0;
+    for (int symbol : pairs.symbols) {
+        frame.read_untuned(symbol, carriers.first + d_first_shift, d_width, d_bins[0]);
+        math.limit(d_bins[0], d_width, d_limited[row], d_limited[row + 1], d_power[0]);
+        row += 2;
+    }
+    d_scores.assign(2, d_n_shifts, 0);
+    int start = 0;
+    for (int end : pairs.step_ends) {
+        for (int half = 0; half < 2; ++half)
+            math.correlate(d_limited[half], d_width, &pairs.pairs[start], end - start, d_n_shifts,
+                           d_scores[half]);
+        start = end;
+    }
+}
+
+int offset_search::best_candidate(int away_from) const
+{
+    int best = -1;
+    for (int candidate = d_first_candidate; candidate <= d_last_candidate; ++candidate)
+        if (std::abs(candidate - away_from) >= rival_distance &&
+            (best < 0 || score_of(candidate) > score_of(best)))
+            best = candidate;
+    return best;
+}
+
+//! In units of the mean over the carriers in use.
+float offset_search::power_in_band(const cell_map& map, int candidate) const
+{
+    const float* power = d_power[0];
+    float inside = 0;
+    for (int index = 0; index < map.carriers().count; ++index)
+        inside += power[index + candidate / 2] + power[index + (candidate + 1) / 2];
+    return inside / static_cast<float>(2 * d_plans.back().symbols.size());
+}
+
+double offset_search::interpolate(int candidate) const
+{
+    const auto height = [&](int at) {
+        return std::sqrt(score_of(at) / (at % 2 == 0 ? 1 : half_carrier_loss));
+    };
+    const double before = height(candidate - 1), after = height(candidate + 1);
+    const double curvature = 2 * height(candidate) - before - after;
+    const double shift =
+        curvature > 0 ? std::clamp((after - before) / (2 * curvature), -0.6, 0.6) : 0;
+    return d_first_shift + (candidate + shift) / 2;
+}
+
+} // namespace gr::sparsechan::ofdm

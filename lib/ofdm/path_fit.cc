@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "ofdm/path_fit.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace gr::sparsechan::ofdm {
+namespace {
+
+using kernels::path_math;
+using kernels::row_math;
+
+//! A fit's cost grows as the cube of this. What lies beyond goes to the diffuse part.
+constexpr int most_paths = 48;
+
+bool by_delay(const path& a, const path& b) { return a.delay < b.delay; }
+
+/*!
+ * The one path most like two close ones. Its worth is the share of a unit path's energy that it
+ * misses, from the first two terms of their Taylor series over frequency.
+ */
+path_fit::member merged(const path_fit::member& a, const path_fit::member& b, double resolution)
+{
+    const gr_complex gain = a.gain + b.gain;
+    const auto apart = static_cast<float>((b.delay - a.delay) / resolution);
+    const float share = (b.gain * std::conj(gain)).real() / (std::norm(gain) + 1e-30f);
+    const float from_a = std::clamp(share * apart, -0.5f, apart + 0.5f), from_b = from_a - apart;
+    constexpr float spread = two_pi * two_pi / 12;
+    const float missed =
+        spread * std::norm(a.gain * from_a + b.gain * from_b) +
+        0.2f * spread * spread * std::norm(a.gain * (from_a * from_a) + b.gain * (from_b * from_b));
+    return { { a.delay + from_a * resolution, gain }, a.variance + b.variance, missed };
+}
+
+} // namespace
+
+void path_fit::start(const band& carriers, delay_window window)
+{
+    d_band = carriers;
+    d_window = window;
+    // The largest of n noise peaks is about log n.
+    d_price = std::log(1 + window.span() / carriers.resolution()) + 3.5;
+    d_paths.clear();
+    d_rows.resize(2, 2 * carriers.width());
+    d_steering.resize(most_paths, 2 * carriers.width());
+}
+
+void path_fit::set_statistics(const carrier_statistics& seen)
+{
+    d_seen = &seen;
+    d_max_paths = std::clamp(2 * seen.n_carriers / 5, 1, most_paths);
+    d_total_weight = row_math().total(seen.weight, d_band.width());
+    std::fill_n(d_rows[0], 2 * d_band.width(), 0);
+    d_misfit = row_math().misfit(seen.match, seen.weight, d_rows[0], d_band.width(), d_rows[1]);
+    d_power = static_cast<float>(d_misfit) / d_total_weight;
+    if (!d_paths.empty())
+        evaluate();
+}
+
+fit_summary path_fit::fit(const carrier_statistics& seen)
+{
+    set_statistics(seen);
+    settle();
+    for (int round = 0; round < 16; ++round) {
+        const double before = d_misfit;
+        const std::size_t count_before = d_paths.size();
+        if (!add_paths())
+            break;
+        settle();
+        if (d_paths.size() <= count_before && before - d_misfit < d_price * noise_var())
+            break;
+    }
+    return summary();
+}
+
+fit_summary
+path_fit::refit(const carrier_statistics& seen, const std::vector<member>& paths, bool moves)
+{
+    d_paths = paths;
+    set_statistics(seen);
+    if (moves)
+        refine();
+    else
+        step(false);
+    return summary();
+}
+
+fit_summary path_fit::summary() const { return { noise_var(), d_misfit, freedom() }; }
+
+double path_fit::noise_var() const { return d_seen->noise_var_given(d_misfit, freedom()); }
+
+bool path_fit::add_paths()
+{
+    if (is_full())
+        return false;
+    d_profile.resize(d_transform.size());
+    const gr_complex* correlation = d_transform.correlate(residual());
+    const float highest = row_math().powers(correlation, d_transform.size(), d_profile.data());
+
+    // Less is asked of a trial where the noise is overstated by the paths still missing, and
+    // beside a path, which has taken over part of its neighbour.
+    const auto full_price = static_cast<float>(d_price * noise_var()) * d_total_weight;
+    const float low_price = 0.6f * full_price;
+    const bool noise_is_vague =
+        !d_seen->noise_var && 2 * d_seen->scatter_count < d_seen->n_carriers;
+    if (highest < low_price)
+        return false;
+    const auto is_beside_path = [&](double delay) {
+        return std::any_of(d_paths.begin(), d_paths.end(), [&](const member& other) {
+            return std::abs(other.delay - delay) < 1.5 * d_band.resolution();
+        });
+    };
+
+    d_candidates.clear();
+    const double grid = d_transform.step();
+    const auto first = static_cast<int>(std::floor(d_window.earliest / grid + 0.5));
+    const int last = std::min(static_cast<int>(std::floor(d_window.latest / grid + 0.5)),
+                              first + d_transform.size() - 1);
+    const auto height = [&](int tap) { return d_profile[d_transform.place(tap)]; };
+    float strongest = 0;
+    for (int tap = first; tap <= last; ++tap) {
+        const float own = height(tap);
+        if (own < 0.7f * low_price || own < 0.05f * strongest ||
+            (tap > first && own <= height(tap - 1)) || (tap < last && own < height(tap + 1)))
+            continue;
+        const float before = std::sqrt(height(tap - 1)), after = std::sqrt(height(tap + 1));
+        const float curvature = 2 * std::sqrt(own) - before - after;
+        const float shift =
+            curvature > 0 ? std::clamp((after - before) / (2 * curvature), -0.5f, 0.5f) : 0;
+        const float peak = std::sqrt(own) + (after - before) * shift / 4;
+        const double delay = std::clamp((tap + shift) * grid, d_window.earliest, d_window.latest);
+        const float power = peak * peak;
+        if (power < low_price || (power < full_price && !noise_is_vague && !is_beside_path(delay)))
+            continue;
+        d_candidates.push_back({ { delay, 0 }, 0, power });
+        strongest = std::max(strongest, power);
+    }
+
+    // Weaker peaks may be side lobes of stronger ones, or their echoes in an uneven pilot pattern.
+    std::sort(d_candidates.begin(), d_candidates.end(),
+              [](const member& a, const member& b) { return a.worth > b.worth; });
+    const std::size_t count_before = d_paths.size();
+    for (member born : d_candidates) {
+        if (is_full() || born.worth < 0.15f * strongest)
+            break;
+        const auto is_near = [&](const member& other) {
+            return std::abs(other.delay - born.delay) < 2.0 * d_band.resolution();
+        };
+        if (born.worth < 0.3f * strongest &&
+            std::any_of(d_paths.begin() + count_before, d_paths.end(), is_near))
+            continue;
+        born.variance = std::min(d_power, 16 * born.worth / (d_total_weight * d_total_weight));
+        path_math().steer(d_band.steering(born.delay), d_band.width(),
+                          d_steering[static_cast<int>(d_paths.size())]);
+        d_paths.push_back(born);
+    }
+    return d_paths.size() > count_before;
+}
+
+void path_fit::settle()
+{
+    do
+        refine();
+    while (drop_or_merge());
+}
+
+void path_fit::refine()
+{
+    for (int round = 0; round < 6 && !d_paths.empty(); ++round) {
+        const double before = d_misfit;
+        const double promised = step(true);
+        const double noise = noise_var();
+        if (d_misfit > before + noise) {
+            step(false);
+            return;
+        }
+        // While paths are still missing, there is no use in placing these exactly.
+        const double unexplained = d_misfit - d_seen->n_carriers * d_seen->least_noise_var(noise);
+        if (promised < std::max(2.0 * noise, 0.5 * unexplained))
+            return;
+    }
+}
+
+/*!
+ * Equation (40) gives the gains at these delays. With it put into the cost, the Schur complement
+ * gives the delays' own step. Returns the fall in misfit that this step promises.
+ */
+double path_fit::step(bool moves)
+{
+    const auto n_paths = static_cast<int>(d_paths.size());
+    const auto noise = static_cast<float>(d_seen->least_noise_var(noise_var()));
+    path_math().normal_equations(d_steering, n_paths, d_seen->weight, residual(),
+                                 static_cast<float>(d_band.origin()), d_band.width(), d_system);
+    const float least_pivot = 2e-6f * d_total_weight;
+    for (int p = 0; p < n_paths; ++p) {
+        const float precision = noise / d_paths[p].variance;
+        d_system.real(p, p) += precision + least_pivot;
+        d_system.set(p, 2 * n_paths, d_system(p, 2 * n_paths) - precision * d_paths[p].gain);
+    }
+    d_pivots.resize(n_paths);
+    path_math().sweep(d_system, n_paths, least_pivot, d_pivots.data());
+    for (int p = 0; p < n_paths; ++p) {
+        member& own = d_paths[p];
+        own.gain += d_system(p, 2 * n_paths);
+        const float uncertainty = d_system.real(p, p);
+        own.worth = std::norm(own.gain) / uncertainty;
+        // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
+        own.variance = std::min(1.0f * d_power, 1.0f * std::norm(own.gain) + noise * uncertainty);
+    }
+    const double promised = moves ? move_delays() : 0;
+    evaluate();
+    return promised;
+}
+
+double path_fit::move_delays()
+{
+    // Delays are in units of the resolution here; a path's response changes by `slopes` times u.
+    const auto n_paths = static_cast<int>(d_paths.size());
+    const double resolution = d_band.resolution();
+    std::vector<gr_complex>& slopes = d_gains;
+    slopes.resize(n_paths);
+    for (int p = 0; p < n_paths; ++p)
+        slopes[p] = d_paths[p].gain * gr_complex(0, static_cast<float>(-two_pi / d_band.count));
+
+    const auto damping = static_cast<float>(2.0 * d_seen->least_noise_var(noise_var()));
+    d_delay_system.reset(n_paths, n_paths + 1);
+    const auto pull = [&](int p) {
+        return (std::conj(slopes[p]) * d_system(n_paths + p, 2 * n_paths)).real();
+    };
+    for (int p = 0; p < n_paths; ++p) {
+        for (int q = 0; q < p; ++q)
+            d_delay_system.real(p, q) = d_delay_system.real(q, p) =
+                (std::conj(slopes[p]) * d_system(n_paths + p, n_paths + q) * slopes[q]).real();
+        d_delay_system.real(p, p) = std::norm(slopes[p]) * d_system.real(n_paths + p, n_paths + p) +
+                                    damping + 2e-5f * d_total_weight * std::norm(d_paths[p].gain);
+        d_delay_system.real(p, n_paths) = pull(p);
+    }
+    path_math().sweep(d_delay_system, n_paths, damping, d_pivots.data());
+
+    double promised = 0;
+    for (int q = 0; q < n_paths; ++q) {
+        const float wanted = d_delay_system.real(q, n_paths);
+        promised += wanted * pull(q);
+        const float limit = 0.35f;
+        const double delay =
+            std::clamp(d_paths[q].delay + std::clamp(wanted, -limit, limit) * resolution,
+                       d_window.earliest, d_window.latest);
+        const auto moved = static_cast<float>((delay - d_paths[q].delay) / resolution);
+        d_paths[q].delay = delay;
+        for (int p = 0; p < n_paths; ++p)
+            d_paths[p].gain -= d_system(p, n_paths + q) * (slopes[q] * moved);
+    }
+    return promised;
+}
+
+bool path_fit::drop_or_merge()
+{
+    const auto price = static_cast<float>(d_price * noise_var());
+    const double resolution = d_band.resolution();
+    const std::size_t count_before = d_paths.size();
+    const auto neighbour_worth = [&](std::size_t p, std::size_t other) {
+        const bool is_near = other < d_paths.size() &&
+                             std::abs(d_paths[other].delay - d_paths[p].delay) < 2 * resolution;
+        return is_near ? d_paths[other].worth : HUGE_VALF;
+    };
+    d_candidates.clear();
+    for (std::size_t p = 0; p < count_before; ++p) {
+        const member& own = d_paths[p];
+        if (p + 1 < count_before && d_paths[p + 1].delay - own.delay < 0.7 * resolution) {
+            member both = merged(own, d_paths[p + 1], resolution);
+            if (both.worth * d_total_weight < 0.6f * price) {
+                both.delay = std::clamp(both.delay, d_window.earliest, d_window.latest);
+                d_candidates.push_back(both);
+                ++p;
+                continue;
+            }
+        }
+        // Of neighbours that stand in for each other only the weaker goes. One that stays is
+        // cheaper than a lone path, as there are few places in which noise could have made it.
+        const float beside = std::min(neighbour_worth(p, p - 1), neighbour_worth(p, p + 1));
+        const float needed = beside < HUGE_VALF ? 0.6f * price : 0.85f * price;
+        if (own.worth >= needed || beside < own.worth)
+            d_candidates.push_back(own);
+    }
+    if (d_candidates.size() == count_before)
+        return false;
+    d_paths.swap(d_candidates);
+    evaluate();
+    return true;
+}
+
+void path_fit::evaluate()
+{
+    const auto& math = path_math();
+    const auto n_paths = static_cast<int>(d_paths.size());
+    if (!std::is_sorted(d_paths.begin(), d_paths.end(), by_delay))
+        std::sort(d_paths.begin(), d_paths.end(), by_delay);
+    d_gains.resize(n_paths);
+    for (int p = 0; p < n_paths; ++p) {
+        math.steer(d_band.steering(d_paths[p].delay), d_band.width(), d_steering[p]);
+        d_gains[p] = d_paths[p].gain;
+    }
+    math.combine(d_steering, d_gains.data(), n_paths, d_band.width(), d_rows[0]);
+    d_misfit =
+        row_math().misfit(d_seen->match, d_seen->weight, response(), d_band.width(), d_rows[1]);
+}
+
+} // namespace gr::sparsechan::ofdm
