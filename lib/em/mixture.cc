@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "em/mixture.h"
+
+#include "em/require.h"
+
+namespace gr::sparsechan::em {
+namespace {
+
+//! Stands in for zero where a formula divides by t.
+constexpr double least_t = 1e-8;
+
+} // namespace
+
+scale_mixture::scale_mixture(penalty_slope slope_of_penalty, int dimensions)
+    : d_slope(std::move(slope_of_penalty)), d_dimensions(dimensions)
+{
+    const double at_zero = slope(ArrayXd::Constant(1, 1e-30))[0];
+    d_corner = at_zero > 1e-12 ? at_zero : 0;
+
+    const ArrayXd precision = expected_precision(ArrayXd::LinSpaced(64, -7, 7).exp());
+    require((precision.tail(63) <= (1 + 1e-6) * precision.head(63)).all() && precision[0] > 0,
+            "slope", "g'(t) / t must start above 0 and never rise, or g is no Gaussian mixture");
+}
+
+scale_mixture scale_mixture::ridge(int dimensions)
+{
+    return { [dimensions](const ArrayXd& t) -> ArrayXd { return dimensions * t; }, dimensions };
+}
+
+scale_mixture scale_mixture::laplace(int dimensions)
+{
+    return { [](const ArrayXd& t) -> ArrayXd { return ArrayXd::Ones(t.size()); }, dimensions };
+}
+
+ArrayXd scale_mixture::slope(const ArrayXd& t) const
+{
+    ArrayXd values = d_slope(t);
+    require(values.size() == t.size(), "slope", "gave ", values.size(), " values for ", t.size());
+    require(values.allFinite() && (values >= 0).all(), "slope",
+            "gave a value that is negative, NaN or infinite");
+    return values;
+}
+
+ArrayXd scale_mixture::expected_precision(const ArrayXd& t) const
+{
+    const ArrayXd at = t.max(least_t);
+    return slope(at) / (d_dimensions * at);
+}
+
+scale_mixture::bound scale_mixture::quadratic_bound(const ArrayXd& t) const
+{
+    return { ArrayXd::Zero(t.size()), d_dimensions * expected_precision(t) };
+}
+
+scale_mixture::bound scale_mixture::cornered_bound(const ArrayXd& t) const
+{
+    const ArrayXd at = t.max(least_t), slopes = slope(at);
+    return { slopes.min(d_corner), (slopes - d_corner).max(0) / at };
+}
+
+double scale_mixture::rise(const ArrayXd& from, const ArrayXd& to) const
+{
+    // Gauss's three-point rule in the square root of t, which tames a slope that soars at zero.
+    const ArrayXd middle = (to.sqrt() + from.sqrt()) / 2, half = (to.sqrt() - from.sqrt()) / 2;
+    double sum = 0;
+    for (const int node : { -1, 0, 1 }) {
+        const ArrayXd root = (middle + node * std::sqrt(0.6) * half).max(1e-15);
+        sum += (node == 0 ? 8 : 5) * (2 * root * slope(root.square()) * half).sum() / 9;
+    }
+    return sum;
+}
+
+double scale_mixture::likeliest_scale(const ArrayXd& sizes) const
+{
+    // EM on the mixture: tau^2 = mean of E[1 / lambda] size^2.
+    double tau = sizes.mean() / d_dimensions;
+    for (int i = 0; i < 100 && tau > 0; ++i) {
+        const double before = tau;
+        tau = std::sqrt((expected_precision(sizes / tau) * sizes.square()).mean());
+        if (std::abs(tau - before) < 1e-9 * before)
+            break;
+    }
+    return tau;
+}
+
+} // namespace gr::sparsechan::em
