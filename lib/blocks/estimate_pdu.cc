@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/estimate_pdu.h"
+#include "blocks/tag_values.h"
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <tuple>
 
 namespace gr::sparsechan {
@@ -117,14 +117,7 @@ pmt::pmt_t make_estimate_pdu(const channel_estimate& estimate,
 double sample_rate_in(const tag_t& tag)
 {
     static const pmt::pmt_t rx_rate = pmt::intern("rx_rate");
-    if (tag.key != rx_rate)
-        return 0;
-    double rate = 0;
-    if (tag.value->is_uint64())
-        rate = static_cast<double>(pmt::to_uint64(tag.value));
-    else if (tag.value->is_real() || tag.value->is_integer())
-        rate = pmt::to_double(tag.value);
-    return std::isfinite(rate) && rate > 0 ? rate : 0;
+    return tag.key == rx_rate ? std::max(tag_values::real(tag.value).value_or(0), 0.0) : 0;
 }
 
 } // namespace gr::sparsechan

@@ -4,6 +4,11 @@
 
 namespace gr::sparsechan::python {
 
-void bind_frames(pybind11::module_& module) { bind_settings(module); }
+void bind_frames(pybind11::module_& module)
+{
+    bind_settings(module);
+    bind_symbol_blocks(module);
+    bind_estimate(module);
+}
 
 } // namespace gr::sparsechan::python

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/sparsechan/frame_estimator.h>
+#include <gnuradio/sparsechan/frame_stream.h>
+#include <gnuradio/tags.h>
+
+#include <atomic>
+
+namespace gr::sparsechan {
+
+//! The part of a stream that is still to be collected.
+struct symbol_window {
+    const gr_complex* symbols = nullptr; //!< The symbol at `offset`, and those after it.
+    std::uint64_t offset = 0, end = 0;
+    const tag_t *tags = nullptr, *tags_end = nullptr; //!< In order of offset.
+
+    bool empty() const { return offset == end; }
+};
+
+//! A frame as the stream delivered it.
+struct collected_frame {
+    //! When the stream itself was at fault, the status and the reason; `view` then has no symbols.
+    frame_status status = frame_status::ok;
+    const char* fault = nullptr;
+    std::uint64_t offset = 0;
+    double samp_rate = 0;
+    frame_view view;
+    //! The first symbol's tags that are for the user, such as `rx_time`.
+    std::vector<tag_t> user_tags;
+    //! All others but the length. They own the cells and points that `view` names.
+    std::vector<tag_t> other_tags;
+    //! The symbols, unless `view` borrows them from the window.
+    std::vector<gr_complex> storage;
+};
+
+/*!
+ * \brief Cuts a tagged stream of symbols into frames, wherever its windows happen to end.
+ *
+ * No tag makes it throw, and its memory grows with the symbols that come, never with a claim.
+ */
+class frame_collector
+{
+public:
+    //! With \p may_borrow, a frame that lies whole in one window is not copied.
+    frame_collector(const frame_format& format, const stream_format& stream, bool may_borrow);
+
+    /*!
+     * Takes from \p window up to the end of a frame, and says whether there was one. Pass the same
+     * \p frame until there is.
+     */
+    bool collect(symbol_window& window, const frame_format& format, collected_frame& frame);
+    bool in_frame() const { return d_missing > 0; }
+    //! Ends the frame that collect() has begun.
+    void cut_short(collected_frame& frame, const char* reason);
+
+    bool is_pilot_tag(const tag_t& tag) const { return tag.key == d_pilot_key; }
+
+    //! Any thread may call these three.
+    void set_frame_len(int frame_len);
+    void set_samp_rate(double samp_rate);
+    std::uint64_t stray_symbols() const { return d_stray_symbols; }
+
+private:
+    //! The tags of one symbol.
+    struct tag_range {
+        const tag_t *first, *last;
+        const tag_t* begin() const { return first; }
+        const tag_t* end() const { return last; }
+        const tag_t* find(const pmt::pmt_t& key) const;
+    };
+
+    const char* break_at(tag_range tags, const frame_format& format, int symbol) const;
+    bool open(tag_range tags, std::uint64_t offset, collected_frame& frame);
+    void read_tag(const tag_t& tag, collected_frame& frame);
+    bool read_cells_tag(const tag_t& tag, collected_frame& frame) const;
+    void read_hint(const tag_t& tag, collected_frame& frame) const;
+    void close(const frame_format& format, collected_frame& frame);
+    double samp_rate() const;
+
+    const std::size_t d_fft_len;
+    const int d_max_symbols;
+    const bool d_may_borrow, d_time_domain;
+    const int d_symbols_skipped;
+    const pmt::pmt_t d_length_key, d_pilot_key, d_constellation_key, d_packet_len_key;
+    std::atomic<int> d_frame_len = 0;
+    std::atomic<double> d_given_rate = 0;
+    std::atomic<std::uint64_t> d_stray_symbols = 0;
+
+    double d_tagged_rate = 0;
+    int d_missing = 0; //!< Symbols that the open frame still lacks.
+    std::optional<std::int64_t> d_packet_len;
+    std::optional<long double> d_start_time; //!< Of the open frame, or the next, in seconds.
+};
+
+} // namespace gr::sparsechan

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "blocks/frame_llrs.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gr::sparsechan {
+
+bool frame_llrs::compute(const frame_format& format,
+                         const frame_view& frame,
+                         equalized_view equalized,
+                         std::vector<float>& llrs)
+{
+    const std::size_t most_cells = static_cast<std::size_t>(frame.n_symbols) * format.fft_len();
+    d_cells.resize(std::max(d_cells.size(), most_cells));
+    d_precisions.resize(d_cells.size());
+    d_is_pilot.resize(format.fft_len());
+    llrs.clear();
+
+    bool is_whole = true;
+    const gr_complex* points = format.constellation().data();
+    std::size_t n_points = format.constellation().size();
+    auto change = frame.constellations.begin();
+    auto row = frame.pilots.begin();
+    for (int symbol = 0; symbol < frame.n_symbols; ++symbol) {
+        if (change != frame.constellations.end() && change->symbol == symbol) {
+            is_whole &= demap(points, n_points, llrs);
+            points = change->points;
+            n_points = (change++)->n_points;
+        }
+        const bool has_row = row != frame.pilots.end() && row->symbol == symbol;
+        const gr_complex* tagged_pilots = has_row ? (row++)->cells : nullptr;
+        if (symbol >= format.n_sync_words())
+            gather(format, frame, symbol, tagged_pilots, equalized);
+    }
+    return demap(points, n_points, llrs) && is_whole;
+}
+
+void frame_llrs::gather(const frame_format& format,
+                        const frame_view& frame,
+                        int symbol,
+                        const gr_complex* tagged_pilots,
+                        equalized_view equalized)
+{
+    const int row = symbol - format.n_sync_words();
+    const auto& occupied = format.occupied_carriers_at(row + frame.symbols_skipped);
+    const auto& pilots = format.pilot_carriers_at(row + frame.symbols_skipped);
+    const bool is_short = symbol + 1 == frame.n_symbols && frame.last_symbol_cells;
+    const std::size_t n_used = is_short ? *frame.last_symbol_cells : occupied.size();
+    const std::size_t row_start = static_cast<std::size_t>(row) * format.fft_len();
+
+    for (int carrier : pilots)
+        d_is_pilot[format.bin(carrier)] = true;
+    std::size_t count = d_n_gathered;
+    for (std::size_t index = 0; index < n_used; ++index) {
+        const int bin = format.bin(occupied[index]);
+        if (d_is_pilot[bin] || (tagged_pilots && tagged_pilots[bin] != gr_complex(0)))
+            continue;
+        d_cells[count] = equalized.cells[row_start + bin];
+        d_precisions[count++] = equalized.precisions[row_start + bin];
+    }
+    d_n_gathered = count;
+    for (int carrier : pilots)
+        d_is_pilot[format.bin(carrier)] = false;
+}
+
+//! Appends the bits of the cells gathered since the last call.
+bool frame_llrs::demap(const gr_complex* points, std::size_t n_points, std::vector<float>& llrs)
+{
+    const std::size_t n_cells = std::exchange(d_n_gathered, 0);
+    if (n_cells == 0 || !soft_demapper::has_bit_labels(n_points))
+        return n_cells == 0;
+    if (!std::equal(points, points + n_points, d_points.begin(), d_points.end())) {
+        d_points.assign(points, points + n_points);
+        d_demapper.emplace(d_points, d_order);
+    }
+    const std::size_t first = llrs.size();
+    llrs.resize(first + n_cells * d_demapper->bits_per_cell());
+    d_demapper->llrs(d_cells.data(), d_precisions.data(), n_cells, &llrs[first]);
+    return true;
+}
+
+} // namespace gr::sparsechan

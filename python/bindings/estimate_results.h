@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/sparsechan/channel_estimate.h>
+
+#include <pybind11/pybind11.h>
+
+#include <memory>
+#include <optional>
+
+//! What the NumPy function `estimate` returns.
+namespace gr::sparsechan::python {
+
+struct batch_estimate {
+    std::vector<channel_estimate> frames;
+    int fft_len = 0;
+    std::optional<double> spacing_hz;
+    pybind11::object equalized = pybind11::none();
+    pybind11::dict columns; //!< Attributes that have been asked for.
+};
+
+struct frame_estimate {
+    std::shared_ptr<batch_estimate> batch;
+    std::size_t index;
+
+    const channel_estimate& operator*() const { return batch->frames[index]; }
+};
+
+void bind_results(pybind11::module_& module);
+
+} // namespace gr::sparsechan::python
