@@ -1,0 +1,82 @@
+id: sparsechan_frame_format
+label: Frame Format
+category: '[Sparse Channel]'
+flags: [show_id, python]
+
+parameters:
+- id: fft_len
+  label: FFT Length
+  dtype: raw
+  default: '64'
+- id: cp_len
+  label: Cyclic Prefix
+  dtype: raw
+  default: '16'
+- id: occupied_carriers
+  label: Occupied Carriers
+  dtype: raw
+  default: None
+  hide: ${ 'part' if occupied_carriers is None else 'none' }
+- id: pilot_carriers
+  label: Pilot Carriers
+  dtype: raw
+  default: None
+  hide: ${ 'part' if pilot_carriers is None else 'none' }
+- id: pilot_symbols
+  label: Pilot Symbols
+  dtype: raw
+  default: None
+  hide: ${ 'part' if pilot_symbols is None else 'none' }
+- id: sync_words
+  label: Sync Words
+  dtype: raw
+  default: None
+  hide: ${ 'part' if sync_words is None else 'none' }
+- id: constellation
+  label: Constellation
+  dtype: raw
+  default: None
+  hide: ${ 'part' if constellation is None else 'none' }
+
+value: ${ sparsechan.frame_format(fft_len, cp_len, occupied_carriers, pilot_carriers, pilot_symbols, sync_words, constellation) }
+
+# Brackets make 0,5,20 one argument. The callback has no keywords: Companion would take them for
+# the flowgraph's variables.
+templates:
+  imports: from gnuradio import sparsechan
+  var_make: |-
+    self.${id} = ${id} = sparsechan.frame_format(
+        fft_len=(${fft_len or None}),
+        cp_len=(${cp_len or None}),
+        occupied_carriers=(${occupied_carriers or None}),
+        pilot_carriers=(${pilot_carriers or None}),
+        pilot_symbols=(${pilot_symbols or None}),
+        sync_words=(${sync_words or None}),
+        constellation=(${constellation or None}))
+  callbacks:
+  - >-
+    self.set_${id}(sparsechan.frame_format(
+    (${fft_len or None}),
+    (${cp_len or None}),
+    (${occupied_carriers or None}),
+    (${pilot_carriers or None}),
+    (${pilot_symbols or None}),
+    (${sync_words or None}),
+    (${constellation or None})))
+
+documentation: |-
+  What the cells of an OFDM frame hold: sync words, then symbols of pilots and data. Give its ID to the Sparse Channel blocks.
+
+  FFT Length: cells in a symbol, from 8 to 32768.
+  Cyclic Prefix: in samples, or a list that cycles from the frame's first symbol.
+
+  The four lists are those of the OFDM Carrier Allocator: carrier 0 is DC.
+    None, or a blank: the list that the OFDM Transmitter uses by default.
+    () or []: no such carriers, or no sync words.
+    -21,-7,7,21 or range(-26, 27): one set, for every symbol.
+    A list of lists: sets that cycle, from the first symbol after the sync words.
+  Each sync word has FFT Length cells, DC in the middle. A carrier in no list may hold anything.
+
+  Constellation: a Constellation Object, or its points at the scale at which they are sent. Giving it gains about 6 dB. None is safe for any modulation.
+
+file_format: 1
