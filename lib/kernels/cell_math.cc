@@ -41,6 +41,21 @@ HWY_INLINE axis_moments axis_posterior(const axis_levels& axis, vec value, vec p
                  upper * upper * odds * spacing * spacing };
     }
 
+    if (axis.count == 4) {
+        // Mirrored so that the value is above the middle; the odds are against the level at +1/2.
+        const vec centred = place - all(1.5f), twice = sharpness + sharpness;
+        const vec minus_half = exp2(hn::Neg(twice) * hn::Abs(centred));
+        const vec outer = exp2(hn::Min(twice * (hn::Abs(centred) - one), all(40)));
+        const vec far = exp2(hn::Neg(twice) * hn::MulAdd(all(2), hn::Abs(centred), one));
+        const vec share = one / (one + minus_half + outer + far);
+        const vec shift = (outer - minus_half - far - far) * share;
+        const vec spread = outer * (one + all(4) * minus_half) + minus_half + all(4) * far;
+        return { hn::MulAdd(hn::CopySign(shift + all(0.5f), centred), spacing,
+                            all(axis.lowest + 1.5f * axis.spacing)),
+                 hn::MulAdd(far, hn::MulAdd(all(9), outer, minus_half), spread) * share * share *
+                     spacing * spacing };
+    }
+
     // The nearest level and its two neighbours. Where more would matter, cells tell next to
     // nothing, and the information table leaves them out.
     const vec top = all(static_cast<float>(axis.count - 1));
@@ -288,6 +303,20 @@ float explained(const float* gradient, const float* weight, const float* trust, 
     return sum(total);
 }
 
+void add_explained(const float* gradient,
+                   const float* weight,
+                   float factor,
+                   int width,
+                   float* energies,
+                   float* counts)
+{
+    for (int i = 0; i < width; i += lanes) {
+        const vec inverse = inverse_or_zero(load(weight + i));
+        add_to(energies + i, norm(load(gradient + i, width)) * inverse * all(factor));
+        add_to(counts + i, hn::IfThenElseZero(inverse > zero(), all(factor)));
+    }
+}
+
 void errors_after(
     const carrier_sums& sums, const float* before, const float* after, int width, float* out)
 {
@@ -339,9 +368,10 @@ void equalize(const float* received,
 
 const cell_kernels* cell_table()
 {
-    static constexpr cell_kernels table = { prepare,      expect, posterior,   add_data_power,
-                                            weigh,        divide, match_known, explained,
-                                            errors_after, invert, equalize };
+    static constexpr cell_kernels table = { prepare,        expect,    posterior,
+                                            add_data_power, weigh,     divide,
+                                            match_known,    explained, add_explained,
+                                            errors_after,   invert,    equalize };
     return &table;
 }
 

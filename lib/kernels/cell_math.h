@@ -117,6 +117,14 @@ struct cell_kernels {
                                        int width);
     //! The sum of trust |gradient|^2 / weight: the error that a free response would remove.
     float (*explained)(const float* gradient, const float* weight, const float* trust, int width);
+    //! Adds factor |gradient|^2 / weight to \p energies, and factor to \p counts where there is
+    //! weight.
+    void (*add_explained)(const float* gradient,
+                          const float* weight,
+                          float factor,
+                          int width,
+                          float* energies,
+                          float* counts);
     //! Each carrier's squared error, had the response been \p after instead of \p before.
     void (*errors_after)(
         const carrier_sums& sums, const float* before, const float* after, int width, float* out);

@@ -97,7 +97,9 @@ void sweep(matrix& system, int count, float least, float* pivots)
     for (int k = 0; k < count; ++k) {
         float* pivot_row = system.row(k);
         pivots[k] = std::max(least, pivot_row[k]);
-        const vec inverse = all(1 / pivots[k]);
+        // Rounding leaves a pivot slightly complex. To drop that part would be unstable.
+        const complex pivot(pivots[k], pivot_row[width + k]);
+        const cvec inverse = all(std::conj(pivot) * (1 / std::norm(pivot)));
         // The vector that holds column k goes last, as each row's factor is read from it.
         const int own = k / lanes * lanes;
         for (int step = lanes; step <= width; step += lanes) {
@@ -108,8 +110,9 @@ void sweep(matrix& system, int count, float least, float* pivots)
                 return cvec{ hn::IfThenZeroElse(at_pivot, value.re),
                              hn::IfThenZeroElse(at_pivot, value.im) };
             };
-            cvec lead = scaled(cleared(pivot_row), inverse);
-            lead.re = hn::IfThenElse(at_pivot, inverse, lead.re);
+            cvec lead = times(load(pivot_row + i, width), inverse);
+            lead = { hn::IfThenElse(at_pivot, inverse.re, lead.re),
+                     hn::IfThenElse(at_pivot, inverse.im, lead.im) };
             for (int r = 0; r < n_rows; ++r) {
                 float* row = system.row(r);
                 store(minus_times(cleared(row), all(complex_at(row, width, k)), lead), row + i,

@@ -60,7 +60,7 @@ struct path_kernels {
                              int width,
                              matrix& out);
     /*!
-     * Gauss-Jordan elimination on the first \p count pivots, which must be real. It turns
+     * Gauss-Jordan elimination on the first \p count pivots of a positive definite A. It turns
      * [A B; C D] into [A^-1, A^-1 B; -C A^-1, D - C A^-1 B], and writes the pivots, whose
      * product is det A. A pivot that rounding has taken below \p least is raised to it.
      */

@@ -108,6 +108,14 @@ float total(const float* row, int width)
     return sum(all_so_far);
 }
 
+float dot(const float* row, const float* other, int width)
+{
+    vec all_so_far = zero();
+    for (int i = 0; i < width; i += lanes)
+        all_so_far = hn::MulAdd(load(row + i), load(other + i), all_so_far);
+    return sum(all_so_far);
+}
+
 int count_positive(const float* row, int width)
 {
     std::size_t count = 0;
@@ -153,9 +161,9 @@ float misfit(
 
 const row_kernels* row_table()
 {
-    static constexpr row_kernels table = { peak,         scale,  split, join,           add_tone,
-                                           turn,         powers, total, count_positive, add_scaled,
-                                           add_weighted, energy, misfit };
+    static constexpr row_kernels table = { peak,       scale,        split,  join,  add_tone,
+                                           turn,       powers,       total,  dot,   count_positive,
+                                           add_scaled, add_weighted, energy, misfit };
     return &table;
 }
 

@@ -31,6 +31,7 @@ struct row_kernels {
     //! out = |in|^2; returns the largest.
     float (*powers)(const std::complex<float>* in, int count, float* out);
     float (*total)(const float* row, int width);
+    float (*dot)(const float* row, const float* other, int width);
     //! How many values are above zero.
     int (*count_positive)(const float* row, int width);
     //! out = row + factor * other, on real rows. Any two of them may be the same.

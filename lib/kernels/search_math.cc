@@ -11,12 +11,35 @@ HWY_BEFORE_NAMESPACE();
 namespace gr::sparsechan::kernels::HWY_NAMESPACE {
 namespace {
 
-void limit(const float* cells, int width, float* whole, float* half, float* power)
+float energy_of(const float* cells, int width)
 {
     vec total = zero();
     for (int i = 0; i < width; i += lanes)
         total = total + norm(load(cells + i, width));
-    const vec knee = all(0.25f * sum(total) / static_cast<float>(width) + 1e-30f);
+    return sum(total);
+}
+
+float clip(float* cells, int width, float share)
+{
+    // A strong interferer sets the energy at first, so the limit is found again.
+    float energy = energy_of(cells, width);
+    for (int round = 0; round < 3; ++round) {
+        const vec most = all(share * energy + 1e-30f);
+        for (int i = 0; i < width; i += lanes) {
+            const cvec cell = load(cells + i, width);
+            store(scaled(cell, hn::Sqrt(most / hn::Max(norm(cell), most))), cells + i, width);
+        }
+        const float before = energy;
+        energy = energy_of(cells, width);
+        if (energy > 0.8f * before)
+            break;
+    }
+    return energy;
+}
+
+void limit(const float* cells, int width, float* whole, float* half, float* power)
+{
+    const vec knee = all(0.25f * energy_of(cells, width) / static_cast<float>(width) + 1e-30f);
     const auto limited = [&](cvec cell) HWY_ATTR {
         return scaled(cell, all(1) / hn::Sqrt(norm(cell) + knee));
     };
@@ -46,7 +69,7 @@ void correlate(
 
 const search_kernels* search_table()
 {
-    static constexpr search_kernels table = { limit, correlate };
+    static constexpr search_kernels table = { limit, clip, correlate };
     return &table;
 }
 

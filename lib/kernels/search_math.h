@@ -19,6 +19,8 @@ struct search_kernels {
      * One value past the end of \p cells is read.
      */
     void (*limit)(const float* cells, int width, float* whole, float* half, float* power);
+    //! Limits each cell of a complex row to a \p share of the row's energy; returns what is left.
+    float (*clip)(float* cells, int width, float share);
     /*!
      * For each shift s below \p n_shifts, a whole number of vectors, adds to score[s] the squared
      * sum of conj(cells[first + s] turn) cells[second + s], over the number of pairs.

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace gr::sparsechan::ofdm {
 namespace {
@@ -60,8 +61,10 @@ frame_status acquisition::run(const frame_view& view, interference& trust, float
     double coarse = (range.lowest + range.highest) / 2;
     d_is_ambiguous = false;
     if (range.highest - range.lowest > 0.5) {
-        const auto found = d_search.find(d_map, d_symbols, d_frame, range);
-        coarse = std::clamp(found.cfo, range.lowest, range.highest);
+        const auto& found = d_search.find(d_map, d_symbols, d_frame, range);
+        if (!found.offsets.empty())
+            coarse = needs_leakage() ? sharpest_offset(found.offsets) : found.offsets.front();
+        coarse = std::clamp(coarse, range.lowest, range.highest);
         d_is_ambiguous = found.is_ambiguous;
     }
     // A whole number of carriers costs no FFTs, and a little leakage does no harm yet.
@@ -164,6 +167,53 @@ offset_range acquisition::search_range(const frame_view& view) const
     return { view.cfo_hint - reach, view.cfo_hint + reach };
 }
 
+/*!
+ * With no second symbol to give the fine offset, the search's answers are put to a finer test.
+ * Of equally good ones, the first stands.
+ */
+double acquisition::sharpest_offset(const std::vector<double>& offsets)
+{
+    constexpr double step = 0.2;
+    double best = offsets.front(), most = 0;
+    for (double offset : offsets) {
+        double before = sharpness(offset - step), own = sharpness(offset),
+               after = sharpness(offset + step);
+        for (int climbed = 0; climbed < 2 && std::max(before, after) > own; ++climbed) {
+            if (before > after) {
+                offset -= step;
+                after = std::exchange(own, std::exchange(before, sharpness(offset - step)));
+            } else {
+                offset += step;
+                before = std::exchange(own, std::exchange(after, sharpness(offset + step)));
+            }
+        }
+        if (own > 1.15 * most) {
+            most = own;
+            best = offset + step * parabola_peak(before, own, after);
+        }
+    }
+    return best;
+}
+
+//! How closely the power of the fullest symbol's known cells gathers at a few delays.
+double acquisition::sharpness(double offset)
+{
+    const int width = d_map.carriers().width();
+    d_rows.resize(2, 2 * width);
+    d_frame.tune(offset);
+    measure_response(d_rows[0]);
+    const float energy = kernels::search_math().clip(
+        d_rows[0], width, 5.0f / static_cast<float>(d_map[d_fullest].n_known()));
+    const gr_complex* correlation = d_transform.correlate(d_rows[0]);
+    const auto [first, last] = d_transform.taps_in(d_fullest_window);
+    double total = 0;
+    for (int tap = first; tap <= last; ++tap) {
+        const float share = std::norm(correlation[d_transform.place(tap)]) / (energy + 1e-30f);
+        total += share * share;
+    }
+    return total;
+}
+
 //! Least squares on the symbol with the most known cells; zero elsewhere.
 void acquisition::measure_response(float* response)
 {
@@ -178,9 +228,7 @@ void acquisition::interpolate_response(float* response)
     const int width = carriers.width();
     const auto n_known = static_cast<float>(d_map[d_fullest].n_known());
     const gr_complex* correlation = d_transform.correlate(response);
-    const auto first = static_cast<int>(std::ceil(d_fullest_window.earliest / d_transform.step()));
-    const int last = std::min(static_cast<int>(d_fullest_window.latest / d_transform.step()),
-                              first + d_transform.size() - 1);
+    const auto [first, last] = d_transform.taps_in(d_fullest_window);
     float highest = 0;
     for (int tap = first; tap <= last; ++tap)
         highest = std::max(highest, std::norm(correlation[d_transform.place(tap)]));
@@ -249,10 +297,8 @@ void acquisition::align_symbols(offset_range range,
         }
     }
     const gr_complex before = value(best - 1), peak = value(best), after = value(best + 1);
-    const float curvature = 2 * std::norm(peak) - std::norm(before) - std::norm(after);
-    float shift = 0;
-    if (head_time > 0 && curvature > 0)
-        shift = std::clamp((std::norm(after) - std::norm(before)) / (2 * curvature), -1.0f, 1.0f);
+    const float shift =
+        head_time > 0 ? parabola_peak(std::norm(before), std::norm(peak), std::norm(after)) : 0;
     const gr_complex top = peak + (after - before) * (shift / 2) +
                            (after + before - 2.0f * peak) * (shift * shift / 2);
     d_origin.cfo = lowest + (best + static_cast<double>(shift)) * step;

@@ -38,6 +38,8 @@ private:
     bool study_head();
     delay_window default_window(const std::vector<int>& indices) const;
     offset_range search_range(const frame_view& view) const;
+    double sharpest_offset(const std::vector<double>& offsets);
+    double sharpness(double offset);
     void measure_response(float* response);
     void interpolate_response(float* response);
     void align_symbols(offset_range range, const float* response, const interference& trust);

@@ -23,11 +23,15 @@ fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
     if (d_paths.is_full()) {
         weigh_crowd(seen, paths.begin(), paths.end(), d_window, response, fitted);
     } else {
-        const double gap = 3.0 * d_band.resolution();
+        const double gap = 2.5 * d_band.resolution();
         for (auto first = paths.begin(), end = first; first != paths.end(); first = end) {
             for (++end; end != paths.end() && end->delay - (end - 1)->delay < gap;)
                 ++end;
-            if (end - first >= 3)
+            // A few paths that are all far above the noise are what they seem.
+            const auto is_weak = [&](const path_fit::member& own) {
+                return own.worth < 40.0 * fitted.noise_var;
+            };
+            if (end - first >= 4 || (end - first >= 3 && std::any_of(first, end, is_weak)))
                 weigh_crowd(seen, first, end, { first->delay, (end - 1)->delay }, response, fitted);
         }
     }
@@ -57,7 +61,7 @@ void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
 
     const diffuse_fit::result diffuse = d_diffuse.fit(seen, match, extent, noise);
     const double lead = path_cost - diffuse.misfit / noise - diffuse.complexity - 0.0;
-    const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 2.0)));
+    const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 3.0)));
     row_math().add_scaled(d_diffuse.response(), crowd, -1, 2 * width, scratch);
     row_math().add_scaled(response, scratch, static_cast<float>(share), 2 * width, response);
     fitted.misfit = row_math().misfit(seen.match, seen.weight, response, width, scratch);

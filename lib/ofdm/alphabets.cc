@@ -49,11 +49,11 @@ void find_grid(alphabet& set)
     set.imag_levels = *imag;
 }
 
-//! The kernel weighs three levels an axis, which is too few once the noise spans more.
+//! On a long axis the kernel weighs three levels, which is too few once the noise spans more.
 bool posterior_is_accurate(const alphabet& set, float snr)
 {
     const auto suits = [&](const axis_levels& axis) {
-        return axis.count <= 2 || snr * axis.spacing * axis.spacing >= 2;
+        return axis.count <= 2 || axis.count == 4 || snr * axis.spacing * axis.spacing >= 2;
     };
     return !set.is_grid || (suits(set.real_levels) && suits(set.imag_levels));
 }
@@ -120,6 +120,19 @@ alphabet::alphabet(const gr_complex* first_point, int n_points)
         mean_energy += std::norm(point) / static_cast<float>(n_points);
     find_grid(*this);
     measure_information(*this);
+}
+
+void alphabet::scale_by(float factor)
+{
+    for (gr_complex& point : points)
+        point *= factor;
+    for (axis_levels* axis : { &real_levels, &imag_levels })
+        *axis = { axis->count, axis->lowest * factor, axis->spacing * factor };
+    for (auto* column : { &information.on_response, &information.on_phase })
+        for (float& entry : *column)
+            entry *= factor * factor;
+    information.lowest_snr /= factor * factor;
+    mean_energy *= factor * factor;
 }
 
 std::shared_ptr<const alphabet> alphabet_cache::find(const gr_complex* points, int n_points)

@@ -13,6 +13,8 @@ namespace gr::sparsechan::ofdm {
 struct alphabet : kernels::point_set {
     alphabet(const gr_complex* first_point, int n_points);
 
+    void scale_by(float factor);
+
     float mean_energy = 0;
 };
 

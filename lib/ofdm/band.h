@@ -8,6 +8,14 @@ namespace gr::sparsechan::ofdm {
 
 constexpr double two_pi = 6.283185307179586;
 
+//! Where a parabola through three evenly spaced values peaks, in steps from the middle one.
+template <class Real>
+Real parabola_peak(Real before, Real middle, Real after)
+{
+    const Real curvature = 2 * middle - before - after;
+    return curvature > 0 ? std::clamp<Real>((after - before) / (2 * curvature), -0.6f, 0.6f) : 0;
+}
+
 /*!
  * \brief The run of bins from a frame's lowest carrier to its highest, on which all rows lie.
  *

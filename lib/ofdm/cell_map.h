@@ -40,6 +40,11 @@ public:
     const symbol_map& operator[](int symbol) const { return *d_symbols[symbol]; }
     //! Null for Gaussian data.
     const alphabet* alphabet_at(int symbol) const { return d_symbol_alphabets[symbol]; }
+    //! For this frame, takes all data to be of \p points.
+    void assume(const alphabet* points)
+    {
+        std::fill(d_symbol_alphabets.begin(), d_symbol_alphabets.end(), points);
+    }
     //! The middle of a symbol's FFT window, in FFT lengths from the start of the first window.
     double time(int symbol) const { return d_times[symbol]; }
     const double* times() const { return d_times.data(); }

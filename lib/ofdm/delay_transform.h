@@ -5,6 +5,7 @@
 
 #include <gnuradio/fft/fft.h>
 
+#include <cmath>
 #include <map>
 
 namespace gr::sparsechan::ofdm {
@@ -31,6 +32,14 @@ public:
     double step() const { return static_cast<double>(d_band.fft_len) / d_size; }
     //! Where tap \p tap, which may be negative, is kept.
     int place(int tap) const { return tap & (d_size - 1); }
+
+    //! The first and the last tap of a window.
+    std::pair<int, int> taps_in(delay_window window) const
+    {
+        const auto first = static_cast<int>(std::floor(window.earliest / step() + 0.5));
+        const auto last = static_cast<int>(std::floor(window.latest / step() + 0.5));
+        return { first, std::min(last, first + d_size - 1) };
+    }
 
     //! Correlates a complex row with every tap's response. Good until the next call.
     const gr_complex* correlate(const float* row)

@@ -65,7 +65,7 @@ void diffuse_fit::lay_out_taps(delay_window extent)
     for (int tap = 0; tap < count; ++tap) {
         const double delay = (d_first_tap + tap) * step;
         const double outside = std::max({ 0.0, extent.earliest - delay, delay - extent.latest });
-        d_taper[tap] = outside > 0 ? static_cast<float>(std::exp(-5.0 * outside / resolution)) : 1;
+        d_taper[tap] = outside > 0 ? static_cast<float>(std::exp(-9.0 * outside / resolution)) : 1;
     }
     d_variances.resize(count);
     d_shares.resize(count);
@@ -101,7 +101,7 @@ void diffuse_fit::learn_variances()
 //! With a triangle a few resolutions wide; it is not normalised.
 void diffuse_fit::smooth(std::vector<float>& values)
 {
-    const auto reach = static_cast<int>(2.5f / d_density);
+    const auto reach = static_cast<int>(1.8f / d_density);
     d_scratch = values;
     for (int apart = 1; apart <= std::min(reach, n_taps() - 1); ++apart) {
         const float share = 1 - static_cast<float>(apart) / static_cast<float>(reach + 1);

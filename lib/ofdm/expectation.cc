@@ -29,7 +29,7 @@ void expectation::run(const plan& given)
     d_errors.assign(given.n_symbols, {});
     d_known_errors.assign(given.n_symbols, 0);
     d_leakage = {};
-    d_disagreement = {};
+    d_disagreement.assign(2, width, 0);
     d_possible_weight = 0;
     d_prepared = nullptr;
 
@@ -53,9 +53,7 @@ void expectation::run(const plan& given)
 
     d_missing_share =
         std::max(0.0, 1 - row_math().total(sums(totals).weight, width) / d_possible_weight);
-    const error_sum common = explained_by_response(sums(totals));
-    d_disagreement.energy -= common.energy;
-    d_disagreement.count -= common.count;
+    add_disagreement(sums(totals), -1);
     if (d_leakage.weight > 0)
         d_leakage = { -d_leakage.value / (two_pi * d_leakage.weight),
                       2 * two_pi * two_pi * d_leakage.weight };
@@ -104,18 +102,23 @@ void expectation::end_segment(const plan& given, int index)
             part.weight[i] *= d_trust.carrier_trust()[i];
         given.motion->observe(index, part.gradient, part.weight);
     } else {
-        const error_sum own = explained_by_response(part);
-        d_disagreement.energy += own.energy;
-        d_disagreement.count += own.count;
+        add_disagreement(part, 1);
     }
     std::fill_n(d_sums[segment], 3 * width, 0);
 }
 
-error_sum expectation::explained_by_response(const kernels::carrier_sums& given)
+//! What a response for each segment would explain, less what one for the whole frame does.
+void expectation::add_disagreement(const kernels::carrier_sums& given, float factor)
+{
+    cell_math().add_explained(given.gradient, given.weight, factor, d_map.carriers().width(),
+                              d_disagreement[0], d_disagreement[1]);
+}
+
+error_sum expectation::disagreement() const
 {
     const int width = d_map.carriers().width();
-    return { cell_math().explained(given.gradient, given.weight, d_trust.carrier_trust(), width),
-             static_cast<float>(row_math().count_positive(given.weight, width)) };
+    return { row_math().dot(d_disagreement[0], d_trust.carrier_trust(), width),
+             row_math().total(d_disagreement[1], width) };
 }
 
 double expectation::known_error(int head_length) const

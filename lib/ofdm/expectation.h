@@ -39,7 +39,7 @@ public:
     //! The offset left in the tuned symbols. Its weight is times the noise variance.
     measurement leakage() const { return d_leakage; }
     //! How much segments of the frame disagree on the response.
-    error_sum disagreement() const { return d_disagreement; }
+    error_sum disagreement() const;
     //! The share of the information that doubt about the data has cost.
     double missing_share() const { return d_missing_share; }
 
@@ -49,19 +49,18 @@ private:
     kernels::carrier_sums sums(group which);
     void add_symbol(const plan& given, int symbol, kernels::carrier_state& carriers);
     void end_segment(const plan& given, int index);
-    error_sum explained_by_response(const kernels::carrier_sums& given);
+    void add_disagreement(const kernels::carrier_sums& given, float factor);
 
     const cell_map& d_map;
     spectra& d_frame;
     phase_track& d_track;
     const interference& d_trust;
 
-    kernels::rows d_sums, d_rows;
+    kernels::rows d_sums, d_rows, d_disagreement;
     const alphabet* d_prepared = nullptr;
     std::vector<error_sum> d_errors;
     std::vector<float> d_known_errors;
     measurement d_leakage;
-    error_sum d_disagreement;
     double d_possible_weight = 0, d_missing_share = 0;
 };
 

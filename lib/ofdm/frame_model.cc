@@ -3,6 +3,7 @@
 
 #include "em/require.h"
 #include "ofdm/adaptive_fit.h"
+#include "ofdm/tap_fit.h"
 
 namespace gr::sparsechan::ofdm {
 namespace {
@@ -13,7 +14,7 @@ using kernels::row_math;
 constexpr double unfinished = HUGE_VAL, finished = -HUGE_VAL;
 //! Symbols are tuned anew when the leakage between carriers is above this share of the noise.
 constexpr double most_leakage = 0.03;
-constexpr int most_head_rounds = 5;
+constexpr int most_head_rounds = 6;
 
 enum response_row { current, previous, of_head, n_response_rows };
 
@@ -25,6 +26,10 @@ make_fit(const frame_format& format, const options& opt, delay_transform& transf
     require(window.span() < format.fft_len() && std::abs(window.earliest) <= format.fft_len(),
             "delay_range", "must span less than fft_len = ", format.fft_len(),
             " samples, and start no further than that from zero");
+    if (opt.prior != prior::adaptive) {
+        check_tap_count(window);
+        return std::make_unique<tap_fit>(opt);
+    }
     return std::make_unique<adaptive_fit>(transform);
 }
 
@@ -59,6 +64,7 @@ bool frame_model::acquire()
                 d_data_energy, cells.known_energy / static_cast<float>(cells.n_known()));
         }
     }
+    d_may_guess_points = d_options.prior == prior::adaptive;
     return start_head();
 }
 
@@ -106,11 +112,9 @@ void frame_model::expect()
         plan.measures_leakage =
             d_uses_points ? d_map.n_symbols() <= 2 : d_acquisition.needs_leakage();
         plan.motion = is_moving() ? &d_motion : nullptr;
-        // To a decision, the error of the response is more noise.
-        plan.noise_var *=
-            1 + std::min(1.0, d_data_energy * d_fitted.freedom / d_statistics.total_weight());
+        plan.noise_var = decision_noise_var();
     }
-    if ((d_stage != stage::head || d_round > 0) && leakage_share() > most_leakage) {
+    if ((d_stage != stage::head || d_round > 0) && tuning_error() > most_leakage) {
         d_cells.tune(d_track.cfo());
     }
     d_expectation.run(plan);
@@ -146,7 +150,7 @@ double frame_model::maximize_head()
 
     const bool is_settled =
         !d_trust_changed && track_step < 0.5 &&
-        (!d_acquisition.needs_leakage() || (d_round > 1 && leakage_share() < 0.3));
+        (!d_acquisition.needs_leakage() || (d_round > 1 && tuning_error() < 8.0 * most_leakage));
     if (!is_settled && d_round < most_head_rounds)
         return unfinished;
     if (!d_has_estimate)
@@ -174,30 +178,39 @@ double frame_model::maximize_still()
         start_motion();
         return unfinished;
     }
+    if (!d_uses_points && !d_trust_changed && guess_points())
+        return unfinished;
     if (d_trust_changed || (d_round == 1 && d_fitted.noise_var > 2 * noise_before))
         return unfinished;
     // Had every cell been certain, the M-step would have been exact.
-    const double doubt = d_uses_points ? d_expectation.missing_share() + 0.01 : 0.1;
-    return std::max(
-        { 0.1 * doubt * channel_step, track_step * (d_round == 1 ? 0.5 : 4.0), leakage_share() });
+    const double doubt = d_uses_points ? d_expectation.missing_share() + 0.002 : 0.1;
+    return std::max({ (d_round == 1 ? 0.5 : 4.0) * doubt * channel_step,
+                      track_step * (!d_uses_points ? 30.0
+                                    : d_round == 1 ? 0.5
+                                                   : 4.0),
+                      tuning_error() });
 }
 
 double frame_model::maximize_moving()
 {
+    const kernels::carrier_sums sums = d_expectation.per_carrier();
     const carrier_statistics& seen = d_statistics.get();
-    const double misfit = row_math().misfit(seen.match, seen.weight, response(), seen.band.width(),
-                                            d_responses[previous]);
-    d_fitted.noise_var = seen.noise_var_given(misfit, d_round == 1 ? 0 : d_fitted.freedom);
+    const double error = row_math().dot(sums.residual, d_trust.carrier_trust(), seen.band.width());
+    d_fitted.noise_var =
+        seen.noise_var_given(error - seen.scatter - d_track.error_of_turns().energy,
+                             d_round == 1 ? 0 : d_fitted.freedom);
     if (d_round > 1 && points_are_wrong())
         return restart_without_points();
     const double track_step = fit_track();
     const path_motion::result moved = d_motion.fit(d_track, d_fitted.noise_var);
     d_fitted.freedom = std::min(moved.freedom, d_statistics.count() / 2);
-    d_trust_changed = d_round > 1 && d_trust.judge_symbols(d_expectation.per_symbol());
+    d_trust_changed = d_trust.judge_carriers(sums.residual, sums.count,
+                                             static_cast<float>(d_fitted.noise_var), 1);
+    d_trust_changed |= d_round > 1 && d_trust.judge_symbols(d_expectation.per_symbol());
     if (d_round == 1 || d_trust_changed)
         return unfinished;
     const double motion_step = moved.removed_error / (d_fitted.noise_var * d_statistics.count());
-    return std::max({ 5.0 * motion_step, track_step, leakage_share() });
+    return std::max({ 5.0 * motion_step, track_step, tuning_error() });
 }
 
 double frame_model::fit_channel()
@@ -224,20 +237,28 @@ double frame_model::fit_channel()
 double frame_model::fit_track()
 {
     const measurement left = d_expectation.leakage();
-    const measurement leakage{ d_cells.tuning() + left.value, left.weight / d_fitted.noise_var };
+    // The channel's fit has taken up its share of the leakage, which the step makes good.
+    const double kept = std::max(0.5, 1 - d_fitted.freedom / d_statistics.count());
+    const measurement leakage{ d_cells.tuning() + left.value / kept,
+                               kept * left.weight / d_fitted.noise_var };
     return d_track.fit(d_fitted.noise_var, leakage, !is_moving()) /
            (d_fitted.noise_var * d_statistics.count());
 }
 
-//! An offset of d carriers leaks (pi d)^2 / 3 of each cell's power into the others.
-double frame_model::leakage_share() const
+/*!
+ * An offset of d carriers leaks (pi d)^2 / 3 of each cell's power into the others. Where the
+ * offset is measured by that leakage, it must also be small beside its own uncertainty.
+ */
+double frame_model::tuning_error() const
 {
     const carrier_statistics& seen = d_statistics.get();
     const double power = d_data_energy *
                          row_math().energy(response(), seen.weight, seen.band.width()) /
                          d_statistics.total_weight();
     const double offset = d_track.cfo() - d_cells.tuning();
-    return two_pi * two_pi / 12 * offset * offset * power / d_fitted.noise_var;
+    const double sensitivity =
+        std::max(two_pi * two_pi / 12 * power, 0.1 * d_expectation.leakage().weight);
+    return offset * offset * sensitivity / d_fitted.noise_var;
 }
 
 //! A likelihood ratio against noise alone, less what searching and fitting would gain on noise.
@@ -262,7 +283,7 @@ bool frame_model::channel_moves() const
     const error_sum seen = d_expectation.disagreement();
     const double excess =
         (seen.energy - d_track.error_of_turns().energy) / d_fitted.noise_var - seen.count;
-    return d_map.n_symbols() >= 4 && !(d_trust_changed && d_round == 1) &&
+    return d_map.n_symbols() >= 4 &&
            excess > std::max(8.0 * std::sqrt(seen.count + 4), 0.05 * d_statistics.count());
 }
 
@@ -284,10 +305,32 @@ double frame_model::restart_without_points()
     return start_head() ? unfinished : finished;
 }
 
+bool frame_model::guess_points()
+{
+    if (!std::exchange(d_may_guess_points, false))
+        return false;
+    const alphabet* points =
+        d_guess.recognise(d_map, d_cells, d_track, response(), decision_noise_var());
+    if (points == nullptr)
+        return false;
+    d_map.assume(points);
+    d_uses_points = true;
+    d_data_energy = points->mean_energy;
+    enter(stage::still);
+    return true;
+}
+
+//! To a decision, the error of the response is more noise.
+double frame_model::decision_noise_var() const
+{
+    return d_fitted.noise_var *
+           (1 + std::min(1.0, d_data_energy * d_fitted.freedom / d_statistics.total_weight()));
+}
+
 void frame_model::start_motion()
 {
     // The whole frame's average shows where the paths are, but the head's response is the start.
-    constexpr double cells_per_segment = 128;
+    const double cells_per_segment = 128.0;
     constexpr int longest_segment = 8;
     d_fit->list(d_statistics.get(), d_paths);
     d_moving_delays.clear();
@@ -295,8 +338,10 @@ void frame_model::start_motion()
         d_moving_delays.push_back({ own.delay, own.delay });
     if (d_fitted.freedom > 4.0 * static_cast<double>(d_paths.size()) || d_paths.empty())
         d_moving_delays = { d_acquisition.window() };
-    const int length =
-        static_cast<int>(std::ceil(cells_per_segment * d_map.n_symbols() / d_statistics.count()));
+    double n_cells = 0;
+    for (int symbol = 0; symbol < d_map.n_symbols(); ++symbol)
+        n_cells += d_map[symbol].n_known() + (d_uses_points ? d_map[symbol].n_data : 0);
+    const int length = static_cast<int>(std::ceil(cells_per_segment * d_map.n_symbols() / n_cells));
     std::copy_n(d_responses[of_head], 2 * d_map.carriers().width(), d_responses[current]);
     d_motion.start(response(), d_moving_delays,
                    std::clamp(length, 1, std::min(longest_segment, d_map.n_symbols() / 2)));

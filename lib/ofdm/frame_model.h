@@ -4,6 +4,7 @@
 #include "ofdm/acquisition.h"
 #include "ofdm/expectation.h"
 #include "ofdm/frame_statistics.h"
+#include "ofdm/modulation_guess.h"
 
 namespace gr::sparsechan::ofdm {
 
@@ -55,12 +56,14 @@ private:
     //! Each of these returns the size of its step.
     double fit_channel();
     double fit_track();
-    double leakage_share() const;
+    double tuning_error() const;
+    double decision_noise_var() const;
 
     bool signal_stands_out() const;
     bool channel_moves() const;
     bool points_are_wrong() const;
     double restart_without_points();
+    bool guess_points();
     void start_motion();
 
     options d_options;
@@ -73,6 +76,7 @@ private:
     expectation d_expectation;
     frame_statistics d_statistics;
     path_motion d_motion;
+    modulation_guess d_guess;
     std::unique_ptr<channel_fit> d_fit;
 
     const frame_view* d_view = nullptr;
@@ -81,6 +85,7 @@ private:
     stage d_stage = stage::head;
     int d_round = 0; //!< Iterations done in this stage.
     bool d_uses_points = false;
+    bool d_may_guess_points = false;
     bool d_trust_changed = false;
     double d_data_energy = 1;
     fit_summary d_fitted;

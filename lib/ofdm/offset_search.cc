@@ -2,6 +2,7 @@
 #include "ofdm/offset_search.h"
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace gr::sparsechan::ofdm {
@@ -12,6 +13,8 @@ constexpr std::array<int, 2> pair_budgets = { 96, 2048 };
 constexpr std::size_t max_symbols = 16;
 //! Candidates this many half carriers apart are different answers.
 constexpr int rival_distance = 3;
+//! What each step scores by chance, give or take as much.
+constexpr float chance_score = 0.5f;
 //! What the half-carrier interpolation keeps of a score.
 constexpr float half_carrier_loss = 0.75f;
 
@@ -22,10 +25,10 @@ gr_complex known_cell(const cell_map& map, int symbol, int index)
 
 } // namespace
 
-offset_search::result offset_search::find(const cell_map& map,
-                                          const std::vector<int>& symbols,
-                                          spectra& frame,
-                                          offset_range range)
+const offset_search::result& offset_search::find(const cell_map& map,
+                                                 const std::vector<int>& symbols,
+                                                 spectra& frame,
+                                                 offset_range range)
 {
     // One candidate more at each end gives the interpolation its neighbours.
     const auto lowest = static_cast<int>(std::lround(2 * range.lowest));
@@ -36,43 +39,60 @@ offset_search::result offset_search::find(const cell_map& map,
     d_n_shifts = kernels::padded((d_last_candidate + 1) / 2 + 1);
     d_width = kernels::padded(map.carriers().count + d_n_shifts);
 
-    int best = 0, rival = 0;
-    float chance = 0;
+    d_result.offsets.clear();
+    d_result.is_ambiguous = false;
     for (std::size_t look = 0; look < d_plans.size(); ++look) {
         plan& pairs = d_plans[look];
         if (pairs.version != map.version() || pairs.width != d_width)
             make_plan(map, symbols, pair_budgets[look], pairs);
         score(pairs, frame, map.carriers());
-        best = best_candidate(-rival_distance);
-        rival = best_candidate(best);
-        // By chance each step scores about a half, give or take as much.
+        const int best = best_candidate(-rival_distance), rival = best_candidate(best);
         const auto n_steps = static_cast<float>(pairs.step_ends.size());
-        chance = 0.5f * n_steps;
-        const float lead = score_of(best) - (rival < 0 ? chance : score_of(rival));
-        if (lead > 5 + 2 * std::sqrt(n_steps) && lead > 0.25f * score_of(best))
-            return { interpolate(best), false };
-    }
-
-    // A comb of equal pilots, or a chirp, fits several shifts. The band's edges tell them apart.
-    const float tie = chance + 0.7f * std::max(0.0f, score_of(best) - chance);
-    const auto merit = [&](int candidate) {
-        return power_in_band(map, candidate) + 0.5f * score_of(candidate) / score_of(best);
-    };
-    int chosen = best;
-    float most = merit(best), second = 0;
-    for (int candidate = d_first_candidate; candidate <= d_last_candidate; ++candidate) {
-        const float own = score_of(candidate);
-        if (own <= tie || own < score_of(candidate - 1) || own < score_of(candidate + 1) ||
-            std::abs(candidate - best) < rival_distance || score_of(best) < 2 * chance + 6)
-            continue;
-        const float value = merit(candidate);
-        second = std::max(second, std::min(most, value));
-        if (value > most) {
-            most = value;
-            chosen = candidate;
+        const float lead = score_of(best) - (rival < 0 ? chance_score * n_steps : score_of(rival));
+        if (lead > 5 + 2 * std::sqrt(n_steps) && lead > 0.25f * score_of(best)) {
+            d_result.offsets.push_back(interpolate(best));
+            return d_result;
         }
     }
-    return { interpolate(chosen), second > 0.9995f * most };
+    rank_candidates(map);
+    return d_result;
+}
+
+/*!
+ * Few pilots leave doubt, and a comb of equal pilots or a chirp fits several shifts. Then it also
+ * counts how well the band's edges fit, and that small offsets are the likelier.
+ */
+void offset_search::rank_candidates(const cell_map& map)
+{
+    constexpr std::size_t most_offsets = 4;
+    const float chance = chance_score * static_cast<float>(d_plans.back().step_ends.size());
+    const float excess = std::max(0.0f, score_of(best_candidate(-rival_distance)) - chance);
+    const float deviation = std::sqrt(chance_score * (chance + excess + 1));
+    const float middle = static_cast<float>(d_first_candidate + d_last_candidate) / 2;
+    float* power = d_power[0];
+    std::exclusive_scan(power, power + d_width, power, 0.0f);
+
+    d_ranking.clear();
+    for (int candidate = d_first_candidate; candidate <= d_last_candidate; ++candidate) {
+        const float own = score_of(candidate);
+        if ((candidate > d_first_candidate && own < score_of(candidate - 1)) ||
+            (candidate < d_last_candidate && own < score_of(candidate + 1)))
+            continue;
+        // Cells that are not listed may hold anything, so the edges cannot outvote a clear score.
+        const float shortfall = (chance + excess - own) / deviation;
+        if (shortfall > 4 && own < chance + 0.6f * excess)
+            continue;
+        const float away = std::abs(static_cast<float>(candidate) - middle) / 2;
+        d_ranking.emplace_back(
+            0.5f * power_in_band(map, candidate) - shortfall - 0.7f * std::log1p(away), candidate);
+    }
+    std::sort(d_ranking.rbegin(), d_ranking.rend());
+    d_ranking.resize(std::min(d_ranking.size(), most_offsets));
+    for (const auto& [merit, candidate] : d_ranking)
+        d_result.offsets.push_back(interpolate(candidate));
+    d_result.is_ambiguous = d_ranking.size() > 1 && d_ranking[0].first - d_ranking[1].first < 1 &&
+                            std::abs(d_ranking[0].second - d_ranking[1].second) >= rival_distance &&
+                            score_of(d_ranking[1].second) > chance + 4 * deviation;
 }
 
 void offset_search::make_plan(const cell_map& map,
@@ -168,14 +188,14 @@ int offset_search::best_candidate(int away_from) const
     return best;
 }
 
-//! In units of the mean over the carriers in use.
+//! Per symbol, from the running sums of the limited power.
 float offset_search::power_in_band(const cell_map& map, int candidate) const
 {
-    const float* power = d_power[0];
-    float inside = 0;
-    for (int index = 0; index < map.carriers().count; ++index)
-        inside += power[index + candidate / 2] + power[index + (candidate + 1) / 2];
-    return inside / static_cast<float>(2 * d_plans.back().symbols.size());
+    const auto inside = [&](int shift) {
+        return d_power[0][shift + map.carriers().count] - d_power[0][shift];
+    };
+    return (inside(candidate / 2) + inside((candidate + 1) / 2)) /
+           static_cast<float>(2 * d_plans.back().symbols.size());
 }
 
 double offset_search::interpolate(int candidate) const
@@ -183,10 +203,8 @@ double offset_search::interpolate(int candidate) const
     const auto height = [&](int at) {
         return std::sqrt(score_of(at) / (at % 2 == 0 ? 1 : half_carrier_loss));
     };
-    const double before = height(candidate - 1), after = height(candidate + 1);
-    const double curvature = 2 * height(candidate) - before - after;
     const double shift =
-        curvature > 0 ? std::clamp((after - before) / (2 * curvature), -0.6, 0.6) : 0;
+        parabola_peak(height(candidate - 1), height(candidate), height(candidate + 1));
     return d_first_shift + (candidate + shift) / 2;
 }
 

@@ -25,12 +25,14 @@ class offset_search
 {
 public:
     struct result {
-        double cfo;
-        bool is_ambiguous;
+        //! The likeliest first. There are more when the first is not certain.
+        std::vector<double> offsets;
+        //! Two offsets fit well, and equally well.
+        bool is_ambiguous = false;
     };
 
     //! \p symbols lists the symbols with known cells that it may use.
-    result
+    const result&
     find(const cell_map& map, const std::vector<int>& symbols, spectra& frame, offset_range range);
 
 private:
@@ -48,9 +50,12 @@ private:
     //! Candidates go up in half carriers, from the first whole shift.
     float score_of(int candidate) const { return d_scores[candidate % 2][candidate / 2]; }
     int best_candidate(int away_from) const;
+    void rank_candidates(const cell_map& map);
     float power_in_band(const cell_map& map, int candidate) const;
     double interpolate(int candidate) const;
 
+    result d_result;
+    std::vector<std::pair<float, int>> d_ranking;
     std::array<plan, 2> d_plans;
     int d_first_shift = 0, d_n_shifts = 0, d_width = 0;
     int d_first_candidate = 0, d_last_candidate = 0;

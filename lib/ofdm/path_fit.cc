@@ -39,7 +39,7 @@ void path_fit::start(const band& carriers, delay_window window)
     d_band = carriers;
     d_window = window;
     // The largest of n noise peaks is about log n.
-    d_price = std::log(1 + window.span() / carriers.resolution()) + 3.5;
+    d_price = std::log(1 + window.span() / carriers.resolution()) + 5.2;
     d_paths.clear();
     d_rows.resize(2, 2 * carriers.width());
     d_steering.resize(most_paths, 2 * carriers.width());
@@ -113,9 +113,7 @@ bool path_fit::add_paths()
 
     d_candidates.clear();
     const double grid = d_transform.step();
-    const auto first = static_cast<int>(std::floor(d_window.earliest / grid + 0.5));
-    const int last = std::min(static_cast<int>(std::floor(d_window.latest / grid + 0.5)),
-                              first + d_transform.size() - 1);
+    const auto [first, last] = d_transform.taps_in(d_window);
     const auto height = [&](int tap) { return d_profile[d_transform.place(tap)]; };
     float strongest = 0;
     for (int tap = first; tap <= last; ++tap) {
@@ -124,9 +122,7 @@ bool path_fit::add_paths()
             (tap > first && own <= height(tap - 1)) || (tap < last && own < height(tap + 1)))
             continue;
         const float before = std::sqrt(height(tap - 1)), after = std::sqrt(height(tap + 1));
-        const float curvature = 2 * std::sqrt(own) - before - after;
-        const float shift =
-            curvature > 0 ? std::clamp((after - before) / (2 * curvature), -0.5f, 0.5f) : 0;
+        const float shift = parabola_peak(before, std::sqrt(own), after);
         const float peak = std::sqrt(own) + (after - before) * shift / 4;
         const double delay = std::clamp((tap + shift) * grid, d_window.earliest, d_window.latest);
         const float power = peak * peak;
@@ -176,7 +172,7 @@ void path_fit::refine()
         }
         // While paths are still missing, there is no use in placing these exactly.
         const double unexplained = d_misfit - d_seen->n_carriers * d_seen->least_noise_var(noise);
-        if (promised < std::max(2.0 * noise, 0.5 * unexplained))
+        if (promised < std::max(0.7 * noise, 0.5 * unexplained))
             return;
     }
 }

@@ -11,9 +11,9 @@ using kernels::row_math;
 enum row { base, level, rate, now, n_rows };
 
 //! Taps reach this many resolutions beyond a path, so that they can shape the band's edges.
-constexpr double margin = 3;
+const double margin = 3.0;
 //! The gains of the filter that first follows the taps: quick, at the price of some noise.
-constexpr double level_gain = 0.8, rate_gain = 0.35;
+const double level_gain = 0.8, rate_gain = 0.35;
 
 } // namespace
 
