@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "kernels/sample_sums.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/sample_sums.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace gr::sparsechan::kernels::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using chunk_floats = hn::CappedTag<float, chunk_step>;
+
+HWY_INLINE const float* parts(const gr_complex* values)
+{
+    return reinterpret_cast<const float*>(values);
+}
+
+//! Sets \p sum, and returns the largest real or imaginary part.
+float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* sum)
+{
+    const hn::ScalableTag<float> d;
+    const int lanes = static_cast<int>(hn::Lanes(d));
+    auto real_sum = hn::Zero(d), imag_sum = hn::Zero(d), peaks = hn::Zero(d);
+    int at = 0;
+    for (; at + lanes <= n_samples; at += lanes) {
+        hn::Vec<decltype(d)> real, imag;
+        hn::LoadInterleaved2(d, parts(samples + at), real, imag);
+        real_sum = hn::Add(real_sum, real);
+        imag_sum = hn::Add(imag_sum, imag);
+        peaks = hn::Max(peaks, hn::Max(hn::Abs(real), hn::Abs(imag)));
+    }
+    *sum = { hn::GetLane(hn::SumOfLanes(d, real_sum)), hn::GetLane(hn::SumOfLanes(d, imag_sum)) };
+    float peak = hn::GetLane(hn::MaxOfLanes(d, peaks));
+    for (; at < n_samples; ++at) {
+        *sum += samples[at];
+        peak = std::max({ peak, std::abs(samples[at].real()), std::abs(samples[at].imag()) });
+    }
+    return peak;
+}
+
+void shift_and_scale(
+    const gr_complex* samples, int n_samples, gr_complex mean, float scale, gr_complex* out)
+{
+    const hn::ScalableTag<float> d;
+    const int lanes = static_cast<int>(hn::Lanes(d));
+    const auto factor = hn::Set(d, scale);
+    int at = 0;
+    for (; at + lanes <= n_samples; at += lanes) {
+        hn::Vec<decltype(d)> real, imag;
+        hn::LoadInterleaved2(d, parts(samples + at), real, imag);
+        hn::StoreInterleaved2(hn::Mul(hn::Sub(real, hn::Set(d, mean.real())), factor),
+                              hn::Mul(hn::Sub(imag, hn::Set(d, mean.imag())), factor), d,
+                              reinterpret_cast<float*>(out + at));
+    }
+    for (; at < n_samples; ++at)
+        out[at] = (samples[at] - mean) * scale;
+}
+
+void energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
+{
+    const chunk_floats d;
+    const float* next = parts(values);
+    for (int chunk = 0; chunk < n_chunks; ++chunk) {
+        auto sum = hn::Zero(d);
+        for (const float* end = next + 2 * chunk_len; next < end; next += hn::Lanes(d))
+            sum = hn::MulAdd(hn::LoadU(d, next), hn::LoadU(d, next), sum);
+        out[chunk] = hn::GetLane(hn::SumOfLanes(d, sum));
+    }
+}
+
+void correlations(const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out)
+{
+    const chunk_floats d;
+    for (int chunk = 0; chunk < n_chunks; ++chunk) {
+        auto real = hn::Zero(d), imag = hn::Zero(d);
+        for (const gr_complex* end = values + chunk_len; values < end; values += hn::Lanes(d)) {
+            hn::Vec<chunk_floats> early_real, early_imag, late_real, late_imag;
+            hn::LoadInterleaved2(d, parts(values), early_real, early_imag);
+            hn::LoadInterleaved2(d, parts(values + lag), late_real, late_imag);
+            real = hn::MulAdd(late_real, early_real, hn::MulAdd(late_imag, early_imag, real));
+            imag = hn::MulAdd(late_imag, early_real, hn::NegMulAdd(late_real, early_imag, imag));
+        }
+        out[chunk] = { hn::GetLane(hn::SumOfLanes(d, real)), hn::GetLane(hn::SumOfLanes(d, imag)) };
+    }
+}
+
+} // namespace gr::sparsechan::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gr::sparsechan::kernels {
+
+HWY_EXPORT(sum_and_peak);
+HWY_EXPORT(shift_and_scale);
+HWY_EXPORT(energies);
+HWY_EXPORT(correlations);
+
+bool centre(const gr_complex* samples, int n_samples, gr_complex* out)
+{
+    // Below this no sum of a block's samples overflows.
+    constexpr float largest = 1e30f;
+    const auto is_usable = [](gr_complex value, float limit) {
+        return std::abs(value.real()) <= limit && std::abs(value.imag()) <= limit;
+    };
+
+    gr_complex sum;
+    float peak = HWY_DYNAMIC_DISPATCH(sum_and_peak)(samples, n_samples, &sum);
+    if (!(peak <= largest) || !is_usable(sum, std::numeric_limits<float>::max())) {
+        std::replace_copy_if(
+            samples, samples + n_samples, out,
+            [&](gr_complex sample) { return !is_usable(sample, largest); }, gr_complex{});
+        samples = out;
+        peak = HWY_DYNAMIC_DISPATCH(sum_and_peak)(samples, n_samples, &sum);
+    }
+    if (peak < std::numeric_limits<float>::min())
+        return false;
+    const gr_complex mean = sum / static_cast<float>(n_samples);
+    HWY_DYNAMIC_DISPATCH(shift_and_scale)(samples, n_samples, mean, 1 / peak, out);
+    return true;
+}
+
+void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
+{
+    HWY_DYNAMIC_DISPATCH(energies)(values, chunk_len, n_chunks, out);
+}
+
+void chunk_correlations(
+    const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out)
+{
+    HWY_DYNAMIC_DISPATCH(correlations)(values, lag, chunk_len, n_chunks, out);
+}
+
+} // namespace gr::sparsechan::kernels
+#endif

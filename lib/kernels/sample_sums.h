@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/gr_complex.h>
+
+//! Passes over raw samples. No result depends on how the arrays are aligned.
+namespace gr::sparsechan::kernels {
+
+//! The lengths of the chunks below are multiples of this.
+constexpr int chunk_step = 8;
+
+/*!
+ * \brief Copies samples with their mean taken out, at a scale at which none exceeds about one.
+ *
+ * Samples that are not finite become zero. Returns false, and may write nothing, when all are
+ * zero or denormal.
+ */
+bool centre(const gr_complex* samples, int n_samples, gr_complex* out);
+
+//! The sum of |values|^2 in each chunk.
+void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out);
+
+//! The sum of values[n + lag] * conj(values[n]) in each chunk.
+void chunk_correlations(
+    const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out);
+
+} // namespace gr::sparsechan::kernels

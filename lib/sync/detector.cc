@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/detector.h"
+
+#include "em/require.h"
+#include "kernels/sample_sums.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace gr::sparsechan {
+namespace {
+
+//! With one more nat for each e-fold of offsets, noise gives under one frame in 10^8 samples.
+constexpr float evidence_per_offset = 18;
+
+//! How far the format's carriers can move before one of them leaves the band.
+double guard_band(const frame_format& format, const preamble& sync)
+{
+    int lowest = sync.carriers.front(), highest = sync.carriers.back();
+    for (const auto* sets : { &format.occupied_carriers(), &format.pilot_carriers() }) {
+        for (const auto& set : *sets) {
+            for (int carrier : set) {
+                lowest = std::min(lowest, carrier);
+                highest = std::max(highest, carrier);
+            }
+        }
+    }
+    const int fft_len = format.fft_len();
+    return std::max(lowest + fft_len / 2, (fft_len - 1) / 2 - highest) + 0.5;
+}
+
+} // namespace
+
+detector::detector(const frame_format& format, std::optional<double> max_cfo)
+    : detector(format, preamble(format), max_cfo)
+{
+}
+
+detector::detector(const frame_format& format, const preamble& sync, std::optional<double> max_cfo)
+    : d_search(sync, max_cfo.value_or(guard_band(format, sync))),
+      d_gate(sync, d_search.block_len(), d_search.n_starts()), d_profile(format, sync),
+      d_threshold(evidence_per_offset + std::log(static_cast<float>(d_search.n_offsets()))),
+      d_cp_len(sync.cp_len), d_fft_len(sync.fft_len),
+      d_rival_reach(sync.length() - sync.fft_len / 4)
+{
+    std::vector<gr_complex> flawless(d_profile.lead());
+    flawless.insert(flawless.end(), sync.samples.begin(), sync.samples.end());
+    require(d_profile.measure(flawless.data(), 0) > d_threshold, "sync_words", "their ",
+            sync.n_cells, " cells are too few to be told from noise: add a sync word");
+}
+
+void detector::restart(std::int64_t position)
+{
+    // A frame that lacks part of its first prefix is still whole.
+    d_position = position - d_cp_len;
+    d_best.reset();
+}
+
+std::int64_t detector::oldest_needed() const
+{
+    return std::min(d_position - d_cp_len - d_fft_len, d_best ? d_best->start : d_position);
+}
+
+std::optional<detection> detector::scan(const sample_buffer& stream)
+{
+    const std::optional<detection> found = examine_block(stream);
+    d_position += d_search.n_starts();
+
+    if (found && d_best && found->arrival - d_best->arrival >= d_rival_reach)
+        return std::exchange(d_best, found);
+    if (found && (!d_best || found->evidence > d_best->evidence))
+        d_best = found;
+    if (d_best && d_position - d_best->arrival >= d_rival_reach)
+        return std::exchange(d_best, std::nullopt);
+    return std::nullopt;
+}
+
+std::optional<detection> detector::examine_block(const sample_buffer& stream)
+{
+    if (!kernels::centre(stream.at(d_position), d_search.block_len(), d_search.block()) ||
+        !d_gate.passes(d_search.block()))
+        return std::nullopt;
+    const auto match = d_search.find();
+    if (!match)
+        return std::nullopt;
+    const std::int64_t arrival = d_position + match->start;
+    const float evidence = d_profile.measure(stream.at(arrival - d_profile.lead()), match->cfo);
+    if (!(evidence > d_threshold))
+        return std::nullopt;
+    return detection{ arrival + d_profile.best_start(), arrival, match->cfo,
+                      evidence / d_threshold };
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/sparsechan/frame_format.h>
+
+#include <vector>
+
+namespace gr::sparsechan {
+
+//! A format's sync words as they are sent, and what the stages of detection need to know of them.
+struct preamble {
+    //! Throws std::invalid_argument when the format has no sync word, or only zeros in them.
+    explicit preamble(const frame_format& format);
+
+    int length() const { return static_cast<int>(samples.size()); }
+
+    int fft_len;
+    //! The shortest prefix of the format.
+    int cp_len;
+    //! The words' samples with their prefixes, at any scale.
+    std::vector<gr_complex> samples;
+    //! Where each word's FFT window starts in `samples`.
+    std::vector<int> window_starts;
+    //! The carriers that are not zero in every word, rising.
+    std::vector<int> carriers;
+    //! They all lie a multiple of this apart: 2 for one word with repeating halves.
+    int carrier_step = 0;
+    //! The cells of all words that are not zero.
+    int n_cells = 0;
+};
+
+} // namespace gr::sparsechan

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/preamble_search.h"
+
+#include "kernels/sample_sums.h"
+
+#include <volk/volk.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+namespace gr::sparsechan {
+namespace {
+
+//! With fewer sync cells, their products are too noisy to choose among the offsets.
+constexpr int min_cells_to_shortlist = 64;
+//! A chirp fits many offsets almost equally well.
+constexpr std::size_t max_shortlist = 32;
+
+//! A fast FFT length at which the bins are close enough to lose under 1.5 dB between them.
+int block_len_for(int preamble_len)
+{
+    for (int unit = kernels::chunk_step;; unit *= 2)
+        for (int factor : { 4, 5, 6 })
+            if (5 * factor * unit >= 8 * preamble_len)
+                return factor * unit;
+}
+
+//! The longest chunk of at most about \p wanted values of which \p total is a multiple.
+int chunk_len_for(double wanted, int total)
+{
+    int length = kernels::chunk_step;
+    while (2 * length <= wanted && total % (2 * length) == 0)
+        length *= 2;
+    return length;
+}
+
+void scale(gr_complex* values, int count, float factor)
+{
+    std::for_each(values, values + count, [factor](gr_complex& value) { value *= factor; });
+}
+
+} // namespace
+
+preamble_search::preamble_search(const preamble& sync, double max_cfo)
+    : d_block_len(block_len_for(sync.length())),
+      d_n_starts(std::min(d_block_len - sync.length(), sync.length())),
+      d_preamble_len(sync.length()),
+      d_bins_per_carrier(static_cast<double>(d_block_len) / sync.fft_len),
+      d_max_shift(
+          static_cast<int>(std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2 - 1.0))),
+      d_product_lag(static_cast<int>(std::lround(sync.carrier_step * d_bins_per_carrier))),
+      d_tries_every_shift(sync.n_cells < min_cells_to_shortlist), d_forward(d_block_len),
+      d_inverse(d_block_len), d_spectrum(2 * static_cast<std::size_t>(d_block_len)),
+      d_powers(d_block_len), d_peaks(n_offsets() + 2)
+{
+    gr_complex* in = d_forward.get_inbuf();
+    const gr_complex* out = d_forward.get_outbuf();
+    std::fill_n(in, d_block_len, gr_complex{});
+    kernels::centre(sync.samples.data(), sync.length(), in);
+    d_forward.execute();
+    d_preamble_spectrum.assign(out, out + d_block_len);
+
+    double energy = 0;
+    for (int bin = 0; bin < d_block_len; ++bin) {
+        in[bin] = out[(bin + d_product_lag) % d_block_len] * std::conj(out[bin]);
+        energy += std::norm(in[bin]);
+    }
+    scale(in, d_block_len, static_cast<float>(1 / (std::sqrt(energy) * d_block_len)));
+    d_forward.execute();
+    d_preamble_products.assign(out, out + d_block_len);
+}
+
+std::optional<preamble_search::match> preamble_search::find()
+{
+    limit_bursts();
+    d_forward.execute();
+    whiten_spectrum();
+    shortlist_shifts();
+    if (d_shortlist.empty())
+        return std::nullopt;
+
+    std::fill(d_peaks.begin(), d_peaks.end(), peak{});
+    int best = d_shortlist.front().second;
+    for (const auto& [score, shift] : d_shortlist)
+        if (peak_at(shift).power > peak_at(best).power)
+            best = shift;
+    for (int step : { -1, 1 })
+        while (std::abs(best + step) <= d_max_shift &&
+               peak_at(best + step).power > peak_at(best).power)
+            best += step;
+
+    // The top of a parabola through the three amplitudes.
+    const float below = std::sqrt(peak_at(best - 1).power);
+    const float above = std::sqrt(peak_at(best + 1).power);
+    const float curvature = 2 * std::sqrt(peak_at(best).power) - below - above;
+    const float fraction =
+        curvature > 0 ? std::clamp((above - below) / (2 * curvature), -0.5f, 0.5f) : 0;
+    return match{ peak_at(best).start, (best + static_cast<double>(fraction)) / d_bins_per_carrier };
+}
+
+//! Turns down what is much louder than the middle of the block, which every preamble covers:
+//! a click, or the end of a stronger frame.
+void preamble_search::limit_bursts()
+{
+    const int chunk_len = chunk_len_for(d_block_len / 16.0, d_block_len);
+    const int n_chunks = d_block_len / chunk_len;
+    kernels::chunk_energies(block(), chunk_len, n_chunks, d_powers.data());
+    const int first = (d_n_starts - 1) / chunk_len, end = d_preamble_len / chunk_len + 1;
+    const float limit = 3 * std::accumulate(&d_powers[first], &d_powers[end], 0.0f) /
+                        static_cast<float>(end - first);
+    for (int chunk = 0; chunk < n_chunks; ++chunk)
+        if (d_powers[chunk] > limit)
+            scale(block() + chunk * chunk_len, chunk_len, std::sqrt(limit / d_powers[chunk]));
+}
+
+//! Gives every few carriers unit power, so that a tone weighs no more than the bins that it hides.
+void preamble_search::whiten_spectrum()
+{
+    const int chunk_len = chunk_len_for(std::max(4 * d_bins_per_carrier, 2.0 * d_product_lag), d_block_len);
+    const int n_chunks = d_block_len / chunk_len;
+    gr_complex* spectrum = d_forward.get_outbuf();
+    kernels::chunk_energies(spectrum, chunk_len, n_chunks, d_powers.data());
+    for (int chunk = 0; chunk < n_chunks; ++chunk)
+        scale(spectrum + chunk * chunk_len, chunk_len,
+              std::sqrt(static_cast<float>(chunk_len) / (d_powers[chunk] + 1e-20f)));
+    std::copy_n(spectrum, d_block_len, std::copy_n(spectrum, d_block_len, d_spectrum.data()));
+}
+
+void preamble_search::shortlist_shifts()
+{
+    d_shortlist.clear();
+    if (d_tries_every_shift) {
+        for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
+            d_shortlist.emplace_back(0, shift);
+        return;
+    }
+
+    volk_32fc_x2_multiply_conjugate_32fc(d_forward.get_inbuf(), &d_spectrum[d_product_lag],
+                                         d_spectrum.data(), d_block_len);
+    d_forward.execute();
+    volk_32fc_x2_multiply_conjugate_32fc(d_inverse.get_inbuf(), d_forward.get_outbuf(),
+                                         d_preamble_products.data(), d_block_len);
+    d_inverse.execute();
+    const auto score = [scores = d_inverse.get_outbuf(), this](int shift) {
+        return std::norm(scores[shift < 0 ? shift + d_block_len : shift]);
+    };
+
+    float top = 0;
+    for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
+        top = std::max(top, score(shift));
+    // Noise gets past this in about one block of five.
+    if (!(top > std::log(static_cast<float>(n_offsets())) + 1.5f))
+        return;
+    for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
+        if (score(shift) > 0.6f * top)
+            d_shortlist.emplace_back(score(shift), shift);
+    if (d_shortlist.size() > max_shortlist) {
+        std::sort(d_shortlist.begin(), d_shortlist.end(), std::greater<>());
+        d_shortlist.resize(max_shortlist);
+    }
+}
+
+const preamble_search::peak& preamble_search::peak_at(int shift)
+{
+    peak& found = d_peaks[shift + d_max_shift + 1];
+    if (found.power >= 0)
+        return found;
+    volk_32fc_x2_multiply_conjugate_32fc(d_inverse.get_inbuf(),
+                                         &d_spectrum[(shift + d_block_len) % d_block_len],
+                                         d_preamble_spectrum.data(), d_block_len);
+    d_inverse.execute();
+    volk_32fc_magnitude_squared_32f(d_powers.data(), d_inverse.get_outbuf(), d_n_starts);
+    std::uint32_t start = 0;
+    volk_32f_index_max_32u(&start, d_powers.data(), d_n_starts);
+    found = { d_powers[start], static_cast<int>(start) };
+    return found;
+}
+
+} // namespace gr::sparsechan
