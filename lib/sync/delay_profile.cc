@@ -68,8 +68,8 @@ delay_profile::delay_profile(const frame_format& format, const preamble& sync)
         // Hann's window keeps a strong path's side lobes from passing for paths.
         const double taper =
             std::sin(GR_M_PI * (band[at] - band.front() + 1) / (band.back() - band.front() + 2));
-        d_tapered_weights.push_back(static_cast<float>(
-            taper * taper * std::sqrt(mean_energy) / std::max(energies[at], 0.1 * mean_energy)));
+        d_tapered_weights.push_back(static_cast<float>(taper * taper * std::sqrt(mean_energy) /
+                                                       std::max(energies[at], 0.1 * mean_energy)));
     }
 
     d_matched.resize(band.size());

@@ -22,7 +22,8 @@ public:
     int lead() const { return d_lead; }
 
     /*!
-     * \brief Returns the evidence for sync words at offset \p cfo in a preamble's length of samples.
+     * \brief Returns the evidence for sync words at offset \p cfo in a preamble's length of
+     * samples.
      *
      * Noise gets more than x with a probability below exp(-x).
      */

@@ -48,8 +48,8 @@ preamble_search::preamble_search(const preamble& sync, double max_cfo)
       d_n_starts(std::min(d_block_len - sync.length(), sync.length())),
       d_preamble_len(sync.length()),
       d_bins_per_carrier(static_cast<double>(d_block_len) / sync.fft_len),
-      d_max_shift(
-          static_cast<int>(std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2 - 1.0))),
+      d_max_shift(static_cast<int>(
+          std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2 - 1.0))),
       d_product_lag(static_cast<int>(std::lround(sync.carrier_step * d_bins_per_carrier))),
       d_tries_every_shift(sync.n_cells < min_cells_to_shortlist), d_forward(d_block_len),
       d_inverse(d_block_len), d_spectrum(2 * static_cast<std::size_t>(d_block_len)),
@@ -97,7 +97,8 @@ std::optional<preamble_search::match> preamble_search::find()
     const float curvature = 2 * std::sqrt(peak_at(best).power) - below - above;
     const float fraction =
         curvature > 0 ? std::clamp((above - below) / (2 * curvature), -0.5f, 0.5f) : 0;
-    return match{ peak_at(best).start, (best + static_cast<double>(fraction)) / d_bins_per_carrier };
+    return match{ peak_at(best).start,
+                  (best + static_cast<double>(fraction)) / d_bins_per_carrier };
 }
 
 //! Turns down what is much louder than the middle of the block, which every preamble covers:
@@ -118,7 +119,8 @@ void preamble_search::limit_bursts()
 //! Gives every few carriers unit power, so that a tone weighs no more than the bins that it hides.
 void preamble_search::whiten_spectrum()
 {
-    const int chunk_len = chunk_len_for(std::max(4 * d_bins_per_carrier, 2.0 * d_product_lag), d_block_len);
+    const int chunk_len =
+        chunk_len_for(std::max(4 * d_bins_per_carrier, 2.0 * d_product_lag), d_block_len);
     const int n_chunks = d_block_len / chunk_len;
     gr_complex* spectrum = d_forward.get_outbuf();
     kernels::chunk_energies(spectrum, chunk_len, n_chunks, d_powers.data());

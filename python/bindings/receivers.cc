@@ -1,8 +1,180 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
+#include "arguments.h"
 #include "bindings.h"
 
-namespace gr::sparsechan::python {
+#include <gnuradio/sparsechan/frame_sync.h>
+#include <gnuradio/sparsechan/ofdm_rx.h>
 
-void bind_receivers(pybind11::module_&) {}
+namespace py = pybind11;
+
+namespace gr::sparsechan::python {
+namespace {
+
+using object = const py::object&;
+
+//! As for ofdm_tx, None is the stock word, and an empty second word is none.
+symbol_sets to_sync_words(frame_format::arguments layout, object first, object second)
+{
+    layout.sync_words =
+        first.is_none() || second.is_none() ? std::nullopt : std::optional(symbol_sets{});
+    symbol_sets words = frame_format(layout).sync_words();
+    words.resize(2);
+    const auto replace = [&](std::vector<gr_complex>& word, object given, const char* name) {
+        if (given.is_none())
+            return;
+        word = to_complexes(given, name);
+        if (static_cast<int>(word.size()) != layout.fft_len &&
+            !(word.empty() && &word == &words[1]))
+            throw py::value_error(std::string(name) + ": has " + std::to_string(word.size()) +
+                                  " values, not fft_len = " + std::to_string(layout.fft_len));
+    };
+    replace(words[0], first, "sync_word1");
+    replace(words[1], second, "sync_word2");
+    if (words[1].empty())
+        words.pop_back();
+    return words;
+}
+
+packet_settings to_packet_settings(object fft_len,
+                                   object cp_len,
+                                   object occupied_carriers,
+                                   object pilot_carriers,
+                                   object pilot_symbols,
+                                   object bps_header,
+                                   object bps_payload,
+                                   object sync_word1,
+                                   object sync_word2,
+                                   object scramble_bits,
+                                   object constellation)
+{
+    packet_settings settings;
+    frame_format::arguments& layout = settings.layout;
+    layout.fft_len = to_int(fft_len, "fft_len");
+    layout.cp_len = to_ints(cp_len, "cp_len");
+    layout.occupied_carriers = to_carrier_sets(occupied_carriers, "occupied_carriers");
+    layout.pilot_carriers = to_carrier_sets(pilot_carriers, "pilot_carriers");
+    layout.pilot_symbols = to_symbol_sets(pilot_symbols, "pilot_symbols");
+    layout.constellation = to_constellation(constellation, "constellation");
+    layout.sync_words = to_sync_words(layout, sync_word1, sync_word2);
+    settings.bps_header = to_int(bps_header, "bps_header");
+    settings.bps_payload = unless_none(to_int, bps_payload, "bps_payload");
+    settings.scramble_bits = to_bool(scramble_bits, "scramble_bits");
+    return settings;
+}
+
+void bind_waveforms(py::module_& module)
+{
+    py::class_<waveform, waveform::sptr>(module, "waveform",
+                                         "A kind of frame whose header gives its length.")
+        .def_property_readonly("format", &waveform::format, py::return_value_policy::copy,
+                               "Its frame_format, for the blocks that follow frame_sync.");
+
+    module.def(
+        "packet_waveform",
+        [](object fft_len, object cp_len, object occupied_carriers, object pilot_carriers,
+           object pilot_symbols, object bps_header, object bps_payload, object sync_word1,
+           object sync_word2, object scramble_bits, object constellation) {
+            return packet_waveform(to_packet_settings(
+                fft_len, cp_len, occupied_carriers, pilot_carriers, pilot_symbols, bps_header,
+                bps_payload, sync_word1, sync_word2, scramble_bits, constellation));
+        },
+        py::arg("fft_len") = 64, py::arg("cp_len") = 16, py::kw_only(),
+        py::arg("occupied_carriers") = py::none(), py::arg("pilot_carriers") = py::none(),
+        py::arg("pilot_symbols") = py::none(), py::arg("bps_header") = 1,
+        py::arg("bps_payload") = py::none(), py::arg("sync_word1") = py::none(),
+        py::arg("sync_word2") = py::none(), py::arg("scramble_bits") = false,
+        py::arg("constellation") = py::none(),
+        "The packets of digital.ofdm_tx, for frame_sync. The arguments are ofdm_rx's.");
+}
+
+void bind_frame_sync(py::module_& module)
+{
+    py::class_<frame_sync, receiver, gr::block, gr::basic_block, frame_sync::sptr>(
+        module, "frame_sync", R"(Finds frames in samples by their sync words.
+
+One output item is one symbol of fft_len cells, DC in the middle, for the estimator or the
+equalizer. There is no threshold: false alarms are equally rare at any level.
+
+fmt             a frame_format with sync words, or a waveform whose header gives the length
+frame_len       for a frame_format: symbols in a frame, sync words included
+max_cfo         the largest offset, in carrier spacings; None: all that the guard band allows
+samp_rate       in Hz, for cfo_hz and rx_time; None: from rx_rate tags
+length_tag_key  of the tag that gives a frame's length)")
+        .def(py::init([](object fmt, object frame_len, object max_cfo, object samp_rate,
+                         object length_tag_key) {
+                 const auto reach = unless_none(to_real, max_cfo, "max_cfo");
+                 const auto rate = unless_none(to_real, samp_rate, "samp_rate");
+                 const std::string key = to_key(length_tag_key, "length_tag_key");
+                 const int length = unless_none(to_int, frame_len, "frame_len").value_or(0);
+                 if (!py::isinstance<waveform>(fmt))
+                     return frame_sync::make(to_format(fmt), length, reach, rate, key);
+                 if (length != 0)
+                     throw py::value_error(
+                         "frame_len: leave it out, as this waveform's header gives it");
+                 return frame_sync::make(fmt.cast<waveform::sptr>(), reach, rate, key);
+             }),
+             py::arg("fmt"), py::arg("frame_len") = py::none(), py::arg("max_cfo") = py::none(),
+             py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len");
+}
+
+void bind_ofdm_rx(py::module_& module)
+{
+    py::class_<ofdm_rx, receiver, gr::block, gr::basic_block, ofdm_rx::sptr>(
+        module, "ofdm_rx", R"(Receives the packets of digital.ofdm_tx, in place of digital.ofdm_rx.
+
+Samples in; the bytes of each packet whose CRC is right out, as a tagged stream. The arguments up
+to scramble_bits are digital.ofdm_rx's, and None stands for its default. frame_length_tag_key is
+not needed here, and debug_log logs a line about each frame.
+
+constellation  the payload's points, indexed by their bits, when not those of bps_payload
+opt            the estimator's options
+samp_rate      in Hz, for cfo_hz and rx_time; None: from rx_rate tags
+
+Message ports, for every frame with a good header:
+  estimate  its channel, with crc_ok, length and packet_num
+  symbols   its payload's equalized cells)")
+        .def(py::init([](object fft_len, object cp_len, object, object packet_length_tag_key,
+                         object packet_num_tag_key, object occupied_carriers, object pilot_carriers,
+                         object pilot_symbols, object bps_header, object bps_payload,
+                         object sync_word1, object sync_word2, object debug_log,
+                         object scramble_bits, object constellation, object opt, object samp_rate) {
+                 return ofdm_rx::make(to_packet_settings(fft_len, cp_len, occupied_carriers,
+                                                         pilot_carriers, pilot_symbols, bps_header,
+                                                         bps_payload, sync_word1, sync_word2,
+                                                         scramble_bits, constellation),
+                                      to_options(opt), unless_none(to_real, samp_rate, "samp_rate"),
+                                      to_key(packet_length_tag_key, "packet_length_tag_key"),
+                                      to_key(packet_num_tag_key, "packet_num_tag_key"),
+                                      to_bool(debug_log, "debug_log"));
+             }),
+             py::arg("fft_len") = 64, py::arg("cp_len") = 16,
+             py::arg("frame_length_tag_key") = "frame_length",
+             py::arg("packet_length_tag_key") = "packet_length",
+             py::arg("packet_num_tag_key") = "packet_num",
+             py::arg("occupied_carriers") = py::none(), py::arg("pilot_carriers") = py::none(),
+             py::arg("pilot_symbols") = py::none(), py::arg("bps_header") = 1,
+             py::arg("bps_payload") = py::none(), py::arg("sync_word1") = py::none(),
+             py::arg("sync_word2") = py::none(), py::arg("debug_log") = false,
+             py::arg("scramble_bits") = false, py::arg("constellation") = py::none(),
+             py::arg("opt") = py::none(), py::arg("samp_rate") = py::none());
+}
+
+} // namespace
+
+void bind_receivers(py::module_& module)
+{
+    py::class_<receiver, gr::block, gr::basic_block, std::shared_ptr<receiver>>(
+        module, "receiver", "What the blocks that take samples have in common.")
+        .def("frames_detected", &receiver::frames_detected,
+             "Frames whose sync words were found, whatever became of them.")
+        .def("bad_headers", &receiver::bad_headers, "Frames whose header could not be read.")
+        .def("frames_truncated", &receiver::frames_truncated,
+             "Frames that ended early: the stream broke off, or another frame began.")
+        .def("bad_crcs", &receiver::bad_crcs,
+             "Frames with a good header that gave no packet, truncated ones included.");
+    bind_waveforms(module);
+    bind_frame_sync(module);
+    bind_ofdm_rx(module);
+}
 
 } // namespace gr::sparsechan::python

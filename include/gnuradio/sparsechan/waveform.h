@@ -31,6 +31,12 @@ struct SPARSECHAN_API received_frame {
 
     //! Fills `estimate`, `cells` and `precisions` from `view` as it now stands.
     void equalize(frame_estimator& estimator, const frame_format& format);
+    //! Copies the data cells, and their precisions if wanted, in the order in which they were sent,
+    //! from \p first_row of `cells` on.
+    void gather(const frame_format& format,
+                int first_row,
+                std::vector<gr_complex>& data_cells,
+                std::vector<float>* data_precisions) const;
 };
 
 /*!

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "blocks/receiver_base.h"
+#include "em/require.h"
+#include "waveforms/packet_decoder.h"
+
+#include <gnuradio/block_detail.h>
+#include <gnuradio/io_signature.h>
+#include <gnuradio/sparsechan/ofdm_rx.h>
+
+#include <cmath>
+
+namespace gr::sparsechan {
+namespace {
+
+class ofdm_rx_impl : public ofdm_rx, public receiver_base
+{
+public:
+    ofdm_rx_impl(const packet_settings& settings,
+                 const options& opt,
+                 std::optional<double> samp_rate,
+                 const std::string& length_key,
+                 const std::string& number_key,
+                 bool debug_log)
+        : gr::block(
+              "ofdm_rx", io_signature::make(1, 1, sizeof(gr_complex)), io_signature::make(0, 1, 1)),
+          receiver_base(packet_waveform(settings), opt, samp_rate),
+          d_length_key(pmt::intern(length_key)),
+          d_number_key(number_key.empty() ? nullptr : pmt::intern(number_key)),
+          d_debug_log(debug_log)
+    {
+        require(!length_key.empty(), "packet_length_tag_key", "must not be empty");
+    }
+
+private:
+    void deliver(const received_frame& frame, const frame_decoder& decoder) override
+    {
+        const int number = static_cast<const packet_decoder&>(decoder).packet_number();
+        const channel_estimate& estimate = frame.estimate;
+        if (d_debug_log)
+            d_logger->info(
+                "packet {} at sample {}: CRC {}, estimate {}, SNR {:.1f} dB, offset {:.3f}", number,
+                frame.offset, frame.crc_ok ? "right" : "wrong", to_string(estimate.status),
+                estimate.snr_db, estimate.cfo);
+        if (!frame.crc_ok || detail()->noutputs() == 0)
+            return;
+
+        write(frame.bytes.data(), frame.bytes.size());
+        write_tag(0, d_length_key, pmt::from_long(static_cast<long>(frame.bytes.size())));
+        if (d_number_key)
+            write_tag(0, d_number_key, pmt::from_long(number));
+        // The stock receiver reports the even part of the offset.
+        write_tag(0, d_offset_key, pmt::from_long(2 * std::lround(estimate.cfo / 2)));
+        for (const tag_t& tag : frame_tags())
+            if (tag.key != d_length_key && tag.key != d_number_key && tag.key != d_offset_key)
+                write_tag(0, tag.key, tag.value);
+    }
+
+    const pmt::pmt_t d_length_key;
+    const pmt::pmt_t d_number_key;
+    const pmt::pmt_t d_offset_key = pmt::intern("ofdm_sync_carr_offset");
+    const bool d_debug_log;
+};
+
+} // namespace
+
+ofdm_rx::sptr ofdm_rx::make(const packet_settings& settings,
+                            const options& opt,
+                            std::optional<double> samp_rate,
+                            const std::string& packet_length_tag_key,
+                            const std::string& packet_num_tag_key,
+                            bool debug_log)
+{
+    return gnuradio::make_block_sptr<ofdm_rx_impl>(settings, opt, samp_rate, packet_length_tag_key,
+                                                   packet_num_tag_key, debug_log);
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "blocks/receiver_base.h"
+
+#include "blocks/estimate_pdu.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! A function that reads a frame's payload, with an estimator for each worker.
+auto payload_reader(const frame_format& format, const options& opt)
+{
+    opt.check();
+    auto estimators = std::make_shared<std::vector<frame_estimator>>();
+    for (int worker = 0; worker < opt.threads; ++worker)
+        estimators->emplace_back(format, opt);
+    return [estimators](found_frame& found, int worker) {
+        found.decoder->read_payload(found.frame, (*estimators)[worker]);
+    };
+}
+
+} // namespace
+
+receiver_base::receiver_base(const waveform::sptr& kind,
+                             const options& opt,
+                             std::optional<double> samp_rate)
+    : burst_block(kind, opt, samp_rate, payload_reader(kind->format(), opt)),
+      d_header_symbols(kind->header_symbols()),
+      d_estimate_port(*this, "estimate", estimate_pdu_bytes(format().fft_len())),
+      d_symbols_port(*this, "symbols", 32 * estimate_pdu_bytes(format().fft_len()))
+{
+}
+
+void receiver_base::complete(job& done)
+{
+    d_job = &done;
+    d_pdu = nullptr;
+    if (!done.frame.crc_ok)
+        ++d_bad_crcs;
+    deliver(done.frame, *done.decoder);
+    if (d_symbols_port.connected())
+        if (const pmt::pmt_t cells = payload_cells(); pmt::length(cells) > 0)
+            d_symbols_port.publish(pmt::cons(estimate_dict(), cells));
+    if (d_estimate_port.connected())
+        d_estimate_port.publish(estimate_pdu());
+}
+
+const pmt::pmt_t& receiver_base::estimate_pdu()
+{
+    static const pmt::pmt_t crc_ok = pmt::intern("crc_ok");
+    static const pmt::pmt_t sample_offset = pmt::intern("sample_offset");
+    if (!d_pdu) {
+        const received_frame& frame = d_job->frame;
+        const pmt::pmt_t pdu =
+            make_estimate_pdu(frame.estimate, frame.offset, d_job->samp_rate, d_job->tags,
+                              { { crc_ok, pmt::from_bool(frame.crc_ok) },
+                                { sample_offset, pmt::from_uint64(frame.offset) } });
+        d_pdu = pmt::cons(d_job->decoder->describe(pmt::car(pdu)), pmt::cdr(pdu));
+    }
+    return d_pdu;
+}
+
+pmt::pmt_t receiver_base::payload_cells() const
+{
+    std::vector<gr_complex> cells;
+    d_job->frame.gather(format(), d_header_symbols, cells, nullptr);
+    return pmt::init_c32vector(cells.size(), cells);
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "blocks/sample_tags.h"
+
+#include "blocks/estimate_pdu.h"
+#include "em/require.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gr::sparsechan {
+namespace {
+
+struct radio_keys {
+    pmt::pmt_t time = pmt::intern("rx_time");
+    pmt::pmt_t rate = pmt::intern("rx_rate");
+    pmt::pmt_t frequency = pmt::intern("rx_freq");
+};
+
+const radio_keys& keys()
+{
+    static const radio_keys interned;
+    return interned;
+}
+
+//! UHD's and Soapy's `rx_time` is a tuple of whole seconds and their fraction.
+std::optional<std::pair<std::uint64_t, double>> time_in(const pmt::pmt_t& value)
+{
+    if (!value->is_tuple() || pmt::length(value) != 2)
+        return std::nullopt;
+    const pmt::pmt_t whole = pmt::tuple_ref(value, 0), fraction = pmt::tuple_ref(value, 1);
+    const bool is_count = whole->is_uint64() || (whole->is_integer() && pmt::to_long(whole) >= 0);
+    if (!is_count || !(fraction->is_real() || fraction->is_integer()) ||
+        !std::isfinite(pmt::to_double(fraction)))
+        return std::nullopt;
+    return std::pair(pmt::to_uint64(whole), pmt::to_double(fraction));
+}
+
+} // namespace
+
+void sample_tags::radio_state::update(const tag_t& tag)
+{
+    const auto offset = static_cast<std::int64_t>(tag.offset);
+    if (tag.key == keys().frequency) {
+        frequency = tag.value;
+    } else if (tag.key == keys().time) {
+        time = time_in(tag.value);
+        time_offset = offset;
+    } else if (const double tagged = sample_rate_in(tag); tagged > 0 && !rate_is_given) {
+        if (time && rate > 0) {
+            time->second = seconds_at(offset);
+            time_offset = offset;
+        }
+        rate = tagged;
+    }
+}
+
+double sample_tags::radio_state::seconds_at(std::int64_t offset) const
+{
+    return time->second + static_cast<double>(offset - time_offset) / rate;
+}
+
+sample_tags::sample_tags(std::optional<double> samp_rate)
+{
+    require(!samp_rate || (std::isfinite(*samp_rate) && *samp_rate > 0), "samp_rate",
+            "must be positive and finite, not ", samp_rate.value_or(0));
+    d_newest.rate = samp_rate.value_or(0);
+    d_newest.rate_is_given = samp_rate.has_value();
+    d_released = d_newest;
+}
+
+bool sample_tags::marks_gap(const tag_t& tag) const
+{
+    if (tag.key != keys().time)
+        return false;
+    const auto time = time_in(tag.value);
+    if (!time || !d_newest.time || d_newest.rate == 0)
+        return true;
+    const auto whole = static_cast<std::int64_t>(time->first - d_newest.time->first);
+    const double late = static_cast<double>(whole) + time->second -
+                        d_newest.seconds_at(static_cast<std::int64_t>(tag.offset));
+    return !(std::abs(late) * d_newest.rate < 0.5);
+}
+
+void sample_tags::add(const tag_t& tag)
+{
+    d_newest.update(tag);
+    d_held.push_back(tag);
+}
+
+void sample_tags::release_before(std::int64_t position)
+{
+    for (; !d_held.empty() && static_cast<std::int64_t>(d_held.front().offset) < position;
+         d_held.pop_front())
+        d_released.update(d_held.front());
+}
+
+double sample_tags::take(std::int64_t offset,
+                         std::int64_t begin,
+                         std::int64_t end,
+                         std::vector<tag_t>& out)
+{
+    release_before(begin);
+    radio_state state = d_released;
+    out.clear();
+    for (const tag_t& tag : d_held) {
+        if (static_cast<std::int64_t>(tag.offset) >= end)
+            break;
+        if (static_cast<std::int64_t>(tag.offset) <= offset)
+            state.update(tag);
+        out.push_back(tag);
+    }
+    release_before(end);
+
+    const auto set = [&](const pmt::pmt_t& key, const pmt::pmt_t& value) {
+        out.erase(std::remove_if(out.begin(), out.end(),
+                                 [&](const tag_t& tag) { return tag.key == key; }),
+                  out.end());
+        out.emplace_back().key = key;
+        out.back().value = value;
+    };
+    if (state.frequency)
+        set(keys().frequency, state.frequency);
+    if (state.rate > 0)
+        set(keys().rate, pmt::from_double(state.rate));
+    if (state.rate > 0 && state.time) {
+        const double seconds = state.seconds_at(offset), whole = std::floor(seconds);
+        if (std::abs(whole) < 1e18)
+            set(keys().time, pmt::make_tuple(pmt::from_uint64(state.time->first +
+                                                              static_cast<std::int64_t>(whole)),
+                                             pmt::from_double(seconds - whole)));
+    }
+    return state.rate;
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/frame_finder.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace gr::sparsechan {
+namespace {
+
+constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
+
+//! Within a frame, symbols that resemble the sync words, such as 802.11n's training fields, stay
+//! below this evidence, and below half of the frame's own.
+constexpr float lookalike_evidence = 2;
+
+} // namespace
+
+frame_finder::frame_finder(waveform::sptr kind, const options& opt)
+    : d_waveform(std::move(kind)), d_format(d_waveform->format()),
+      d_header_symbols(d_format.n_sync_words() + d_waveform->header_symbols()),
+      d_detector(d_format, opt.max_cfo), d_estimator(d_format, opt)
+{
+    restart(0);
+}
+
+void frame_finder::restart(std::int64_t position)
+{
+    d_begin = d_end = position;
+    d_finished = d_is_open = false;
+    d_current_end = std::numeric_limits<std::int64_t>::min();
+    d_detected.reset();
+    d_detector.restart(position);
+    d_stream.restart(d_detector.oldest_needed());
+    d_stream.append_zeros(position - d_detector.oldest_needed());
+}
+
+void frame_finder::append(const gr_complex* samples, std::size_t count)
+{
+    d_stream.release_before(oldest_needed());
+    d_stream.append(samples, count);
+    d_end = d_stream.end();
+}
+
+void frame_finder::finish()
+{
+    d_finished = true;
+    d_stream.append_zeros(d_detector.block_end() - d_detector.position());
+}
+
+std::int64_t frame_finder::oldest_needed() const
+{
+    return std::min({ d_detector.oldest_needed(), d_detected ? d_detected->start : never,
+                      d_is_open ? d_current.start : never });
+}
+
+bool frame_finder::next(found_frame& found)
+{
+    // A stream that ends with a frame may lack the echoes' share of its last symbol.
+    const std::int64_t limit = d_end + (d_finished ? d_format.cp_len_at(0) / 2 : 0);
+    for (;;) {
+        const std::int64_t frame_due = d_is_open ? d_current.end : never;
+        const std::int64_t search_due =
+            d_detected ? d_detected->start + d_format.symbol_start(d_header_symbols)
+            : d_detector.position() < d_end || !d_finished ? d_detector.block_end()
+                                                           : never;
+        if (std::min(frame_due, search_due) > (d_finished ? never - 1 : d_end))
+            return false;
+
+        if (frame_due <= search_due) {
+            close(limit, found);
+            return true;
+        }
+        if (!d_detected) {
+            scan();
+            continue;
+        }
+        const detection place = *std::exchange(d_detected, std::nullopt);
+        if (search_due > limit) {
+            ++n_truncated;
+        } else if (const auto n_symbols = read_header(place)) {
+            const bool cuts_short = d_is_open;
+            if (cuts_short)
+                close(place.start + d_format.fft_len() / 2, found);
+            std::swap(d_current, d_incoming);
+            d_is_open = true;
+            d_current_symbols = *n_symbols;
+            d_current_end = d_current.end = place.start + d_format.symbol_start(*n_symbols);
+            d_current_evidence = place.evidence;
+            if (cuts_short)
+                return true;
+        } else {
+            ++n_bad_headers;
+        }
+    }
+}
+
+void frame_finder::scan()
+{
+    std::optional<detection> found = d_detector.scan(d_stream);
+    if (!found)
+        return;
+    if (found->arrival + d_format.fft_len() / 2 < d_current_end &&
+        found->evidence < std::min(lookalike_evidence, d_current_evidence / 2))
+        return;
+    // A frame on the stream's first sample needs no room before it.
+    if (found->arrival >= d_begin)
+        found->start = std::max(found->start, d_begin);
+    d_detected = found;
+    ++n_detected;
+}
+
+std::optional<int> frame_finder::read_header(const detection& place)
+{
+    if (!d_incoming.decoder)
+        d_incoming.decoder = d_waveform->make_decoder();
+    d_incoming.start = place.start;
+    d_incoming.samples.clear();
+
+    received_frame& frame = d_incoming.frame;
+    frame.offset = std::max(place.start, d_begin);
+    frame.truncated = frame.crc_ok = false;
+    frame.view = {};
+    frame.view.time_domain = true;
+    frame.view.cfo_hint = place.cfo;
+    frame.view.cfo_reach = detector::cfo_reach;
+    collect(d_incoming, d_header_symbols, never);
+
+    const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_estimator);
+    if (n_symbols && *n_symbols >= d_header_symbols && *n_symbols <= d_format.max_symbols())
+        return n_symbols;
+    return std::nullopt;
+}
+
+void frame_finder::close(std::int64_t limit, found_frame& found)
+{
+    const int n_symbols = collect(d_current, d_current_symbols, limit);
+    if (n_symbols < d_current_symbols) {
+        ++n_truncated;
+        d_current.frame.truncated = true;
+        d_current.frame.view.last_symbol_cells.reset();
+        d_current.end = d_current.start + d_format.symbol_start(n_symbols);
+    }
+    d_is_open = false;
+    std::swap(found, d_current);
+}
+
+int frame_finder::collect(found_frame& found, int wanted, std::int64_t limit) const
+{
+    const int fft_len = d_format.fft_len();
+    frame_view& view = found.frame.view;
+    for (; view.n_symbols < wanted; ++view.n_symbols) {
+        const std::int64_t end = found.start + d_format.symbol_start(view.n_symbols + 1);
+        if (end > limit)
+            break;
+        const gr_complex* window = d_stream.at(end - fft_len);
+        found.samples.insert(found.samples.end(), window, window + fft_len);
+    }
+    view.symbols = found.samples.data();
+    return view.n_symbols;
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "sync/detector.h"
+
+#include <gnuradio/sparsechan/waveform.h>
+
+#include <atomic>
+
+namespace gr::sparsechan {
+
+//! A frame whose header has been read, with all that its view points into.
+struct found_frame {
+    received_frame frame;
+    std::unique_ptr<frame_decoder> decoder;
+    std::vector<gr_complex> samples;
+    //! Where it starts in the stream, which may be a little before the stream does.
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+};
+
+/*!
+ * \brief Turns a stream of samples into frames: detects them, reads their headers, collects them.
+ *
+ * Detection never pauses within a frame, so a header that lies about its length hides nothing.
+ * Each step is taken in the order of the last sample that it needs: the frames do not depend on
+ * how the stream is cut into pieces, and each comes out as soon as it can.
+ */
+class frame_finder
+{
+public:
+    frame_finder(waveform::sptr kind, const options& opt);
+
+    //! Drops what is unfinished. The next sample begins a stream, at this \p position.
+    void restart(std::int64_t position);
+    //! Not after finish().
+    void append(const gr_complex* samples, std::size_t count);
+    //! The stream ends here: next() gives what is left.
+    void finish();
+
+    //! Swaps the next frame into \p found. Returns false when that takes more samples.
+    bool next(found_frame& found);
+
+    bool finished() const { return d_finished; }
+    std::int64_t stream_begin() const { return d_begin; }
+    std::int64_t stream_end() const { return d_end; }
+    //! No frame to come starts before this.
+    std::int64_t oldest_needed() const;
+
+    std::atomic<std::uint64_t> n_detected = 0;
+    std::atomic<std::uint64_t> n_bad_headers = 0;
+    std::atomic<std::uint64_t> n_truncated = 0;
+
+private:
+    void scan();
+    //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.
+    std::optional<int> read_header(const detection& place);
+    void close(std::int64_t limit, found_frame& found);
+    //! Takes the prefixes off as many of \p wanted symbols as end by \p limit. Returns how many.
+    int collect(found_frame& found, int wanted, std::int64_t limit) const;
+
+    const waveform::sptr d_waveform;
+    const frame_format& d_format;
+    //! The sync words and the header.
+    const int d_header_symbols;
+    detector d_detector;
+    frame_estimator d_estimator;
+
+    sample_buffer d_stream;
+    std::int64_t d_begin = 0;
+    std::int64_t d_end = 0;
+    bool d_finished = false;
+
+    //! A detection whose header has not all arrived.
+    std::optional<detection> d_detected;
+    found_frame d_incoming;
+    //! The last frame with a good header. It is open until it has been handed out.
+    found_frame d_current;
+    bool d_is_open = false;
+    int d_current_symbols = 0;
+    std::int64_t d_current_end = 0;
+    float d_current_evidence = 0;
+};
+
+} // namespace gr::sparsechan

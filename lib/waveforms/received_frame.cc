@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include <gnuradio/sparsechan/waveform.h>
+
+#include <algorithm>
+
+namespace gr::sparsechan {
+
+void received_frame::equalize(frame_estimator& estimator, const frame_format& format)
+{
+    const std::size_t n_rows = std::max(0, view.n_symbols - format.n_sync_words());
+    cells.resize(n_rows * format.fft_len());
+    precisions.resize(cells.size());
+    estimator.compute(view, estimate, { cells.data(), precisions.data() });
+}
+
+void received_frame::gather(const frame_format& format,
+                            int first_row,
+                            std::vector<gr_complex>& data_cells,
+                            std::vector<float>* data_precisions) const
+{
+    const auto gather_from = [&](const auto& rows, auto& out) {
+        const int n_rows = static_cast<int>(rows.size() / format.fft_len());
+        out.resize(rows.size());
+        auto next = out.begin();
+        for (int row = first_row; row < n_rows; ++row) {
+            const auto* dc =
+                &rows[static_cast<std::size_t>(row) * format.fft_len() + format.bin(0)];
+            const std::vector<int>& carriers = format.occupied_carriers_at(row);
+            const auto end = row + 1 == n_rows && view.last_symbol_cells
+                                 ? carriers.begin() + *view.last_symbol_cells
+                                 : carriers.end();
+            next = std::transform(carriers.begin(), end, next,
+                                  [dc](int carrier) { return dc[carrier]; });
+        }
+        out.erase(next, out.end());
+    };
+    gather_from(cells, data_cells);
+    if (data_precisions)
+        gather_from(precisions, *data_precisions);
+}
+
+} // namespace gr::sparsechan
