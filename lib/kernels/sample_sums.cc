@@ -21,7 +21,8 @@ HWY_INLINE const float* parts(const gr_complex* values)
     return reinterpret_cast<const float*>(values);
 }
 
-//! Sets \p sum, and returns the largest real or imaginary part.
+//! Of the samples less the first, which is exact for DC: sets \p sum, and returns the largest real
+//! or imaginary part.
 float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* sum)
 {
     const hn::ScalableTag<float> d;
@@ -31,6 +32,8 @@ float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* sum)
     for (; at + lanes <= n_samples; at += lanes) {
         hn::Vec<decltype(d)> real, imag;
         hn::LoadInterleaved2(d, parts(samples + at), real, imag);
+        real = hn::Sub(real, hn::Set(d, samples[0].real()));
+        imag = hn::Sub(imag, hn::Set(d, samples[0].imag()));
         real_sum = hn::Add(real_sum, real);
         imag_sum = hn::Add(imag_sum, imag);
         peaks = hn::Max(peaks, hn::Max(hn::Abs(real), hn::Abs(imag)));
@@ -38,8 +41,9 @@ float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* sum)
     *sum = { hn::GetLane(hn::SumOfLanes(d, real_sum)), hn::GetLane(hn::SumOfLanes(d, imag_sum)) };
     float peak = hn::GetLane(hn::MaxOfLanes(d, peaks));
     for (; at < n_samples; ++at) {
-        *sum += samples[at];
-        peak = std::max({ peak, std::abs(samples[at].real()), std::abs(samples[at].imag()) });
+        const gr_complex value = samples[at] - samples[0];
+        *sum += value;
+        peak = std::max({ peak, std::abs(value.real()), std::abs(value.imag()) });
     }
     return peak;
 }
@@ -120,7 +124,7 @@ bool centre(const gr_complex* samples, int n_samples, gr_complex* out)
     }
     if (peak < std::numeric_limits<float>::min())
         return false;
-    const gr_complex mean = sum / static_cast<float>(n_samples);
+    const gr_complex mean = samples[0] + sum / static_cast<float>(n_samples);
     HWY_DYNAMIC_DISPATCH(shift_and_scale)(samples, n_samples, mean, 1 / peak, out);
     return true;
 }

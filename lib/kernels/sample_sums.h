@@ -10,10 +10,10 @@ namespace gr::sparsechan::kernels {
 constexpr int chunk_step = 8;
 
 /*!
- * \brief Copies samples with their mean taken out, at a scale at which none exceeds about one.
+ * \brief Copies samples with their mean taken out, at a scale at which none exceeds about two.
  *
- * Samples that are not finite become zero. Returns false, and may write nothing, when all are
- * zero or denormal.
+ * Samples that are not finite become zero. Returns false, and may write nothing, when they all
+ * are equal, or differ only by denormals.
  */
 bool centre(const gr_complex* samples, int n_samples, gr_complex* out);
 

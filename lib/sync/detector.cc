@@ -81,15 +81,15 @@ std::optional<detection> detector::examine_block(const sample_buffer& stream)
     if (!kernels::centre(stream.at(d_position), d_search.block_len(), d_search.block()) ||
         !d_gate.passes(d_search.block()))
         return std::nullopt;
-    const auto match = d_search.find();
-    if (!match)
-        return std::nullopt;
-    const std::int64_t arrival = d_position + match->start;
-    const float evidence = d_profile.measure(stream.at(arrival - d_profile.lead()), match->cfo);
-    if (!(evidence > d_threshold))
-        return std::nullopt;
-    return detection{ arrival + d_profile.best_start(), arrival, match->cfo,
-                      evidence / d_threshold };
+    std::optional<detection> best;
+    for (const auto& [start, cfo] : d_search.find()) {
+        const std::int64_t arrival = d_position + start;
+        const float evidence =
+            d_profile.measure(stream.at(arrival - d_profile.lead()), cfo) / d_threshold;
+        if (evidence > (best ? best->evidence : 1))
+            best = { arrival + d_profile.best_start(), arrival, cfo, evidence };
+    }
+    return best;
 }
 
 } // namespace gr::sparsechan

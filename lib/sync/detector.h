@@ -6,6 +6,8 @@
 #include "sync/repetition_gate.h"
 #include "sync/sample_buffer.h"
 
+#include <optional>
+
 namespace gr::sparsechan {
 
 struct detection {

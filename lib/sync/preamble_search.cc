@@ -17,6 +17,8 @@ namespace {
 constexpr int min_cells_to_shortlist = 64;
 //! A chirp fits many offsets almost equally well.
 constexpr std::size_t max_shortlist = 32;
+//! The matched filter's output has unit power on noise.
+constexpr float least_rival = 10;
 
 //! A fast FFT length at which the bins are close enough to lose under 1.5 dB between them.
 int block_len_for(int preamble_len)
@@ -41,6 +43,14 @@ void scale(gr_complex* values, int count, float factor)
     std::for_each(values, values + count, [factor](gr_complex& value) { value *= factor; });
 }
 
+void set_norm(gr_complex* values, int count, double norm)
+{
+    double energy = 0;
+    std::for_each(values, values + count,
+                  [&](std::complex<double> value) { energy += std::norm(value); });
+    scale(values, count, static_cast<float>(norm / std::sqrt(energy)));
+}
+
 } // namespace
 
 preamble_search::preamble_search(const preamble& sync, double max_cfo)
@@ -61,44 +71,52 @@ preamble_search::preamble_search(const preamble& sync, double max_cfo)
     kernels::centre(sync.samples.data(), sync.length(), in);
     d_forward.execute();
     d_preamble_spectrum.assign(out, out + d_block_len);
+    set_norm(d_preamble_spectrum.data(), d_block_len, 1);
 
-    double energy = 0;
-    for (int bin = 0; bin < d_block_len; ++bin) {
+    for (int bin = 0; bin < d_block_len; ++bin)
         in[bin] = out[(bin + d_product_lag) % d_block_len] * std::conj(out[bin]);
-        energy += std::norm(in[bin]);
-    }
-    scale(in, d_block_len, static_cast<float>(1 / (std::sqrt(energy) * d_block_len)));
+    // A click has the same product everywhere, and would otherwise score at every shift.
+    kernels::centre(in, d_block_len, in);
+    set_norm(in, d_block_len, 1.0 / d_block_len);
     d_forward.execute();
     d_preamble_products.assign(out, out + d_block_len);
 }
 
-std::optional<preamble_search::match> preamble_search::find()
+const std::vector<preamble_search::match>& preamble_search::find()
 {
     limit_bursts();
     d_forward.execute();
     whiten_spectrum();
     shortlist_shifts();
-    if (d_shortlist.empty())
-        return std::nullopt;
 
     std::fill(d_peaks.begin(), d_peaks.end(), peak{});
-    int best = d_shortlist.front().second;
-    for (const auto& [score, shift] : d_shortlist)
-        if (peak_at(shift).power > peak_at(best).power)
-            best = shift;
-    for (int step : { -1, 1 })
-        while (std::abs(best + step) <= d_max_shift &&
-               peak_at(best + step).power > peak_at(best).power)
-            best += step;
+    for (auto& [power, shift] : d_shortlist) {
+        for (int step : { -1, 1 })
+            while (std::abs(shift + step) <= d_max_shift &&
+                   peak_at(shift + step).power > peak_at(shift).power)
+                shift += step;
+        power = peak_at(shift).power;
+    }
+    std::sort(d_shortlist.begin(), d_shortlist.end(), std::greater<>());
+    d_shortlist.erase(std::unique(d_shortlist.begin(), d_shortlist.end()), d_shortlist.end());
 
-    // The top of a parabola through the three amplitudes.
-    const float below = std::sqrt(peak_at(best - 1).power);
-    const float above = std::sqrt(peak_at(best + 1).power);
-    const float curvature = 2 * std::sqrt(peak_at(best).power) - below - above;
-    const float fraction =
+    // Rivals of a peak that stands out from the noise are told apart by the next stage.
+    d_matches.clear();
+    for (const auto& [power, shift] : d_shortlist)
+        if (d_matches.empty() || power > std::max(0.4f * d_shortlist.front().first, least_rival))
+            d_matches.push_back(match_near(shift));
+    return d_matches;
+}
+
+//! Takes the offset from the top of a parabola through three amplitudes.
+preamble_search::match preamble_search::match_near(int shift)
+{
+    const float below = std::sqrt(peak_at(shift - 1).power);
+    const float above = std::sqrt(peak_at(shift + 1).power);
+    const float curvature = 2 * std::sqrt(peak_at(shift).power) - below - above;
+    const double fraction =
         curvature > 0 ? std::clamp((above - below) / (2 * curvature), -0.5f, 0.5f) : 0;
-    return match{ peak_at(best).start,
-                  (best + static_cast<double>(fraction)) / d_bins_per_carrier };
+    return { peak_at(shift).start, (shift + fraction) / d_bins_per_carrier };
 }
 
 //! Turns down what is much louder than the middle of the block, which every preamble covers:
@@ -153,10 +171,9 @@ void preamble_search::shortlist_shifts()
     for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
         top = std::max(top, score(shift));
     // Noise gets past this in about one block of five.
-    if (!(top > std::log(static_cast<float>(n_offsets())) + 1.5f))
-        return;
+    const float least = std::log(static_cast<float>(n_offsets())) + 1.5f;
     for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
-        if (score(shift) > 0.6f * top)
+        if (score(shift) > std::max(least, 0.6f * top))
             d_shortlist.emplace_back(score(shift), shift);
     if (d_shortlist.size() > max_shortlist) {
         std::sort(d_shortlist.begin(), d_shortlist.end(), std::greater<>());

@@ -5,8 +5,6 @@
 
 #include <gnuradio/fft/fft.h>
 
-#include <optional>
-
 namespace gr::sparsechan {
 
 /*!
@@ -32,7 +30,8 @@ public:
 
     //! Where to put the samples, as kernels::centre() leaves them. find() overwrites them.
     gr_complex* block() { return d_forward.get_inbuf(); }
-    std::optional<match> find();
+    //! Usually one match at most. A chirp has several, as an offset looks like a delay to it.
+    const std::vector<match>& find();
 
 private:
     struct peak {
@@ -45,6 +44,7 @@ private:
     void shortlist_shifts();
     //! The matched filter's best output, for a signal that is \p shift bins too high.
     const peak& peak_at(int shift);
+    match match_near(int shift);
 
     int d_block_len;
     int d_n_starts;
@@ -56,8 +56,8 @@ private:
     fft::fft_complex_fwd d_forward;
     fft::fft_complex_rev d_inverse;
 
+    //! The preamble's spectrum and the transform of its products. Noise scores one against each.
     volk::vector<gr_complex> d_preamble_spectrum;
-    //! The transform of the preamble's products of bins, scaled so that noise scores one.
     volk::vector<gr_complex> d_preamble_products;
 
     //! Twice over, so that any cyclic shift of it is one run.
@@ -65,6 +65,7 @@ private:
     volk::vector<float> d_powers;
     std::vector<std::pair<float, int>> d_shortlist;
     std::vector<peak> d_peaks;
+    std::vector<match> d_matches;
 };
 
 } // namespace gr::sparsechan

@@ -13,8 +13,6 @@ namespace {
 constexpr int min_repeat_len = 48;
 //! Noise passes one window with probability exp(-threshold).
 constexpr float threshold = 5;
-//! What rounding leaves of DC is below this power, and is not a signal.
-constexpr float least_power = 1e-11f;
 
 //! samples[n + lag] = +-samples[n] for `length` values of n, from `first`.
 struct repeat {
@@ -87,8 +85,7 @@ bool repetition_gate::passes(const gr_complex* block)
         const int first = last + 1 - d_window_chunks;
         if (first < 0)
             continue;
-        if (window_len * std::norm(correlation) > threshold * early_energy * late_energy &&
-            early_energy > least_power * window_len)
+        if (window_len * std::norm(correlation) > threshold * early_energy * late_energy)
             return true;
         correlation -= d_correlations[first];
         early_energy -= d_early_energies[first];
