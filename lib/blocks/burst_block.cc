@@ -18,11 +18,54 @@ constexpr std::int64_t max_feed = 2048;
 burst_block::burst_block(const waveform::sptr& kind,
                          const options& opt,
                          std::optional<double> samp_rate,
-                         job_runner run)
-    : d_finder(kind, opt), d_format(kind->format()), d_samp_rate(samp_rate), d_tags(samp_rate),
-      d_pool(opt.threads, std::move(run))
+                         reading depth)
+    : d_finder(kind, opt), d_format(kind->format()), d_depth(depth), d_tags(samp_rate),
+      d_pool(opt.threads,
+             [](job& next, int worker) {
+                 if (next.payload_estimators)
+                     next.decoder->read_payload(next.frame, (*next.payload_estimators)[worker]);
+             }),
+      d_payload_estimators(make_estimators(opt))
 {
     set_tag_propagation_policy(TPP_DONT);
+}
+
+burst_block::estimators burst_block::make_estimators(const options& opt) const
+{
+    if (d_depth == reading::headers)
+        return nullptr;
+    auto made = std::make_shared<std::vector<frame_estimator>>();
+    for (int worker = 0; worker < d_pool.threads(); ++worker)
+        made->emplace_back(d_format, opt);
+    return made;
+}
+
+void burst_block::set_options(const options& opt)
+{
+    auto tools = std::make_unique<frame_finder::tools>(d_format, opt);
+    estimators payload_estimators = make_estimators(opt);
+    const std::lock_guard lock(d_changes_mutex);
+    d_changes.tools = std::move(tools);
+    d_changes.payload_estimators = std::move(payload_estimators);
+}
+
+void burst_block::change_rate(std::optional<double> samp_rate)
+{
+    sample_tags::check_rate(samp_rate);
+    const std::lock_guard lock(d_changes_mutex);
+    d_changes.samp_rate = samp_rate;
+    d_changes.rate_is_new = true;
+}
+
+void burst_block::apply_changes()
+{
+    const std::lock_guard lock(d_changes_mutex);
+    if (d_changes.tools) {
+        d_finder.set_tools(std::move(d_changes.tools));
+        d_payload_estimators = std::move(d_changes.payload_estimators);
+    }
+    if (std::exchange(d_changes.rate_is_new, false))
+        d_tags.set_rate(d_changes.samp_rate, d_finder.stream_end());
 }
 
 bool burst_block::start()
@@ -33,7 +76,7 @@ bool burst_block::start()
             d_pool.wait();
         d_consumed = nitems_read(0);
         d_finder.restart(static_cast<std::int64_t>(d_consumed));
-        d_tags = sample_tags(d_samp_rate);
+        d_tags.clear();
     }
     if (detail()->noutputs() > 0 && nitems_written(0) != d_produced) {
         d_produced = nitems_written(0);
@@ -57,6 +100,7 @@ int burst_block::general_work(int noutput_items,
                               gr_vector_const_void_star& input_items,
                               gr_vector_void_star& output_items)
 {
+    apply_changes();
     const auto* input = static_cast<const gr_complex*>(input_items[0]);
     const auto first = static_cast<std::int64_t>(d_consumed), end = first + ninput_items[0];
     const bool is_last_input = input_has_ended(ninput_items[0]);
@@ -119,6 +163,7 @@ bool burst_block::advance()
     }
     next.samp_rate = d_tags.take(static_cast<std::int64_t>(next.frame.offset), next.start - margin,
                                  next.end - margin, next.tags);
+    next.payload_estimators = d_payload_estimators;
     d_pool.submit(next.samples.size());
     return true;
 }

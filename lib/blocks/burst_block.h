@@ -22,6 +22,8 @@ public:
     std::uint64_t bad_headers() const override { return d_finder.n_bad_headers; }
     std::uint64_t frames_truncated() const override { return d_finder.n_truncated; }
 
+    void set_options(const options& opt) override;
+
     bool start() override;
     void forecast(int noutput_items, gr_vector_int& required) override;
     int general_work(int noutput_items,
@@ -30,30 +32,46 @@ public:
                      gr_vector_void_star& output_items) override;
 
 protected:
+    //! One for each thread.
+    using estimators = std::shared_ptr<std::vector<frame_estimator>>;
+
     struct job : found_frame {
+        estimators payload_estimators;
         std::vector<tag_t> tags;
         double samp_rate = 0; //!< 0 when it is not known.
     };
-    //! The slow part of the work on a frame. It runs on any thread, and may outlive a derived
-    //! class.
-    using job_runner = std::function<void(job&, int worker)>;
+    //! How much of a frame is read before complete() gets it.
+    enum class reading { headers, payloads };
 
     //! Without \p samp_rate, the rate comes from `rx_rate` tags.
     burst_block(const waveform::sptr& kind,
                 const options& opt,
                 std::optional<double> samp_rate,
-                job_runner run);
+                reading depth);
 
-    //! Called in order, on the block's thread, for each frame that has been run.
+    //! Called in order, on the block's thread, for each frame with a good header.
     virtual void complete(job& done) = 0;
 
     //! Within complete(), once: the frame's items for output 0, and a tag on one of them.
     void write(const void* items, std::size_t n_bytes);
     void write_tag(int item, const pmt::pmt_t& key, const pmt::pmt_t& value);
 
+    //! Any thread may call this.
+    void change_rate(std::optional<double> samp_rate);
+
     const frame_format& format() const { return d_format; }
 
 private:
+    //! What the setters leave for the block's thread.
+    struct changes {
+        std::unique_ptr<frame_finder::tools> tools;
+        estimators payload_estimators;
+        std::optional<double> samp_rate;
+        bool rate_is_new = false;
+    };
+
+    estimators make_estimators(const options& opt) const;
+    void apply_changes();
     //! Takes one step with the frames found so far. Returns false when it takes more samples.
     bool advance();
     //! Gives the finder the next run of \p samples, or ends its stream at a gap.
@@ -66,9 +84,13 @@ private:
 
     frame_finder d_finder;
     const frame_format& d_format;
-    const std::optional<double> d_samp_rate;
+    const reading d_depth;
     sample_tags d_tags;
     ordered_pool<job> d_pool;
+    estimators d_payload_estimators;
+
+    std::mutex d_changes_mutex;
+    changes d_changes;
 
     //! Tags on the input that has not been fed yet, the earliest last.
     std::vector<tag_t> d_tags_ahead;

@@ -26,6 +26,7 @@ public:
 
     const frame_format& format() const override { return d_format; }
     int header_symbols() const override { return 0; }
+    void set_samp_rate(std::optional<double> samp_rate) override { change_rate(samp_rate); }
     std::unique_ptr<frame_decoder> make_decoder() const override
     {
         return std::make_unique<decoder>(d_frame_len);
@@ -59,13 +60,14 @@ public:
                     io_signature::make(1, 1, sizeof(gr_complex)),
                     io_signature::make(
                         1, 1, static_cast<int>(sizeof(gr_complex)) * kind->format().fft_len())),
-          burst_block(kind, opt, samp_rate, [](job&, int) {}), d_fft(format().fft_len()),
+          burst_block(kind, opt, samp_rate, reading::headers), d_fft(format().fft_len()),
           d_log(d_logger), d_length_key(pmt::intern(length_key))
     {
         require(!length_key.empty(), "length_tag_key", "must not be empty");
     }
 
     std::uint64_t bad_crcs() const override { return 0; }
+    void set_samp_rate(std::optional<double> samp_rate) override { change_rate(samp_rate); }
 
 private:
     void complete(job& done) override

@@ -31,6 +31,8 @@ public:
         require(!length_key.empty(), "packet_length_tag_key", "must not be empty");
     }
 
+    void set_samp_rate(std::optional<double> samp_rate) override { change_rate(samp_rate); }
+
 private:
     void deliver(const received_frame& frame, const frame_decoder& decoder) override
     {

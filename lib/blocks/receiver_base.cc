@@ -4,26 +4,11 @@
 #include "blocks/estimate_pdu.h"
 
 namespace gr::sparsechan {
-namespace {
-
-//! A function that reads a frame's payload, with an estimator for each worker.
-auto payload_reader(const frame_format& format, const options& opt)
-{
-    opt.check();
-    auto estimators = std::make_shared<std::vector<frame_estimator>>();
-    for (int worker = 0; worker < opt.threads; ++worker)
-        estimators->emplace_back(format, opt);
-    return [estimators](found_frame& found, int worker) {
-        found.decoder->read_payload(found.frame, (*estimators)[worker]);
-    };
-}
-
-} // namespace
 
 receiver_base::receiver_base(const waveform::sptr& kind,
                              const options& opt,
                              std::optional<double> samp_rate)
-    : burst_block(kind, opt, samp_rate, payload_reader(kind->format(), opt)),
+    : burst_block(kind, opt, samp_rate, reading::payloads),
       d_header_symbols(kind->header_symbols()),
       d_estimate_port(*this, "estimate", estimate_pdu_bytes(format().fft_len())),
       d_symbols_port(*this, "symbols", 32 * estimate_pdu_bytes(format().fft_len()))

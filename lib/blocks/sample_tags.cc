@@ -46,12 +46,17 @@ void sample_tags::radio_state::update(const tag_t& tag)
         time = time_in(tag.value);
         time_offset = offset;
     } else if (const double tagged = sample_rate_in(tag); tagged > 0 && !rate_is_given) {
-        if (time && rate > 0) {
-            time->second = seconds_at(offset);
-            time_offset = offset;
-        }
-        rate = tagged;
+        change_rate(tagged, offset);
     }
+}
+
+void sample_tags::radio_state::change_rate(double new_rate, std::int64_t offset)
+{
+    if (time && rate > 0) {
+        time->second = seconds_at(offset);
+        time_offset = offset;
+    }
+    rate = new_rate;
 }
 
 double sample_tags::radio_state::seconds_at(std::int64_t offset) const
@@ -61,11 +66,28 @@ double sample_tags::radio_state::seconds_at(std::int64_t offset) const
 
 sample_tags::sample_tags(std::optional<double> samp_rate)
 {
+    check_rate(samp_rate);
+    set_rate(samp_rate, 0);
+}
+
+void sample_tags::check_rate(std::optional<double> samp_rate)
+{
     require(!samp_rate || (std::isfinite(*samp_rate) && *samp_rate > 0), "samp_rate",
             "must be positive and finite, not ", samp_rate.value_or(0));
-    d_newest.rate = samp_rate.value_or(0);
-    d_newest.rate_is_given = samp_rate.has_value();
-    d_released = d_newest;
+}
+
+void sample_tags::set_rate(std::optional<double> samp_rate, std::int64_t position)
+{
+    for (radio_state* state : { &d_newest, &d_released }) {
+        state->rate_is_given = samp_rate.has_value();
+        if (samp_rate)
+            state->change_rate(*samp_rate, position);
+    }
+}
+
+void sample_tags::clear()
+{
+    *this = sample_tags(d_newest.rate_is_given ? std::optional(d_newest.rate) : std::nullopt);
 }
 
 bool sample_tags::marks_gap(const tag_t& tag) const

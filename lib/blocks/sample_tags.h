@@ -15,6 +15,13 @@ public:
     //! Without \p samp_rate, the rate comes from `rx_rate` tags.
     explicit sample_tags(std::optional<double> samp_rate);
 
+    //! Throws std::invalid_argument unless this can be a sample rate.
+    static void check_rate(std::optional<double> samp_rate);
+    //! The rate from the sample \p position on.
+    void set_rate(std::optional<double> samp_rate, std::int64_t position);
+    //! Forgets all that tags have said.
+    void clear();
+
     //! Whether this is an `rx_time` that does not follow from those added so far.
     bool marks_gap(const tag_t& tag) const;
     //! Tags must come in order of offset.
@@ -41,6 +48,7 @@ private:
         std::int64_t time_offset = 0;
 
         void update(const tag_t& tag);
+        void change_rate(double new_rate, std::int64_t offset);
         //! Seconds from the whole seconds of `time` to this sample. The rate must be known.
         double seconds_at(std::int64_t offset) const;
     };

@@ -57,6 +57,12 @@ void detector::restart(std::int64_t position)
     d_best.reset();
 }
 
+void detector::resume(const detector& other)
+{
+    d_position = other.d_position;
+    d_best = other.d_best;
+}
+
 std::int64_t detector::oldest_needed() const
 {
     return std::min(d_position - d_cp_len - d_fft_len, d_best ? d_best->start : d_position);

@@ -38,6 +38,8 @@ public:
 
     //! The stream begins at \p position.
     void restart(std::int64_t position);
+    //! Goes on from where \p other, a detector of the same format, has got to.
+    void resume(const detector& other);
 
     //! The next block is from position() up to block_end().
     std::int64_t position() const { return d_position; }

@@ -19,9 +19,15 @@ constexpr float lookalike_evidence = 2;
 frame_finder::frame_finder(waveform::sptr kind, const options& opt)
     : d_waveform(std::move(kind)), d_format(d_waveform->format()),
       d_header_symbols(d_format.n_sync_words() + d_waveform->header_symbols()),
-      d_detector(d_format, opt.max_cfo), d_estimator(d_format, opt)
+      d_tools(std::make_unique<tools>(d_format, opt))
 {
     restart(0);
+}
+
+void frame_finder::set_tools(std::unique_ptr<tools> fresh)
+{
+    fresh->search.resume(d_tools->search);
+    d_tools = std::move(fresh);
 }
 
 void frame_finder::restart(std::int64_t position)
@@ -30,9 +36,9 @@ void frame_finder::restart(std::int64_t position)
     d_finished = d_is_open = false;
     d_current_end = std::numeric_limits<std::int64_t>::min();
     d_detected.reset();
-    d_detector.restart(position);
-    d_stream.restart(d_detector.oldest_needed());
-    d_stream.append_zeros(position - d_detector.oldest_needed());
+    d_tools->search.restart(position);
+    d_stream.restart(d_tools->search.oldest_needed());
+    d_stream.append_zeros(position - d_tools->search.oldest_needed());
 }
 
 void frame_finder::append(const gr_complex* samples, std::size_t count)
@@ -45,12 +51,12 @@ void frame_finder::append(const gr_complex* samples, std::size_t count)
 void frame_finder::finish()
 {
     d_finished = true;
-    d_stream.append_zeros(d_detector.block_end() - d_detector.position());
+    d_stream.append_zeros(d_tools->search.block_end() - d_tools->search.position());
 }
 
 std::int64_t frame_finder::oldest_needed() const
 {
-    return std::min({ d_detector.oldest_needed(), d_detected ? d_detected->start : never,
+    return std::min({ d_tools->search.oldest_needed(), d_detected ? d_detected->start : never,
                       d_is_open ? d_current.start : never });
 }
 
@@ -60,10 +66,7 @@ bool frame_finder::next(found_frame& found)
     const std::int64_t limit = d_end + (d_finished ? d_format.cp_len_at(0) / 2 : 0);
     for (;;) {
         const std::int64_t frame_due = d_is_open ? d_current.end : never;
-        const std::int64_t search_due =
-            d_detected ? d_detected->start + d_format.symbol_start(d_header_symbols)
-            : d_detector.position() < d_end || !d_finished ? d_detector.block_end()
-                                                           : never;
+        const std::int64_t search_due = next_search_due();
         if (std::min(frame_due, search_due) > (d_finished ? never - 1 : d_end))
             return false;
 
@@ -95,9 +98,16 @@ bool frame_finder::next(found_frame& found)
     }
 }
 
+std::int64_t frame_finder::next_search_due() const
+{
+    if (d_detected)
+        return d_detected->start + d_format.symbol_start(d_header_symbols);
+    return d_finished && d_tools->search.position() >= d_end ? never : d_tools->search.block_end();
+}
+
 void frame_finder::scan()
 {
-    std::optional<detection> found = d_detector.scan(d_stream);
+    std::optional<detection> found = d_tools->search.scan(d_stream);
     if (!found)
         return;
     if (found->arrival + d_format.fft_len() / 2 < d_current_end &&
@@ -126,7 +136,7 @@ std::optional<int> frame_finder::read_header(const detection& place)
     frame.view.cfo_reach = detector::cfo_reach;
     collect(d_incoming, d_header_symbols, never);
 
-    const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_estimator);
+    const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_tools->estimator);
     if (n_symbols && *n_symbols >= d_header_symbols && *n_symbols <= d_format.max_symbols())
         return n_symbols;
     return std::nullopt;

@@ -29,7 +29,20 @@ struct found_frame {
 class frame_finder
 {
 public:
+    //! The parts that depend on the options. Any thread may make them, and a fault throws there.
+    struct tools {
+        tools(const frame_format& format, const options& opt)
+            : estimator(format, opt), search(format, opt.max_cfo)
+        {
+        }
+
+        frame_estimator estimator;
+        detector search;
+    };
+
     frame_finder(waveform::sptr kind, const options& opt);
+
+    void set_tools(std::unique_ptr<tools> fresh);
 
     //! Drops what is unfinished. The next sample begins a stream, at this \p position.
     void restart(std::int64_t position);
@@ -52,6 +65,8 @@ public:
     std::atomic<std::uint64_t> n_truncated = 0;
 
 private:
+    //! The end of the samples that the next header, or else the next block, needs.
+    std::int64_t next_search_due() const;
     void scan();
     //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.
     std::optional<int> read_header(const detection& place);
@@ -63,8 +78,7 @@ private:
     const frame_format& d_format;
     //! The sync words and the header.
     const int d_header_symbols;
-    detector d_detector;
-    frame_estimator d_estimator;
+    std::unique_ptr<tools> d_tools;
 
     sample_buffer d_stream;
     std::int64_t d_begin = 0;

@@ -35,31 +35,20 @@ symbol_sets to_sync_words(frame_format::arguments layout, object first, object s
     return words;
 }
 
-packet_settings to_packet_settings(object fft_len,
-                                   object cp_len,
-                                   object occupied_carriers,
-                                   object pilot_carriers,
-                                   object pilot_symbols,
+packet_settings to_packet_settings(frame_format::arguments layout,
                                    object bps_header,
                                    object bps_payload,
-                                   object sync_word1,
-                                   object sync_word2,
-                                   object scramble_bits,
-                                   object constellation)
+                                   object scramble_bits)
 {
-    packet_settings settings;
-    frame_format::arguments& layout = settings.layout;
-    layout.fft_len = to_int(fft_len, "fft_len");
-    layout.cp_len = to_ints(cp_len, "cp_len");
-    layout.occupied_carriers = to_carrier_sets(occupied_carriers, "occupied_carriers");
-    layout.pilot_carriers = to_carrier_sets(pilot_carriers, "pilot_carriers");
-    layout.pilot_symbols = to_symbol_sets(pilot_symbols, "pilot_symbols");
-    layout.constellation = to_constellation(constellation, "constellation");
-    layout.sync_words = to_sync_words(layout, sync_word1, sync_word2);
-    settings.bps_header = to_int(bps_header, "bps_header");
-    settings.bps_payload = unless_none(to_int, bps_payload, "bps_payload");
-    settings.scramble_bits = to_bool(scramble_bits, "scramble_bits");
-    return settings;
+    return { std::move(layout), to_int(bps_header, "bps_header"),
+             unless_none(to_int, bps_payload, "bps_payload"),
+             to_bool(scramble_bits, "scramble_bits") };
+}
+
+template <class Block>
+void set_samp_rate(Block& block, object samp_rate)
+{
+    block.set_samp_rate(unless_none(to_real, samp_rate, "samp_rate"));
 }
 
 void bind_waveforms(py::module_& module)
@@ -71,20 +60,19 @@ void bind_waveforms(py::module_& module)
 
     module.def(
         "packet_waveform",
-        [](object fft_len, object cp_len, object occupied_carriers, object pilot_carriers,
-           object pilot_symbols, object bps_header, object bps_payload, object sync_word1,
-           object sync_word2, object scramble_bits, object constellation) {
-            return packet_waveform(to_packet_settings(
-                fft_len, cp_len, occupied_carriers, pilot_carriers, pilot_symbols, bps_header,
-                bps_payload, sync_word1, sync_word2, scramble_bits, constellation));
+        [](object fmt, object bps_header, object bps_payload, object scramble_bits) {
+            const frame_format format = to_format(fmt);
+            return packet_waveform(
+                to_packet_settings({ format.fft_len(), format.cp_len(), format.occupied_carriers(),
+                                     format.pilot_carriers(), format.pilot_symbols(),
+                                     format.sync_words(), format.constellation() },
+                                   bps_header, bps_payload, scramble_bits));
         },
-        py::arg("fft_len") = 64, py::arg("cp_len") = 16, py::kw_only(),
-        py::arg("occupied_carriers") = py::none(), py::arg("pilot_carriers") = py::none(),
-        py::arg("pilot_symbols") = py::none(), py::arg("bps_header") = 1,
-        py::arg("bps_payload") = py::none(), py::arg("sync_word1") = py::none(),
-        py::arg("sync_word2") = py::none(), py::arg("scramble_bits") = false,
-        py::arg("constellation") = py::none(),
-        "The packets of digital.ofdm_tx, for frame_sync. The arguments are ofdm_rx's.");
+        py::arg("fmt") = py::none(), py::arg("bps_header") = 1, py::arg("bps_payload") = py::none(),
+        py::arg("scramble_bits") = false, R"(The packets of digital.ofdm_tx, for frame_sync.
+
+fmt has the transmitter's carriers and sync words. The payload's constellation is fmt's, or else
+that of bps_payload, or else BPSK.)");
 }
 
 void bind_frame_sync(py::module_& module)
@@ -114,7 +102,8 @@ length_tag_key  of the tag that gives a frame's length)")
                  return frame_sync::make(fmt.cast<waveform::sptr>(), reach, rate, key);
              }),
              py::arg("fmt"), py::arg("frame_len") = py::none(), py::arg("max_cfo") = py::none(),
-             py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len");
+             py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len")
+        .def("set_samp_rate", &set_samp_rate<frame_sync>, py::arg("samp_rate"));
 }
 
 void bind_ofdm_rx(py::module_& module)
@@ -156,7 +145,8 @@ Message ports, for every frame with a good header:
              py::arg("bps_payload") = py::none(), py::arg("sync_word1") = py::none(),
              py::arg("sync_word2") = py::none(), py::arg("debug_log") = false,
              py::arg("scramble_bits") = false, py::arg("constellation") = py::none(),
-             py::arg("opt") = py::none(), py::arg("samp_rate") = py::none());
+             py::arg("opt") = py::none(), py::arg("samp_rate") = py::none())
+        .def("set_samp_rate", &set_samp_rate<ofdm_rx>, py::arg("samp_rate"));
 }
 
 } // namespace
@@ -171,7 +161,10 @@ void bind_receivers(py::module_& module)
         .def("frames_truncated", &receiver::frames_truncated,
              "Frames that ended early: the stream broke off, or another frame began.")
         .def("bad_crcs", &receiver::bad_crcs,
-             "Frames with a good header that gave no packet, truncated ones included.");
+             "Frames with a good header that gave no packet, truncated ones included.")
+        .def(
+            "set_options", [](receiver& block, object opt) { block.set_options(to_options(opt)); },
+            py::arg("opt"), "For the frames that follow; threads stays as it was.");
     bind_waveforms(module);
     bind_frame_sync(module);
     bind_ofdm_rx(module);

@@ -37,6 +37,8 @@ public:
                      std::optional<double> max_cfo = std::nullopt,
                      std::optional<double> samp_rate = std::nullopt,
                      const std::string& length_tag_key = "frame_len");
+
+    virtual void set_samp_rate(std::optional<double> samp_rate) = 0;
 };
 
 } // namespace gr::sparsechan

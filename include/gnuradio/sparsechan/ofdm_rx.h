@@ -32,6 +32,8 @@ public:
                      const std::string& packet_length_tag_key = "packet_length",
                      const std::string& packet_num_tag_key = "packet_num",
                      bool debug_log = false);
+
+    virtual void set_samp_rate(std::optional<double> samp_rate) = 0;
 };
 
 } // namespace gr::sparsechan

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <gnuradio/block.h>
-#include <gnuradio/sparsechan/api.h>
+#include <gnuradio/sparsechan/options.h>
 
 #include <cstdint>
 
 namespace gr::sparsechan {
 
-//! What the blocks that take samples have in common. Any thread may read the counts.
+//! What the blocks that take samples have in common. Any thread may call these.
 class SPARSECHAN_API receiver : virtual public gr::block
 {
 public:
@@ -19,6 +19,10 @@ public:
     virtual std::uint64_t frames_truncated() const = 0;
     //! Frames with a good header that gave no packet, truncated ones included.
     virtual std::uint64_t bad_crcs() const = 0;
+
+    //! For the frames that follow; `threads` stays as it was. Throws std::invalid_argument, and
+    //! changes nothing, when the options are wrong.
+    virtual void set_options(const options& opt) = 0;
 };
 
 } // namespace gr::sparsechan

@@ -1,0 +1,107 @@
+id: sparsechan_frame_sync
+label: Frame Sync
+category: '[Sparse Channel]'
+flags: [python]
+
+parameters:
+- id: fmt
+  label: Frame Format
+  dtype: raw
+  default: None
+- id: length_from
+  label: Frame Length From
+  dtype: enum
+  default: fixed
+  options: [fixed, packet, wifi]
+  option_labels: [Fixed Length, OFDM Transmitter's Header, Wi-Fi SIGNAL Field]
+  hide: ${ 'part' if length_from == 'fixed' else 'none' }
+- id: frame_len
+  label: Frame Length (symbols)
+  dtype: int
+  default: '12'
+  hide: ${ 'none' if length_from == 'fixed' else 'all' }
+- id: bps_header
+  label: Header Modulation
+  dtype: enum
+  default: '1'
+  options: ['1', '2', '3']
+  option_labels: [BPSK, QPSK, 8-PSK]
+  hide: ${ 'none' if length_from == 'packet' else 'all' }
+- id: scramble_bits
+  label: Scramble Bits
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: ${ 'none' if length_from == 'packet' else 'all' }
+- id: samp_rate
+  label: Sample Rate
+  dtype: raw
+  default: None
+  hide: ${ 'part' if samp_rate is None else 'none' }
+- id: max_cfo
+  label: Max Offset (carriers)
+  dtype: raw
+  default: None
+  category: Advanced
+  hide: part
+- id: length_tag_key
+  label: Length Tag Key
+  dtype: string
+  default: frame_len
+  category: Advanced
+  hide: part
+
+inputs:
+- label: in
+  domain: stream
+  dtype: complex
+
+outputs:
+- label: out
+  domain: stream
+  dtype: complex
+  vlen: ${ 64 if length_from == 'wifi' else getattr(fmt, 'fft_len', 64) }
+
+asserts:
+- ${ fmt is None or isinstance(fmt, sparsechan.frame_format) }
+- ${ getattr(fmt, 'n_sync_words', 2) > 0 }
+- ${ length_from != 'fixed' or getattr(fmt, 'n_sync_words', 2) <= frame_len <= getattr(fmt, 'max_symbols', 65536) }
+- ${ samp_rate is None or samp_rate > 0 }
+- ${ max_cfo is None or max_cfo >= 0 }
+- ${ length_tag_key != '' }
+
+templates:
+  imports: from gnuradio import sparsechan
+  make: |-
+    sparsechan.frame_sync(
+        % if length_from == 'packet':
+        sparsechan.packet_waveform(
+            ${fmt or None}, bps_header=${bps_header}, scramble_bits=${scramble_bits}),
+        % elif length_from == 'wifi':
+        sparsechan.wifi_waveform(),
+        % else:
+        ${fmt or None},
+        frame_len=${frame_len},
+        % endif
+        max_cfo=${max_cfo or None},
+        samp_rate=${samp_rate or None},
+        length_tag_key=${length_tag_key})
+  callbacks:
+  - set_max_cfo(${max_cfo or None})
+  - set_samp_rate(${samp_rate or None})
+
+documentation: |-
+  Finds OFDM frames in a stream of samples by their sync words. There is no threshold to set.
+
+  Input: complex samples, at FFT length times the carrier spacing, at any level.
+
+  Output: one OFDM symbol in each item, DC in the middle, for the Channel Estimator or the Equalizer. The carrier offset is still in the symbols, so their estimate's cfo is the total. A frame's first symbol has the tags frame_len, sample_offset (where the frame starts in the input), rx_time, cfo_hint and cfo_reach. A frame that is cut short is dropped, with a warning.
+
+  Frame Format: the ID of a Frame Format block with sync words. None is the format of the OFDM Transmitter. Wi-Fi has its own, and ignores this.
+  Frame Length From: a fixed length, or each frame's header. For the OFDM Transmitter's header, the format's constellation is the payload's (BPSK if it has none).
+  Frame Length: in symbols, sync words included.
+  Sample Rate: in Hz, for cfo_hz and rx_time. None takes it from rx_rate tags.
+  Max Offset: the largest carrier offset, in carrier spacings. None is all that the guard band allows.
+
+file_format: 1

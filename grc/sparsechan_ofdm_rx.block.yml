@@ -1,0 +1,161 @@
+id: sparsechan_ofdm_rx
+label: OFDM Receiver (Sparse Channel)
+category: '[Sparse Channel]'
+flags: [python]
+
+# The ids and defaults are those of digital_ofdm_rx, so that a flowgraph moves by changing one id.
+parameters:
+- id: fft_len
+  label: FFT Length
+  dtype: int
+  default: '64'
+- id: cp_len
+  label: Cyclic Prefix Length
+  dtype: int
+  default: '16'
+- id: packet_len_key
+  label: Packet Length Tag Key
+  dtype: string
+  default: '"length"'
+- id: occupied_carriers
+  label: Occupied Carriers
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if repr(occupied_carriers) in ('()', '[]', 'None') else 'none' }
+- id: pilot_carriers
+  label: Pilot Carriers
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if repr(pilot_carriers) in ('()', '[]', 'None') else 'none' }
+- id: pilot_symbols
+  label: Pilot Symbols
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if repr(pilot_symbols) in ('()', '[]', 'None') else 'none' }
+- id: sync_word1
+  label: Sync Word 1
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if repr(sync_word1) in ('()', '[]', 'None') else 'none' }
+- id: sync_word2
+  label: Sync Word 2
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if repr(sync_word2) in ('()', '[]', 'None') else 'none' }
+- id: header_mod
+  label: Header Modulation
+  dtype: enum
+  default: '"BPSK"'
+  options: ['"BPSK"', '"QPSK"']
+  option_labels: [BPSK, QPSK]
+  option_attributes:
+    bps: ['1', '2']
+- id: payload_mod
+  label: Payload Modulation
+  dtype: enum
+  default: '"BPSK"'
+  options: ['"BPSK"', '"QPSK"', '"8-PSK"', '"16-QAM"', '"other"']
+  option_labels: [BPSK, QPSK, 8-PSK, 16-QAM, Other]
+  option_attributes:
+    bps: ['1', '2', '3', '4', None]
+- id: constellation
+  label: Constellation
+  dtype: raw
+  default: None
+  hide: ${ 'none' if payload_mod.bps == 'None' else 'all' }
+- id: scramble_bits
+  label: Scramble Bits
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: ${ 'part' if scramble_bits == 'False' else 'none' }
+- id: samp_rate
+  label: Sample Rate
+  dtype: raw
+  default: None
+  hide: ${ 'part' if samp_rate is None else 'none' }
+- id: opt
+  label: Options
+  dtype: raw
+  default: None
+  category: Advanced
+  hide: ${ 'part' if opt is None else 'none' }
+- id: log
+  label: Log Each Frame
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  category: Advanced
+  hide: part
+
+inputs:
+- label: in
+  domain: stream
+  dtype: complex
+
+outputs:
+- label: out
+  domain: stream
+  dtype: byte
+  optional: true
+- id: estimate
+  domain: message
+  optional: true
+- id: symbols
+  domain: message
+  optional: true
+
+asserts:
+- ${ 8 <= fft_len <= 32768 }
+- ${ 0 <= cp_len <= fft_len }
+- ${ packet_len_key != '' }
+- ${ repr(sync_word1) in ('()', '[]', 'None') or len(sync_word1) == fft_len }
+- ${ repr(sync_word2) in ('()', '[]', 'None') or len(sync_word2) == fft_len }
+- ${ payload_mod.bps != 'None' or constellation is not None }
+- ${ samp_rate is None or samp_rate > 0 }
+- ${ opt is None or isinstance(opt, sparsechan.options) }
+
+# As in the stock block, a field that is left empty means the transmitter's default.
+templates:
+  imports: from gnuradio import sparsechan
+  make: |-
+    sparsechan.ofdm_rx(
+        fft_len=${fft_len},
+        cp_len=${cp_len},
+        packet_length_tag_key=${packet_len_key},
+        % for name in ('occupied_carriers', 'pilot_carriers', 'pilot_symbols', 'sync_word1', 'sync_word2'):
+        % if repr(context.get(name)()) not in ('()', '[]', 'None'):
+        ${name}=(${context.get(name)}),
+        % endif
+        % endfor
+        bps_header=${header_mod.bps},
+        bps_payload=${payload_mod.bps},
+        % if payload_mod.bps == 'None':
+        constellation=(${constellation}),
+        % endif
+        debug_log=${log},
+        scramble_bits=${scramble_bits},
+        opt=${opt or None},
+        samp_rate=${samp_rate or None})
+  callbacks:
+  - set_options(${opt or None})
+  - set_samp_rate(${samp_rate or None})
+
+documentation: |-
+  Receives the packets of GNU Radio's OFDM Transmitter, in place of its OFDM Receiver. Give it the transmitter's settings.
+
+  Input: complex samples, at any level, with a carrier offset as large as the guard band allows.
+
+  Outputs
+    out: the bytes of each packet whose CRC is right. The first has the length tag, packet_num and rx_time.
+    estimate: a PDU for each frame with a good header. Its vector is the frequency response, DC in the middle. Its dictionary has crc_ok, the paths' delays (samples) and gains, cfo (carrier spacings), cfo_hz, snr_db, and offset (samples).
+    symbols: a PDU of each frame's equalized payload cells.
+
+  Carriers, pilots and sync words: () is the transmitter's default, as in the stock blocks. For no pilots, enter ((),) as Pilot Carriers.
+  Constellation: with Other, a constellation object or its points, indexed by their bits.
+  Sample Rate: in Hz, for cfo_hz and rx_time. None takes it from rx_rate tags.
+  Options: the ID of an Estimator Options block, or None.
+
+file_format: 1
