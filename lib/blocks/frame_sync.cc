@@ -26,7 +26,6 @@ public:
 
     const frame_format& format() const override { return d_format; }
     int header_symbols() const override { return 0; }
-    void set_samp_rate(std::optional<double> samp_rate) override { change_rate(samp_rate); }
     std::unique_ptr<frame_decoder> make_decoder() const override
     {
         return std::make_unique<decoder>(d_frame_len);

@@ -103,6 +103,14 @@ length_tag_key  of the tag that gives a frame's length)")
              }),
              py::arg("fmt"), py::arg("frame_len") = py::none(), py::arg("max_cfo") = py::none(),
              py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len")
+        .def(
+            "set_max_cfo",
+            [](frame_sync& block, object max_cfo) {
+                options opt;
+                opt.max_cfo = unless_none(to_real, max_cfo, "max_cfo");
+                block.set_options(opt);
+            },
+            py::arg("max_cfo"))
         .def("set_samp_rate", &set_samp_rate<frame_sync>, py::arg("samp_rate"));
 }
 
@@ -127,14 +135,20 @@ Message ports, for every frame with a good header:
                          object pilot_symbols, object bps_header, object bps_payload,
                          object sync_word1, object sync_word2, object debug_log,
                          object scramble_bits, object constellation, object opt, object samp_rate) {
-                 return ofdm_rx::make(to_packet_settings(fft_len, cp_len, occupied_carriers,
-                                                         pilot_carriers, pilot_symbols, bps_header,
-                                                         bps_payload, sync_word1, sync_word2,
-                                                         scramble_bits, constellation),
-                                      to_options(opt), unless_none(to_real, samp_rate, "samp_rate"),
-                                      to_key(packet_length_tag_key, "packet_length_tag_key"),
-                                      to_key(packet_num_tag_key, "packet_num_tag_key"),
-                                      to_bool(debug_log, "debug_log"));
+                 frame_format::arguments layout;
+                 layout.fft_len = to_int(fft_len, "fft_len");
+                 layout.cp_len = to_ints(cp_len, "cp_len");
+                 layout.occupied_carriers = to_carrier_sets(occupied_carriers, "occupied_carriers");
+                 layout.pilot_carriers = to_carrier_sets(pilot_carriers, "pilot_carriers");
+                 layout.pilot_symbols = to_symbol_sets(pilot_symbols, "pilot_symbols");
+                 layout.constellation = to_constellation(constellation, "constellation");
+                 layout.sync_words = to_sync_words(layout, sync_word1, sync_word2);
+                 return ofdm_rx::make(
+                     to_packet_settings(layout, bps_header, bps_payload, scramble_bits),
+                     to_options(opt), unless_none(to_real, samp_rate, "samp_rate"),
+                     to_key(packet_length_tag_key, "packet_length_tag_key"),
+                     to_key(packet_num_tag_key, "packet_num_tag_key"),
+                     to_bool(debug_log, "debug_log"));
              }),
              py::arg("fft_len") = 64, py::arg("cp_len") = 16,
              py::arg("frame_length_tag_key") = "frame_length",

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "kernels/sample_sums.h"
+#include "simd_targets.h"
+
+#include <boost/test/unit_test.hpp>
+
+#include <numeric>
+#include <random>
+
+using namespace gr::sparsechan;
+
+namespace {
+
+std::vector<gr_complex> random_samples(int count)
+{
+    std::mt19937 generator(count);
+    std::normal_distribution<float> normal(3, 2);
+    std::vector<gr_complex> samples(count);
+    for (gr_complex& sample : samples)
+        sample = { normal(generator), normal(generator) };
+    return samples;
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(sample_sums)
+
+BOOST_AUTO_TEST_CASE(centre_takes_out_the_mean_and_what_is_not_finite)
+{
+    test::for_each_simd_target([] {
+        for (int count : { 3, 16, 37, 256 }) {
+            std::vector<gr_complex> samples = random_samples(count), out(count);
+            samples[count / 2] = 0;
+            const std::vector<gr_complex> clean = samples;
+            const gr_complex mean = std::accumulate(clean.begin(), clean.end(), gr_complex{}) /
+                                    static_cast<float>(count);
+            for (float bad : { 0.0f, NAN, -INFINITY }) {
+                samples[count / 2] = { 0, bad };
+                BOOST_REQUIRE(kernels::centre(samples.data(), count, out.data()));
+                const float scale = std::abs(out[count / 2] / mean);
+                for (int at = 0; at < count; ++at) {
+                    BOOST_REQUIRE_SMALL(std::abs(out[at] - scale * (clean[at] - mean)), 1e-5f);
+                    BOOST_REQUIRE_LT(std::abs(out[at]), 3);
+                }
+            }
+            samples.assign(count, { 0.3f, -7 });
+            BOOST_CHECK(!kernels::centre(samples.data(), count, out.data()));
+        }
+    });
+}
+
+BOOST_AUTO_TEST_CASE(chunk_sums_match_plain_loops)
+{
+    test::for_each_simd_target([] {
+        constexpr int n_chunks = 3, lag = 5;
+        for (int chunk_len : { 8, 24, 128 }) {
+            const std::vector<gr_complex> samples = random_samples(n_chunks * chunk_len + lag);
+            float energies[n_chunks];
+            gr_complex correlations[n_chunks];
+            kernels::chunk_energies(samples.data(), chunk_len, n_chunks, energies);
+            kernels::chunk_correlations(samples.data(), lag, chunk_len, n_chunks, correlations);
+            for (int chunk = 0; chunk < n_chunks; ++chunk) {
+                double energy = 0;
+                std::complex<double> correlation;
+                for (int at = chunk * chunk_len; at < (chunk + 1) * chunk_len; ++at) {
+                    energy += std::norm(samples[at]);
+                    correlation += samples[at + lag] * std::conj(samples[at]);
+                }
+                BOOST_CHECK_SMALL(energies[chunk] - energy, 1e-5 * energy);
+                BOOST_CHECK_SMALL(std::abs(correlation - std::complex<double>(correlations[chunk])),
+                                  1e-5 * energy);
+            }
+        }
+    });
+}
+
+BOOST_AUTO_TEST_SUITE_END()
