@@ -70,18 +70,15 @@ void burst_block::apply_changes()
 
 bool burst_block::start()
 {
-    // After unlock() the buffers carry on. After stop(), or a new connection, they are new.
-    if (nitems_read(0) != d_consumed || d_consumed == 0) {
-        for (; !d_pool.empty(); d_pool.pop())
-            d_pool.wait();
-        d_consumed = nitems_read(0);
-        d_finder.restart(static_cast<std::int64_t>(d_consumed));
-        d_tags.clear();
-    }
-    if (detail()->noutputs() > 0 && nitems_written(0) != d_produced) {
-        d_produced = nitems_written(0);
-        d_backlog_sent = d_backlog.size();
-    }
+    // Both stop() and unlock() empty the buffers and reset their counts: a new stream begins.
+    for (; !d_pool.empty(); d_pool.pop())
+        d_pool.wait();
+    d_finder.restart(static_cast<std::int64_t>(nitems_read(0)));
+    d_tags.clear();
+    d_produced = detail()->noutputs() > 0 ? nitems_written(0) : 0;
+    d_backlog.clear();
+    d_backlog_sent = 0;
+    d_has_steps_left = false;
     return true;
 }
 
@@ -90,7 +87,7 @@ bool burst_block::start()
 void burst_block::forecast(int, gr_vector_int& required)
 {
     const int held =
-        static_cast<int>(d_finder.stream_end() - static_cast<std::int64_t>(d_consumed));
+        static_cast<int>(d_finder.stream_end() - static_cast<std::int64_t>(nitems_read(0)));
     const bool must_run = held > 0 && (is_busy() || detail()->input(0)->done());
     required[0] = must_run ? held : held + 1;
 }
@@ -102,7 +99,7 @@ int burst_block::general_work(int noutput_items,
 {
     apply_changes();
     const auto* input = static_cast<const gr_complex*>(input_items[0]);
-    const auto first = static_cast<std::int64_t>(d_consumed), end = first + ninput_items[0];
+    const auto first = static_cast<std::int64_t>(nitems_read(0)), end = first + ninput_items[0];
     const bool is_last_input = input_has_ended(ninput_items[0]);
     // With nothing new to search, the block's thread had best help the others.
     bool may_wait = end == d_finder.stream_end();
@@ -126,6 +123,7 @@ int burst_block::general_work(int noutput_items,
             d_backlog_sent += count;
             sent += count;
             d_produced += count / item_size;
+
         } else if (advance()) {
             continue;
         } else if (d_finder.stream_end() < end) {
@@ -141,7 +139,7 @@ int burst_block::general_work(int noutput_items,
 
     const bool is_over = is_last_input && !is_busy();
     const std::int64_t count = std::max<std::int64_t>(0, d_finder.stream_end() - !is_over - first);
-    d_consumed += count;
+
     consume_each(static_cast<int>(count));
     return static_cast<int>(sent / item_size);
 }

@@ -32,6 +32,8 @@ void frame_finder::set_tools(std::unique_ptr<tools> fresh)
 
 void frame_finder::restart(std::int64_t position)
 {
+    if (d_is_open || d_detected)
+        ++n_truncated;
     d_begin = d_end = position;
     d_finished = d_is_open = false;
     d_current_end = std::numeric_limits<std::int64_t>::min();

@@ -59,20 +59,25 @@ SETTINGS = {
     "header with part of its crc": layout(64, 15),
     "header with no crc": layout(64, 10),
     "odd fft": layout(75, 30),
-    "fft 1024": dict(layout(1024, 400), bps_payload=2),
 }
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_receives_the_stock_transmitter(name, rng):
     settings = SETTINGS[name]
-    sizes = [1, 2, 8, 20, 33] if name == "fft 1024" else [1, 2, 8, 20, 33, 50, 96]
-    payloads = random_payloads(rng, sizes)
+    payloads = random_payloads(rng, [1, 2, 8, 20, 33, 50, 96])
     bursts = stock_bursts(payloads, **settings)
     stream = on_air(bursts, rng, cfo=1.3, taps=ECHOES, fft_len=settings.get("fft_len", 64))
     got = receive(stream, sparsechan.ofdm_rx(**settings))
     assert got.packets() == payloads
     assert got.values("packet_num") == list(range(len(payloads)))
+
+
+def test_fft_1024_on_default_buffers(rng):
+    settings, payloads = layout(1024, 400), random_payloads(rng, [10, 4000, 500])
+    bursts = [own_burst(each, fmt=sparsechan.frame_format(**settings)) for each in payloads]
+    stream = on_air(bursts, rng, cfo=-70.3, taps=ECHOES, fft_len=1024)
+    assert receive(stream, sparsechan.ofdm_rx(**settings)).packets() == payloads
 
 
 def test_takes_the_stock_arguments_in_their_order():
