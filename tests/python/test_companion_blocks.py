@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The format, options, estimator, equalizer and tagger as Companion checks and generates them."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+from gnuradio import gr, sparsechan
+from gnuradio.grc.core.platform import Platform
+
+import streams
+
+
+@pytest.fixture(scope="module")
+def platform():
+    made = Platform(name="test", prefs=gr.prefs(), version=gr.version(),
+                    version_parts=(gr.major_version(), gr.api_version(), gr.minor_version()))
+    stock = Path(gr.prefix()) / "share/gnuradio/grc/blocks"
+    made.build_library([str(stock), str(Path(__file__).parents[2] / "grc")])
+    return made
+
+
+def make_graph(platform, blocks, connections=()):
+    """`blocks` maps each name to its kind and its parameters."""
+    graph = platform.make_flow_graph()
+    graph.import_data({
+        "options": {"parameters": {"id": "top", "generate_options": "no_gui", "run_options": "run"},
+                    "states": {}},
+        "blocks": [{"name": name, "id": kind, "parameters": parameters, "states": {}}
+                   for name, (kind, parameters) in blocks.items()],
+        "connections": list(connections),
+        "metadata": {"file_format": 1},
+    })
+    graph.rewrite()
+    graph.validate()
+    return graph
+
+
+def generated(platform, graph, folder):
+    assert graph.get_error_messages() == []
+    generator = platform.Generator(graph, str(folder))
+    generator.write()
+    return runpy.run_path(generator.file_path)["top"]()
+
+
+def chain(fft_len, tagger=(), estimator=(), equalizer=()):
+    vector = {"type": "complex", "vlen": str(fft_len)}
+    blocks = {
+        "source": ("blocks_null_source", vector),
+        "head": ("blocks_head", {**vector, "num_items": "36"}),
+        "tagger": ("sparsechan_pilot_tagger", dict(tagger)),
+        "estimator": ("sparsechan_estimator", {"passthrough": "True", **dict(estimator)}),
+        "equalizer": ("sparsechan_equalizer", {"llr_output": "True", **dict(equalizer)}),
+        "sink": ("blocks_null_sink", vector),
+    }
+    names = list(blocks)
+    blocks["llrs"] = ("blocks_null_sink", {"type": "float"})
+    connections = [[a, "0", b, "0"] for a, b in zip(names, names[1:])]
+    return blocks, connections + [["equalizer", "1", "llrs", "0"]]
+
+
+def test_the_defaults_run(platform, tmp_path):
+    blocks, connections = chain(64)
+    blocks.update(fmt=("sparsechan_frame_format", {}), opt=("sparsechan_options", {}))
+    top = generated(platform, make_graph(platform, blocks, connections), tmp_path)
+    assert (top.fmt, top.opt) == (sparsechan.frame_format(), sparsechan.options())
+    top.start()
+    streams.finish(top)
+    assert top.estimator.frames() == top.equalizer.frames() == 3
+
+
+def test_typed_lists_and_callbacks(platform, tmp_path):
+    settings = {"fmt": "fmt", "opt": "opt", "samp_rate": "tau * 1e6"}
+    blocks, connections = chain(32, {"fft_len": "fft_len", "frame_len": "3 * tau"}, settings,
+                                {**settings, "domain": "time"})
+    blocks.update(
+        fft_len=("variable", {"value": "32"}),
+        tau=("variable", {"value": "2"}),
+        prior=("variable", {"value": "sparsechan.prior.ridge"}),
+        qpsk=("variable_constellation", {"type": "qpsk"}),
+        fmt=("sparsechan_frame_format", {
+            "fft_len": "fft_len", "cp_len": "fft_len / 4, tau", "occupied_carriers": "range(1, 5)",
+            "pilot_carriers": "0,5,20", "pilot_symbols": "1, -1, 1j", "sync_words": "",
+            "constellation": "qpsk"}),
+        opt=("sparsechan_options", {
+            "prior": "prior", "tau": "tau", "delay_range": "0, 4", "track": "False"}),
+    )
+    top = generated(platform, make_graph(platform, blocks, connections), tmp_path)
+    assert top.fmt.pilot_carriers == [[0, 5, -12]] and top.fmt.n_sync_words == 2
+    top.set_tau(4)
+    top.set_prior(sparsechan.prior.laplace)
+    assert top.fmt.cp_len == [8, 4]
+    assert top.opt == sparsechan.options(sparsechan.prior.laplace, 4, delay_range=(0, 4), track=0)
+    top.start()
+    streams.finish(top)
+    assert top.equalizer.frames() == 3
+
+
+@pytest.mark.parametrize("kind, parameters, reason", [
+    ("frame_format", {"pilot_carriers": "1, 99"}, "carrier 99 is outside"),
+    ("frame_format", {"cp_len": "'long'"}, "cp_len: expected a whole number"),
+    ("options", {"tau": "1"}, "only the ridge and laplace priors"),
+    ("estimator", {"fmt": "64"}, "sparsechan.frame_format"),
+    ("equalizer", {"length_tag_key": ""}, "frame_len > 0 or length_tag_key"),
+    ("pilot_tagger", {"pilots": "[[1, 2]]"}, "len(row)"),
+])
+def test_a_bad_value_turns_red_with_a_reason(platform, kind, parameters, reason):
+    graph = make_graph(platform, {"tested": (f"sparsechan_{kind}", parameters)})
+    assert reason in "".join(graph.get_block("tested").get_error_messages())
