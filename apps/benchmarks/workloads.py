@@ -17,6 +17,9 @@ BUILD = Path(sparsechan.__file__).parents[3]
 DISTINCT_CELLS = 200_000
 BUFFERED_CELLS = 1 << 17
 
+# Some cases have frames that are not valid; the tables count them.
+gr.logging().set_default_level(gr.log_levels.err)
+
 Clock = Callable[[], float]
 
 

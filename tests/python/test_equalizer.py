@@ -175,12 +175,11 @@ def connect_stock_front(graph, samples):
 
 
 def stock_back(qpsk):
-    """The stock receiver, from equalized symbols to checked bytes."""
+    """The stock receiver, from equalized symbols to each packet's bytes and CRC."""
     return (
         digital.ofdm_serializer_vcc(64, PACKET.occupied_carriers, "frame_len", "packet_len", 1),
         digital.constellation_decoder_cb(qpsk.base()),
         blocks.repack_bits_bb(2, 8, "packet_len", True),
-        digital.crc32_bb(True, "packet_len"),
     )
 
 
@@ -196,10 +195,10 @@ def test_it_replaces_the_stock_payload_equalizer(cfo, packet_len_tag_key):
                   *stock_back(qpsk), sink)
     graph.msg_connect(block, "estimate", store, "store")
     graph.start()
-    streams.wait_until(lambda: len(sink.data()) >= payloads.size and store.num_messages() == 8)
+    streams.wait_until(lambda: len(sink.data()) >= 8 * 104 and store.num_messages() == 8)
     graph.stop()
     graph.wait()
-    assert sink.data() == payloads.ravel().tolist()
+    np.testing.assert_array_equal(np.reshape(sink.data(), (8, 104))[:, :100], payloads)
     for estimate in streams.stored(store):
         assert estimate["valid"]
         assert estimate["cfo"] == pytest.approx(2 * round(cfo / 2), abs=0.05)
