@@ -267,12 +267,6 @@ void add_data_power(
     }
 }
 
-void weigh(const float* weight, int width, float* row)
-{
-    for (int i = 0; i < width; i += lanes)
-        store(scaled(load(row + i, width), load(weight + i)), row + i, width);
-}
-
 void divide(const float* received, const float* known, int width, float* out)
 {
     for (int i = 0; i < width; i += lanes) {
@@ -323,8 +317,12 @@ void errors_after(
     for (int i = 0; i < width; i += lanes) {
         const cvec change = load(after + i, width) - load(before + i, width);
         const vec gained = conj_times(change, load(sums.gradient + i, width)).re;
-        store(hn::MulAdd(norm(change), load(sums.weight + i),
-                         load(sums.residual + i) - gained - gained),
+        const vec weight = load(sums.weight + i), residual = load(sums.residual + i),
+                  count = load(sums.count + i);
+        const vec scatter =
+            hn::NegMulAdd(norm(load(sums.gradient + i, width)), inverse_or_zero(weight), residual);
+        store(hn::IfThenElse(count > all(3.5f), scatter * count / (count - all(1)),
+                             hn::MulAdd(norm(change), weight, residual - gained - gained)),
               out + i);
     }
 }
@@ -368,10 +366,9 @@ void equalize(const float* received,
 
 const cell_kernels* cell_table()
 {
-    static constexpr cell_kernels table = { prepare,        expect,    posterior,
-                                            add_data_power, weigh,     divide,
-                                            match_known,    explained, add_explained,
-                                            errors_after,   invert,    equalize };
+    static constexpr cell_kernels table = { prepare,      expect,      posterior, add_data_power,
+                                            divide,       match_known, explained, add_explained,
+                                            errors_after, invert,      equalize };
     return &table;
 }
 

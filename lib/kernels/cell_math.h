@@ -105,8 +105,6 @@ struct cell_kernels {
     //! Adds |received|^2 and 1 to two rows, where the cell holds data.
     void (*add_data_power)(
         const float* received, const float* is_data, int width, float* power, float* count);
-    //! row *= weight, for a complex row and a real one.
-    void (*weigh)(const float* weight, int width, float* row);
     //! out = received / known, or zero where the cell is not known.
     void (*divide)(const float* received, const float* known, int width, float* out);
     //! The sum of trust conj(response known) received.
@@ -125,7 +123,10 @@ struct cell_kernels {
                           int width,
                           float* energies,
                           float* counts);
-    //! Each carrier's squared error, had the response been \p after instead of \p before.
+    /*!
+     * Each carrier's squared error, had the response been \p after instead of \p before. Where a
+     * carrier has several cells it is their scatter alone, which no fault of the fit can raise.
+     */
     void (*errors_after)(
         const carrier_sums& sums, const float* before, const float* after, int width, float* out);
     //! On the carriers in use, taps = 1 / response and precisions = trust |response|^2 / noise_var.

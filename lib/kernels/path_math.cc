@@ -30,6 +30,32 @@ void combine(const rows& steering, const complex* gains, int n_paths, int width,
     }
 }
 
+void project(const rows& shapes, int count, const float* row, float factor, int width, complex* out)
+{
+    for (int p = 0; p < count; ++p) {
+        cvec total = czero();
+        for (int i = 0; i < width; i += lanes)
+            total = total + conj_times(load(shapes[p] + i, width), load(row + i, width));
+        out[p] = factor * sum(total);
+    }
+}
+
+void gram(const rows& shapes, int count, const float* weight, int width, matrix& out)
+{
+    out.reset(count, count + 1);
+    for (int p = 0; p < count; ++p) {
+        for (int q = 0; q <= p; ++q) {
+            cvec total = czero();
+            for (int i = 0; i < width; i += lanes)
+                total = plus_scaled(
+                    total, conj_times(load(shapes[p] + i, width), load(shapes[q] + i, width)),
+                    load(weight + i));
+            out.set(q, p, std::conj(sum(total)));
+            out.set(p, q, sum(total));
+        }
+    }
+}
+
 //! The sums of term, u term and u^2 term.
 struct moments {
     cvec order0, order1, order2;
@@ -125,7 +151,9 @@ void sweep(matrix& system, int count, float least, float* pivots)
 
 const path_kernels* path_table()
 {
-    static constexpr path_kernels table = { steer, combine, normal_equations, sweep };
+    static constexpr path_kernels table = {
+        steer, combine, project, gram, normal_equations, sweep
+    };
     return &table;
 }
 

@@ -48,6 +48,15 @@ struct path_kernels {
                     int n_paths,
                     int width,
                     float* response);
+    //! out[p] = factor * the sum of conj(shapes[p]) row
+    void (*project)(const rows& shapes,
+                    int count,
+                    const float* row,
+                    float factor,
+                    int width,
+                    std::complex<float>* out);
+    //! Makes B^H W B of the shapes B, with one more column for a right-hand side.
+    void (*gram)(const rows& shapes, int count, const float* weight, int width, matrix& out);
     /*!
      * With B = [steering, u steering], where u = origin + index, makes [B^H W B, B^H residual]:
      * the normal equations for the gains and for their derivatives over frequency.

@@ -137,6 +137,12 @@ void add_weighted(const float* row, const float* other, const float* weight, int
               width);
 }
 
+void weigh(const float* weight, int width, float* row)
+{
+    for (int i = 0; i < width; i += lanes)
+        store(scaled(load(row + i, width), load(weight + i)), row + i, width);
+}
+
 float energy(const float* row, const float* weight, int width)
 {
     vec total = zero();
@@ -161,9 +167,9 @@ float misfit(
 
 const row_kernels* row_table()
 {
-    static constexpr row_kernels table = { peak,       scale,        split,  join,  add_tone,
-                                           turn,       powers,       total,  dot,   count_positive,
-                                           add_scaled, add_weighted, energy, misfit };
+    static constexpr row_kernels table = { peak,       scale,        split, join,   add_tone,
+                                           turn,       powers,       total, dot,    count_positive,
+                                           add_scaled, add_weighted, weigh, energy, misfit };
     return &table;
 }
 

@@ -39,6 +39,8 @@ struct row_kernels {
     //! out = row + weight * other, on complex rows with a real weight.
     void (*add_weighted)(
         const float* row, const float* other, const float* weight, int width, float* out);
+    //! row *= weight, for a complex row and a real one.
+    void (*weigh)(const float* weight, int width, float* row);
     //! The sum of weight |row|^2.
     float (*energy)(const float* row, const float* weight, int width);
     //! residual = match - weight response; returns the sum of |residual|^2 / weight.

@@ -12,7 +12,7 @@ using kernels::complex_at;
 using kernels::row_math;
 
 //! The head has this many symbols from the first known cell, or more while it has few known cells.
-constexpr int usual_head = 16;
+constexpr int usual_head = 16, moving_head = 5;
 constexpr int enough_known_cells = 64;
 constexpr std::size_t most_head_symbols = 64;
 
@@ -46,11 +46,16 @@ delay_window widest_window(const frame_format& format, const options& opt)
     return within_period({ -margin, prefix + margin }, format.fft_len() - 1, prefix);
 }
 
-frame_status acquisition::run(const frame_view& view, interference& trust, float* response)
+frame_status
+acquisition::run(const frame_view& view, bool is_moving, interference& trust, float* response)
 {
-    if (d_version != d_map.version() && !study_head())
-        return frame_status::nothing_known;
-    d_version = d_map.version();
+    if (d_version != d_map.version() || is_moving) {
+        d_version = 0;
+        d_search.forget_plans();
+        if (!study_head(is_moving ? moving_head : usual_head))
+            return frame_status::nothing_known;
+        d_version = is_moving ? 0 : d_map.version();
+    }
 
     const band& carriers = d_map.carriers();
     offset_range range = search_range(view);
@@ -79,26 +84,32 @@ frame_status acquisition::run(const frame_view& view, interference& trust, float
         measure_response(response);
     trust.screen(response);
     if (view.response_hint == nullptr && !d_fullest_covers_head) {
-        kernels::cell_math().weigh(trust.carrier_trust(), carriers.width(), response);
+        row_math().weigh(trust.carrier_trust(), carriers.width(), response);
         interpolate_response(response);
     }
 
-    d_origin = { {}, coarse, 0.01 };
-    align_symbols({ std::max(range.lowest, coarse - fine_reach),
-                    std::min(range.highest, coarse + fine_reach) },
-                  response, trust);
+    d_coarse = coarse;
+    d_fine_range = { std::max(range.lowest, coarse - fine_reach),
+                     std::min(range.highest, coarse + fine_reach) };
+    align_symbols(response, trust);
     if (std::abs(d_origin.cfo - d_frame.tuning()) > 0.12)
         d_frame.tune(d_origin.cfo);
     return frame_status::ok;
 }
 
-bool acquisition::study_head()
+bool acquisition::realign(const float* response, const interference& trust, double cfo)
+{
+    align_symbols(response, trust);
+    return d_symbols.size() > 2 && std::pow(d_origin.cfo - cfo, 2) > 4 * d_origin.cfo_variance;
+}
+
+bool acquisition::study_head(int least_length)
 {
     d_symbols.clear();
     int n_known = 0;
     for (int symbol = 0; symbol < d_map.n_symbols() && d_symbols.size() < most_head_symbols;
          ++symbol) {
-        if (n_known >= enough_known_cells && symbol >= d_symbols.front() + usual_head)
+        if (n_known >= enough_known_cells && symbol >= d_symbols.front() + least_length)
             break;
         if (d_map[symbol].n_known() == 0)
             continue;
@@ -258,14 +269,13 @@ void acquisition::interpolate_response(float* response)
 }
 
 //! The offset at which the symbols' phases, against the rough response, line up best.
-void acquisition::align_symbols(offset_range range,
-                                const float* response,
-                                const interference& trust)
+void acquisition::align_symbols(const float* response, const interference& trust)
 {
     const double start_time = d_map.time(d_symbols.front());
     const double head_time = d_map.time(d_symbols.back()) - start_time;
     const double step = 1 / (4 * std::max(head_time, 4.0));
-    const double coarse = d_origin.cfo;
+    const double coarse = d_coarse;
+    const offset_range range = d_fine_range;
     const int below =
         head_time > 0 ? static_cast<int>(std::min((coarse - range.lowest) / step, 2000.0)) + 1 : 1;
     const int above =
@@ -301,10 +311,10 @@ void acquisition::align_symbols(offset_range range,
         head_time > 0 ? parabola_peak(std::norm(before), std::norm(peak), std::norm(after)) : 0;
     const gr_complex top = peak + (after - before) * (shift / 2) +
                            (after + before - 2.0f * peak) * (shift * shift / 2);
-    d_origin.cfo = lowest + (best + static_cast<double>(shift)) * step;
-    d_origin.first.phase = std::arg(top) / two_pi - d_origin.cfo * middle;
-    if (head_time > 0)
-        d_origin.cfo_variance = step * step / 4;
+    const double cfo = lowest + (best + static_cast<double>(shift)) * step;
+    d_origin = { { std::arg(top) / two_pi - cfo * middle, 0 },
+                 cfo,
+                 head_time > 0 ? step * step / 4 : 0.01 };
 }
 
 } // namespace gr::sparsechan::ofdm

@@ -23,7 +23,9 @@ public:
     }
 
     //! Writes a complex row to \p response. Gives `ok`, or why the frame cannot be estimated.
-    frame_status run(const frame_view& view, interference& trust, float* response);
+    frame_status run(const frame_view& view, bool is_moving, interference& trust, float* response);
+    //! Seeks the fine offset again, with a better response. Says whether \p cfo was a false peak.
+    bool realign(const float* response, const interference& trust, double cfo);
 
     int head_length() const { return d_symbols.back() + 1; }
     //! Whether the known cells lie so close in time that the offset must come from leakage.
@@ -35,14 +37,14 @@ public:
     double log_search_size() const { return d_log_search_size; }
 
 private:
-    bool study_head();
+    bool study_head(int least_length);
     delay_window default_window(const std::vector<int>& indices) const;
     offset_range search_range(const frame_view& view) const;
     double sharpest_offset(const std::vector<double>& offsets);
     double sharpness(double offset);
     void measure_response(float* response);
     void interpolate_response(float* response);
-    void align_symbols(offset_range range, const float* response, const interference& trust);
+    void align_symbols(const float* response, const interference& trust);
 
     const cell_map& d_map;
     spectra& d_frame;
@@ -58,6 +60,8 @@ private:
     double d_time_variance = 0;
     delay_window d_window, d_fullest_window;
 
+    double d_coarse = 0;
+    offset_range d_fine_range;
     phase_track::origin d_origin;
     bool d_is_ambiguous = false;
     double d_log_search_size = 0;

@@ -12,12 +12,13 @@ void adaptive_fit::start(const band& carriers, delay_window window)
     d_band = carriers;
     d_window = window;
     d_paths.start(carriers, window);
-    d_rows.resize(3, 2 * carriers.width());
+    d_rows.resize(4, 2 * carriers.width());
 }
 
 fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
 {
-    fit_summary fitted = d_paths.fit(seen);
+    const fit_summary of_paths = d_paths.fit(seen);
+    fit_summary fitted = of_paths;
     std::copy_n(d_paths.response(), 2 * d_band.width(), response);
     const members& paths = d_paths.paths();
     if (d_paths.is_full()) {
@@ -35,6 +36,18 @@ fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
                 weigh_crowd(seen, first, end, { first->delay, (end - 1)->delay }, response, fitted);
         }
     }
+    // Greedy growth can stall on a dense channel, and leave more than the noise within carriers.
+    const double spare = seen.n_carriers - fitted.freedom;
+    if (!d_paths.is_full() && !paths.empty() && seen.scatter_count > 20 && spare > 4 &&
+        fitted.misfit * seen.scatter_count > 3.0 * seen.scatter * (spare + 4 * std::sqrt(spare))) {
+        fit_summary whole = of_paths;
+        std::copy_n(d_paths.response(), 2 * d_band.width(), d_rows[3]);
+        weigh_crowd(seen, paths.begin(), paths.end(), d_window, d_rows[3], whole);
+        if (whole.noise_var < fitted.noise_var) {
+            fitted = whole;
+            std::copy_n(d_rows[3], 2 * d_band.width(), response);
+        }
+    }
     d_noise_var = fitted.noise_var;
     return fitted;
 }
@@ -47,19 +60,22 @@ void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
                                fit_summary& fitted)
 {
     const int width = d_band.width();
-    const double noise = seen.least_noise_var(fitted.noise_var);
     float *crowd = d_rows[0], *match = d_rows[1], *scratch = d_rows[2];
     std::fill_n(crowd, 2 * width, 0);
-    // Each path must be paid for: the log of how finely the data pin its gain and its delay.
-    double path_cost = fitted.misfit / noise;
-    for (auto own = first; own != end; ++own) {
+    for (auto own = first; own != end; ++own)
         row_math().add_tone(own->gain, d_band.steering(own->delay), width, crowd);
-        path_cost += 1.5 * std::log1p(own->worth / noise) + 2.0;
-    }
     row_math().add_scaled(crowd, response, -1, 2 * width, scratch);
     row_math().add_weighted(seen.match, scratch, seen.weight, width, match);
 
-    const diffuse_fit::result diffuse = d_diffuse.fit(seen, match, extent, noise);
+    const double other_freedom = fitted.freedom - 1.5 * static_cast<double>(end - first);
+    const diffuse_fit::result diffuse =
+        d_diffuse.fit(seen, match, extent, fitted.noise_var, other_freedom);
+
+    // Each path must be paid for: the log of how finely the data pin its gain and its delay.
+    const double noise = std::min(fitted.noise_var, diffuse.noise_var);
+    double path_cost = fitted.misfit / noise;
+    for (auto own = first; own != end; ++own)
+        path_cost += 1.5 * std::log1p(own->worth / noise) + 2.0;
     const double lead = path_cost - diffuse.misfit / noise - diffuse.complexity - 0.0;
     const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 3.0)));
     row_math().add_scaled(d_diffuse.response(), crowd, -1, 2 * width, scratch);

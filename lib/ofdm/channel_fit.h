@@ -34,13 +34,6 @@ struct carrier_statistics {
         const double count = std::max(0.5, scatter_count + n_carriers - freedom);
         return noise_var.value_or(std::max(noise_floor, (scatter + misfit) / count));
     }
-    //! The noise variance may be less than a fit finds it, when the fit is not yet complete.
-    double least_noise_var(double found) const
-    {
-        if (noise_var || scatter_count < 16)
-            return found;
-        return std::clamp(scatter / scatter_count, std::min(noise_floor, found), found);
-    }
 };
 
 struct fit_summary {

@@ -18,7 +18,8 @@ constexpr int most_direct_taps = 112;
 diffuse_fit::result diffuse_fit::fit(const carrier_statistics& seen,
                                      const float* match,
                                      delay_window extent,
-                                     double noise_var)
+                                     double noise_var,
+                                     double other_freedom)
 {
     const int width = seen.band.width();
     d_seen = &seen;
@@ -36,16 +37,22 @@ diffuse_fit::result diffuse_fit::fit(const carrier_statistics& seen,
     result fitted;
     update_residual(fitted);
     start_variances(d_pull.data());
-    for (int round = 0; round < 2; ++round) {
-        if (round > 0)
-            learn_variances();
+    // The first variances are close enough, unless the noise was far off or much is left over.
+    for (int round = 0; round < 6; ++round) {
         if (n_taps() <= most_direct_taps)
             solve_directly(fitted);
         else
             solve_iteratively(fitted);
         update_residual(fitted);
+        fitted.freedom = std::accumulate(d_shares.begin(), d_shares.end(), 0.0);
+        fitted.noise_var = seen.noise_var_given(fitted.misfit, fitted.freedom + other_freedom);
+        const bool needs_learning =
+            n_taps() > 48 || fitted.misfit > 1.5 * seen.n_carriers * fitted.noise_var;
+        if (fitted.noise_var > 0.7 * d_noise_var && (round > 1 || !needs_learning))
+            break;
+        d_noise_var = static_cast<float>(fitted.noise_var);
+        learn_variances();
     }
-    fitted.freedom = std::accumulate(d_shares.begin(), d_shares.end(), 0.0);
     for (int tap = 0; tap < n_taps(); ++tap)
         fitted.complexity += std::norm(d_taps[tap]) / d_variances[tap];
     return fitted;

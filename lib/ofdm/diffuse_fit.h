@@ -15,9 +15,7 @@ namespace gr::sparsechan::ofdm {
 class diffuse_fit
 {
 public:
-    struct result {
-        double misfit = 0;
-        double freedom = 0;
+    struct result : fit_summary {
         //! -log evidence, less the misfit's part in it.
         double complexity = 0;
     };
@@ -25,8 +23,11 @@ public:
     explicit diffuse_fit(delay_transform& transform) : d_transform(transform) {}
 
     //! \p match stands in for that of \p seen. The taps cover \p extent, and a margin.
-    result
-    fit(const carrier_statistics& seen, const float* match, delay_window extent, double noise_var);
+    result fit(const carrier_statistics& seen,
+               const float* match,
+               delay_window extent,
+               double noise_var,
+               double other_freedom);
 
     //! A complex row.
     const float* response() const { return d_rows[0]; }

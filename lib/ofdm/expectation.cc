@@ -44,7 +44,7 @@ void expectation::run(const plan& given)
     const int length = given.motion != nullptr
                            ? given.motion->segment_length()
                            : std::min(longest_segment, (given.n_symbols + 1) / 2);
-    d_track.begin_sweep(given.n_symbols, given.is_causal, given.noise_var);
+    d_track.begin_sweep(given.n_symbols, given.is_causal, given.noise_var, given.motion == nullptr);
     for (int first = 0; first < given.n_symbols; first += length) {
         for (int symbol = first; symbol < std::min(first + length, given.n_symbols); ++symbol)
             add_symbol(given, symbol, state);
@@ -97,10 +97,12 @@ void expectation::end_segment(const plan& given, int index)
     const kernels::carrier_sums part = sums(segment);
     row_math().add_scaled(d_sums[totals], d_sums[segment], 1, 3 * width, d_sums[totals]);
     if (given.motion != nullptr) {
-        cell_math().weigh(d_trust.carrier_trust(), width, part.gradient);
+        row_math().weigh(d_trust.carrier_trust(), width, part.gradient);
         for (int i = 0; i < width; ++i)
             part.weight[i] *= d_trust.carrier_trust()[i];
-        given.motion->observe(index, part.gradient, part.weight);
+        const int length = given.motion->segment_length();
+        d_track.observe_slope(index * length, std::min((index + 1) * length, given.n_symbols),
+                              given.motion->observe(index, part.gradient, part.weight));
     } else {
         add_disagreement(part, 1);
     }

@@ -14,7 +14,7 @@ class frame_estimator::impl
 {
 public:
     impl(const frame_format& format, const options& opt)
-        : d_model(format, opt), d_rule{ opt.max_iterations.value_or(20),
+        : d_model(format, opt), d_rule{ opt.max_iterations.value_or(24),
                                         opt.tolerance.value_or(0.05) }
     {
     }

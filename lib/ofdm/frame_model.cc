@@ -2,7 +2,6 @@
 #include "ofdm/frame_model.h"
 
 #include "em/require.h"
-#include "ofdm/adaptive_fit.h"
 #include "ofdm/tap_fit.h"
 
 namespace gr::sparsechan::ofdm {
@@ -16,10 +15,10 @@ constexpr double unfinished = HUGE_VAL, finished = -HUGE_VAL;
 constexpr double most_leakage = 0.03;
 constexpr int most_head_rounds = 6;
 
-enum response_row { current, previous, of_head, n_response_rows };
+enum response_row { current, previous, n_response_rows };
 
-std::unique_ptr<channel_fit>
-make_fit(const frame_format& format, const options& opt, delay_transform& transform)
+//! Checks the options, and gives the M-step of a prior on the sample grid; null for `adaptive`.
+std::unique_ptr<channel_fit> make_tap_fit(const frame_format& format, const options& opt)
 {
     opt.check();
     const delay_window window = widest_window(format, opt);
@@ -30,7 +29,7 @@ make_fit(const frame_format& format, const options& opt, delay_transform& transf
         check_tap_count(window);
         return std::make_unique<tap_fit>(opt);
     }
-    return std::make_unique<adaptive_fit>(transform);
+    return nullptr;
 }
 
 } // namespace
@@ -39,7 +38,7 @@ frame_model::frame_model(const frame_format& format, const options& opt)
     : d_options(opt), d_map(format), d_cells(format.fft_len()), d_track(d_map, opt.track),
       d_acquisition(d_map, d_cells, d_transform, d_options),
       d_expectation(d_map, d_cells, d_track, d_trust), d_motion(d_map, d_transform),
-      d_fit(make_fit(format, opt, d_transform))
+      d_adaptive_fit(d_transform), d_tap_fit(make_tap_fit(format, opt))
 {
 }
 
@@ -64,6 +63,7 @@ bool frame_model::acquire()
                 d_data_energy, cells.known_energy / static_cast<float>(cells.n_known()));
         }
     }
+    d_will_move = false;
     d_may_guess_points = d_options.prior == prior::adaptive;
     return start_head();
 }
@@ -74,17 +74,23 @@ bool frame_model::start_head()
     d_transform.set_band(carriers);
     d_trust.start(carriers.width(), d_map.n_symbols());
     d_responses.resize(n_response_rows, 2 * carriers.width());
-    d_status = d_acquisition.run(*d_view, d_trust, d_responses[current]);
+    d_status = d_acquisition.run(*d_view, d_will_move, d_trust, d_responses[current]);
     if (d_status != frame_status::ok)
         return false;
     d_track.start(d_acquisition.origin());
-    d_fit->start(carriers, d_acquisition.window());
+    start_fit(true);
     // Until there is a fit, the noise only sets how quickly the phase track follows.
     const double power = row_math().energy(response(), d_trust.carrier_trust(), carriers.width()) /
                          std::max(1, row_math().count_positive(response(), 2 * carriers.width()));
     d_fitted = { 0.05 * power * d_data_energy + 1e-20, 0, 0 };
     enter(stage::head);
     return true;
+}
+
+void frame_model::start_fit(bool is_head)
+{
+    d_fit = is_head || !d_tap_fit ? &d_adaptive_fit : d_tap_fit.get();
+    d_fit->start(d_map.carriers(), d_acquisition.window());
 }
 
 void frame_model::enter(stage next)
@@ -122,9 +128,9 @@ void frame_model::expect()
 
 double frame_model::maximize()
 {
-    d_statistics.gather(d_map.carriers(), d_expectation, response(), d_trust,
-                        d_track.error_of_turns());
-    if (d_options.noise_var)
+    d_statistics.gather(d_map.carriers(), d_expectation, response(), d_trust);
+    // Leakage from an offset not yet found adds to a given noise.
+    if (d_options.noise_var && d_stage != stage::head)
         d_statistics.get().noise_var = *d_options.noise_var * d_cells.scale() * d_cells.scale();
     if (!(d_statistics.total_weight() > 0) || !std::isfinite(d_statistics.total_energy())) {
         d_status = frame_status::no_signal;
@@ -145,11 +151,18 @@ double frame_model::maximize_head()
     const double track_step = fit_track();
     d_has_estimate = signal_stands_out();
     d_status = d_has_estimate ? frame_status::ok : frame_status::no_signal;
+    // In deep noise the rough response may have led to a false peak, which the fitted one shows up.
+    if (d_round == 1 && d_fitted.freedom > 0 &&
+        d_statistics.total_energy() < 6.0 * d_statistics.count() * d_fitted.noise_var &&
+        d_acquisition.realign(response(), d_trust, d_track.cfo())) {
+        d_track.start(d_acquisition.origin());
+        return unfinished;
+    }
     if (d_fitted.freedom == 0 && !d_trust_changed)
         return finished;
 
     const bool is_settled =
-        !d_trust_changed && track_step < 0.5 &&
+        !d_trust_changed && track_step < 0.5 && tuning_error() < 0.4 &&
         (!d_acquisition.needs_leakage() || (d_round > 1 && tuning_error() < 8.0 * most_leakage));
     if (!is_settled && d_round < most_head_rounds)
         return unfinished;
@@ -157,8 +170,19 @@ double frame_model::maximize_head()
         return finished;
     d_head = { d_track.get_origin(), d_fitted.noise_var,
                std::max(1.0, d_statistics.count() - d_fitted.freedom) };
-    std::copy_n(response(), 2 * d_map.carriers().width(), d_responses[of_head]);
-    enter(stage::still);
+    if (d_will_move) {
+        d_fit->list(d_statistics.get(), d_paths);
+        std::sort(d_paths.begin(), d_paths.end(), [](const path& a, const path& b) {
+            return std::norm(a.gain) > std::norm(b.gain);
+        });
+        d_moving_delays.clear();
+        for (const path& own : d_paths)
+            d_moving_delays.push_back(own.delay);
+        d_motion_starts = 0;
+        start_motion();
+    } else {
+        enter(stage::still);
+    }
     return unfinished;
 }
 
@@ -171,20 +195,32 @@ double frame_model::maximize_still()
             d_statistics.add_hint(d_view->response_hint, d_cells.scale(), d_map.is_used());
         d_statistics.add_gaussian_data(d_map, d_cells, response(), d_fitted);
     }
+    if (d_tap_fit && d_fit != d_tap_fit.get())
+        start_fit(false);
+    // Doubtful decisions made at one noise level say little about a far lower one.
     const double noise_before = d_fitted.noise_var;
+    double& noise_floor = d_statistics.get().noise_floor;
+    if (d_uses_points)
+        noise_floor = std::max(
+            noise_floor, noise_before * std::min(0.4, 10.0 * d_expectation.missing_share() + 0.02));
     const double channel_step = fit_channel();
     const double track_step = fit_track();
-    if (d_options.track && channel_moves()) {
-        start_motion();
-        return unfinished;
+    const bool noise_has_fallen = 2 * d_fitted.noise_var < noise_before;
+    if (d_options.track && !noise_has_fallen && tuning_error() < 0.3 && channel_moves()) {
+        d_will_move = true;
+        return start_head() ? unfinished : finished;
     }
     if (!d_uses_points && !d_trust_changed && guess_points())
         return unfinished;
-    if (d_trust_changed || (d_round == 1 && d_fitted.noise_var > 2 * noise_before))
+    if (d_trust_changed || noise_has_fallen || d_fitted.noise_var > 2 * noise_before)
         return unfinished;
+    // The turns' own M-step has taken some more of the error away.
+    if (!d_options.noise_var)
+        d_fitted.noise_var *= 1 - std::min(track_step, 0.1);
     // Had every cell been certain, the M-step would have been exact.
     const double doubt = d_uses_points ? d_expectation.missing_share() + 0.002 : 0.1;
     return std::max({ (d_round == 1 ? 0.5 : 4.0) * doubt * channel_step,
+                      doubt * (noise_before / d_fitted.noise_var - 1.3),
                       track_step * (!d_uses_points ? 30.0
                                     : d_round == 1 ? 0.5
                                                    : 4.0),
@@ -197,8 +233,12 @@ double frame_model::maximize_moving()
     const carrier_statistics& seen = d_statistics.get();
     const double error = row_math().dot(sums.residual, d_trust.carrier_trust(), seen.band.width());
     d_fitted.noise_var =
-        seen.noise_var_given(error - seen.scatter - d_track.error_of_turns().energy,
-                             d_round == 1 ? 0 : d_fitted.freedom);
+        seen.noise_var_given(error - seen.scatter, d_round == 1 ? 0 : d_fitted.freedom);
+    if (d_round == 1 && d_motion_starts < 3 &&
+        d_motion.find_missing_paths(d_acquisition.window(), d_fitted.noise_var, d_moving_delays)) {
+        start_motion();
+        return unfinished;
+    }
     if (d_round > 1 && points_are_wrong())
         return restart_without_points();
     const double track_step = fit_track();
@@ -270,9 +310,7 @@ bool frame_model::signal_stands_out() const
         (d_statistics.get().scatter + d_fitted.misfit) / count + d_statistics.get().noise_floor;
     const double gain =
         count * std::log(d_statistics.total_energy() / (d_statistics.count() * noise_left));
-    const double freedom_used = d_options.prior == prior::adaptive
-                                    ? cost_of_freedom * (d_fitted.freedom - 1.5)
-                                    : 3 * std::sqrt(d_fitted.freedom);
+    const double freedom_used = cost_of_freedom * (d_fitted.freedom - 1.5);
     return count > 0 && gain - std::max(0.0, freedom_used) >
                             d_acquisition.log_search_size() + log_false_alarm_odds;
 }
@@ -282,7 +320,7 @@ bool frame_model::channel_moves() const
 {
     const error_sum seen = d_expectation.disagreement();
     const double excess =
-        (seen.energy - d_track.error_of_turns().energy) / d_fitted.noise_var - seen.count;
+        (seen.energy - d_track.error_of_turns()) / d_fitted.noise_var - seen.count;
     return d_map.n_symbols() >= 4 &&
            excess > std::max(8.0 * std::sqrt(seen.count + 4), 0.05 * d_statistics.count());
 }
@@ -301,7 +339,7 @@ bool frame_model::points_are_wrong() const
 
 double frame_model::restart_without_points()
 {
-    d_uses_points = false;
+    d_uses_points = d_will_move = false;
     return start_head() ? unfinished : finished;
 }
 
@@ -329,25 +367,13 @@ double frame_model::decision_noise_var() const
 
 void frame_model::start_motion()
 {
-    // The whole frame's average shows where the paths are, but the head's response is the start.
-    const double cells_per_segment = 128.0;
-    constexpr int longest_segment = 8;
-    d_fit->list(d_statistics.get(), d_paths);
-    d_moving_delays.clear();
-    for (const path& own : d_paths)
-        d_moving_delays.push_back({ own.delay, own.delay });
-    if (d_fitted.freedom > 4.0 * static_cast<double>(d_paths.size()) || d_paths.empty())
-        d_moving_delays = { d_acquisition.window() };
     double n_cells = 0;
     for (int symbol = 0; symbol < d_map.n_symbols(); ++symbol)
         n_cells += d_map[symbol].n_known() + (d_uses_points ? d_map[symbol].n_data : 0);
-    const int length = static_cast<int>(std::ceil(cells_per_segment * d_map.n_symbols() / n_cells));
-    std::copy_n(d_responses[of_head], 2 * d_map.carriers().width(), d_responses[current]);
-    d_motion.start(response(), d_moving_delays,
-                   std::clamp(length, 1, std::min(longest_segment, d_map.n_symbols() / 2)));
+    d_motion.start(response(), d_moving_delays, n_cells);
+    ++d_motion_starts;
     d_track.start(d_head.origin);
-    d_trust.forgive_symbols();
-    d_fitted.noise_var = std::min(d_fitted.noise_var, 1.5 * d_head.noise_var);
+    d_fitted.noise_var = d_head.noise_var;
     enter(stage::moving);
 }
 
@@ -360,7 +386,7 @@ void frame_model::finish()
         float* weight = d_responses[previous];
         d_motion.early_weight(d_acquisition.head_length(), weight);
         d_statistics.assume(d_motion.response_at_time_zero(), weight, 4 * d_fitted.noise_var);
-        d_fit->start(d_map.carriers(), d_acquisition.window());
+        start_fit(false);
         d_fit->fit(d_statistics.get(), d_responses[current]);
     }
     d_fit->list(d_statistics.get(), d_paths);

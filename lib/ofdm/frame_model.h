@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ofdm/acquisition.h"
+#include "ofdm/adaptive_fit.h"
 #include "ofdm/expectation.h"
 #include "ofdm/frame_statistics.h"
 #include "ofdm/modulation_guess.h"
@@ -53,6 +54,7 @@ private:
     double maximize_head();
     double maximize_still();
     double maximize_moving();
+    void start_fit(bool is_head);
     //! Each of these returns the size of its step.
     double fit_channel();
     double fit_track();
@@ -77,7 +79,10 @@ private:
     frame_statistics d_statistics;
     path_motion d_motion;
     modulation_guess d_guess;
-    std::unique_ptr<channel_fit> d_fit;
+    adaptive_fit d_adaptive_fit;
+    std::unique_ptr<channel_fit> d_tap_fit;
+    //! The one used last. Whatever the prior, the head is acquired with paths.
+    channel_fit* d_fit = nullptr;
 
     const frame_view* d_view = nullptr;
     frame_status d_status = frame_status::ok;
@@ -89,10 +94,12 @@ private:
     bool d_trust_changed = false;
     double d_data_energy = 1;
     fit_summary d_fitted;
-    //! The current response, the one before it, and that of the head.
+    //! The current response and the one before it.
     kernels::rows d_responses;
     std::vector<path> d_paths;
-    std::vector<delay_window> d_moving_delays;
+    bool d_will_move = false;
+    int d_motion_starts = 0;
+    std::vector<double> d_moving_delays;
 
     //! What the known cells of the head gave: the yardstick for what the data give.
     struct {

@@ -10,8 +10,7 @@ using kernels::row_math;
 void frame_statistics::gather(const band& carriers,
                               expectation& sums,
                               const float* response,
-                              const interference& trust,
-                              phase_track::error_share of_turns)
+                              const interference& trust)
 {
     const int width = carriers.width();
     const kernels::carrier_sums given = sums.per_carrier();
@@ -23,7 +22,7 @@ void frame_statistics::gather(const band& carriers,
     if (trust.trusts_all_carriers()) {
         error = row_math().total(given.residual, width);
     } else {
-        cell_math().weigh(carrier_trust, width, match());
+        row_math().weigh(carrier_trust, width, match());
         for (int i = 0; i < width; ++i) {
             weight()[i] *= carrier_trust[i];
             error += given.residual[i] * carrier_trust[i];
@@ -31,13 +30,13 @@ void frame_statistics::gather(const band& carriers,
     }
 
     const int n_carriers = row_math().count_positive(weight(), width);
+    const double explained =
+        cell_math().explained(given.gradient, given.weight, carrier_trust, width);
+    // The difference is only good to rounding, and for uncertain cells only on average.
     const double scatter =
-        error - cell_math().explained(given.gradient, given.weight, carrier_trust, width) -
-        of_turns.energy;
-    const double count = row_math().total(given.count, width) - n_carriers - of_turns.count;
-    // A difference of float sums is only good to about 1e-6 of them.
-    d_statistics = { carriers, match(), weight(), n_carriers, std::max(scatter, 1e-5 * error),
-                     count,    {},      0 };
+        std::max(error - explained, (1e-6 + 0.3 * sums.missing_share()) * explained);
+    const double count = row_math().total(given.count, width) - n_carriers;
+    d_statistics = { carriers, match(), weight(), n_carriers, scatter, count, {}, 0 };
     d_statistics.noise_floor = 1e-11 * total_energy() / std::max(1.0, this->count()) + 1e-20;
 }
 

@@ -14,8 +14,7 @@ public:
     void gather(const band& carriers,
                 expectation& sums,
                 const float* response,
-                const interference& trust,
-                phase_track::error_share of_turns);
+                const interference& trust);
     //! A rough response from upstream counts as one known symbol, of unknown phase.
     void add_hint(const gr_complex* hint, float scale, const float* is_used);
     void add_gaussian_data(const cell_map& map,

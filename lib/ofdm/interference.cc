@@ -74,7 +74,7 @@ bool interference::judge_carriers(const float* energies,
             d_values.push_back(per_count({ energies[i], counts[i] }));
     if (d_values.size() < 8)
         return false;
-    const float usual = std::min(noise_var, 1.2f * median() / unfitted_share);
+    const float usual = std::clamp(1.2f * median() / unfitted_share, noise_var / 100, noise_var);
     bool has_changed = false;
     d_trusts_all_carriers = true;
     for (int i = 0; i < d_width && usual > 0; ++i) {

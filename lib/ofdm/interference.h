@@ -35,7 +35,6 @@ public:
                         float noise_var,
                         float unfitted_share);
     bool judge_symbols(const std::vector<error_sum>& errors);
-    void forgive_symbols() { std::fill(d_symbol_trust.begin(), d_symbol_trust.end(), 1); }
 
 private:
     float median();

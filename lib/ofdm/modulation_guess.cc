@@ -142,7 +142,7 @@ modulation_guess::fitting_scale(const alphabet& points, float least_distance_squ
                               scratch);
         const float sent = row_math().energy(nearest, weights, n_samples);
         std::copy_n(nearest, 2 * n_samples, scratch);
-        cell_math().weigh(weights, n_samples, scratch);
+        row_math().weigh(weights, n_samples, scratch);
         scale = row_math().dot(scratch, d_cells[0], 2 * n_samples) / sent;
         row_math().add_scaled(d_cells[0], nearest, -scale, 2 * n_samples, scratch);
         const float error =

@@ -43,7 +43,7 @@ const offset_search::result& offset_search::find(const cell_map& map,
     d_result.is_ambiguous = false;
     for (std::size_t look = 0; look < d_plans.size(); ++look) {
         plan& pairs = d_plans[look];
-        if (pairs.version != map.version() || pairs.width != d_width)
+        if (pairs.width != d_width)
             make_plan(map, symbols, pair_budgets[look], pairs);
         score(pairs, frame, map.carriers());
         const int best = best_candidate(-rival_distance), rival = best_candidate(best);
@@ -100,7 +100,6 @@ void offset_search::make_plan(const cell_map& map,
                               int budget,
                               plan& made)
 {
-    made.version = map.version();
     made.width = d_width;
     made.symbols.clear();
     d_keyed_pairs.clear();

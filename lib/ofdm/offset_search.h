@@ -34,6 +34,8 @@ public:
     //! \p symbols lists the symbols with known cells that it may use.
     const result&
     find(const cell_map& map, const std::vector<int>& symbols, spectra& frame, offset_range range);
+    //! Call when the symbols or their known cells have changed.
+    void forget_plans() { d_plans[0].width = d_plans[1].width = 0; }
 
 private:
     struct plan {
@@ -41,7 +43,6 @@ private:
         //! Pairs of one step stand together; each run ends at one of `step_ends`.
         std::vector<kernels::cell_pair> pairs;
         std::vector<int> step_ends;
-        std::uint64_t version = 0;
         int width = 0;
     };
 

@@ -171,7 +171,7 @@ void path_fit::refine()
             return;
         }
         // While paths are still missing, there is no use in placing these exactly.
-        const double unexplained = d_misfit - d_seen->n_carriers * d_seen->least_noise_var(noise);
+        const double unexplained = d_misfit - d_seen->n_carriers * noise;
         if (promised < std::max(0.7 * noise, 0.5 * unexplained))
             return;
     }
@@ -184,7 +184,7 @@ void path_fit::refine()
 double path_fit::step(bool moves)
 {
     const auto n_paths = static_cast<int>(d_paths.size());
-    const auto noise = static_cast<float>(d_seen->least_noise_var(noise_var()));
+    const auto noise = static_cast<float>(noise_var());
     path_math().normal_equations(d_steering, n_paths, d_seen->weight, residual(),
                                  static_cast<float>(d_band.origin()), d_band.width(), d_system);
     const float least_pivot = 2e-6f * d_total_weight;
@@ -218,7 +218,7 @@ double path_fit::move_delays()
     for (int p = 0; p < n_paths; ++p)
         slopes[p] = d_paths[p].gain * gr_complex(0, static_cast<float>(-two_pi / d_band.count));
 
-    const auto damping = static_cast<float>(2.0 * d_seen->least_noise_var(noise_var()));
+    const auto damping = static_cast<float>(2.0 * noise_var());
     d_delay_system.reset(n_paths, n_paths + 1);
     const auto pull = [&](int p) {
         return (std::conj(slopes[p]) * d_system(n_paths + p, 2 * n_paths)).real();

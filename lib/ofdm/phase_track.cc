@@ -56,7 +56,6 @@ public:
         d_squares += given.weight * square(given.value);
     }
     double squares() const { return d_count > 1 ? d_squares - square(d_sum) / d_weight : 0; }
-    int freedom() const { return std::max(0, d_count - 1); }
 
 private:
     int d_count = 0;
@@ -77,9 +76,10 @@ void phase_track::start(const origin& from)
     d_sfo_variance = sfo_prior_variance;
 }
 
-void phase_track::begin_sweep(int n_symbols, bool is_causal, double noise_var)
+void phase_track::begin_sweep(int n_symbols, bool is_causal, double noise_var, bool trusts_slopes)
 {
     d_n_swept = n_symbols;
+    d_trusts_slopes = trusts_slopes;
     d_is_causal = is_causal;
     d_inverse_noise = 1 / noise_var;
     const turn first = d_symbols.front().fitted;
@@ -124,7 +124,7 @@ double phase_track::observe(int symbol, const kernels::symbol_sums& sums, float 
     state.phase_error = { std::clamp(pull * inverse_weight * (1 / two_pi), -0.5, 0.5),
                           per_turn * weight0 };
     const double slope_weight = weight2 - weight1 * state.centroid;
-    if (slope_weight > 1e-3 * weight2)
+    if (d_trusts_slopes && slope_weight > 1e-3 * weight2)
         state.slope_error = { (sums.slope_match - imag * state.centroid) / (two_pi * slope_weight),
                               per_turn * slope_weight };
     const double explained = imag * imag * inverse_weight;
@@ -140,16 +140,26 @@ double phase_track::observe(int symbol, const kernels::symbol_sums& sums, float 
     return explained;
 }
 
-phase_track::error_share phase_track::error_of_turns() const
+void phase_track::observe_slope(int first, int end, measurement error)
+{
+    // Rays that a path does not resolve make its delay wander, by a fraction of the resolution.
+    const double wander = square(0.1 / d_map.carriers().count) * d_inverse_noise;
+    error.weight /= 1 + error.weight * wander;
+    for (int symbol = first; symbol < end; ++symbol)
+        d_symbols[symbol].slope_error = { error.value, error.weight / (end - first) };
+    if (d_is_causal)
+        d_slope_filter = d_slope_covariance.measure(error.weight * d_inverse_noise)
+                             .correct(d_slope_filter, error.value);
+}
+
+double phase_track::error_of_turns() const
 {
     spread phases, slopes;
     for (int symbol = 0; symbol < d_n_swept; ++symbol) {
         phases.add(d_symbols[symbol].phase_error);
-        if (d_is_causal && d_map[symbol].n_known() + d_map[symbol].n_data > 2)
-            slopes.add(d_symbols[symbol].slope_error);
+        slopes.add(d_symbols[symbol].slope_error);
     }
-    return { (phases.squares() + slopes.squares()) / 2,
-             (phases.freedom() + slopes.freedom()) / 2.0 };
+    return (phases.squares() + slopes.squares()) / 2;
 }
 
 double phase_track::fit(double noise_var, measurement leakage, bool keeps_mean)

@@ -48,16 +48,16 @@ public:
      * \p is_causal, turns come from a filter over the symbols before, which holds lock on
      * symbols that the last fit did not cover.
      */
-    void begin_sweep(int n_symbols, bool is_causal, double noise_var);
+    void begin_sweep(int n_symbols, bool is_causal, double noise_var, bool trusts_slopes);
     kernels::phase_ramp predict(int symbol);
     //! Returns the squared error that is due to the phase alone.
     double observe(int symbol, const kernels::symbol_sums& sums, float trust);
 
-    //! The squared error that is due to turns alone, and how many noise variances it would be.
-    struct error_share {
-        double energy, count;
-    };
-    error_share error_of_turns() const;
+    //! Replaces what the symbols from \p first to before \p end said of their slope.
+    void observe_slope(int first, int end, measurement error);
+
+    //! The squared error that is due to differences between the symbols' turns.
+    double error_of_turns() const;
 
     /*!
      * The M-step. \p leakage measures the offset within symbols. When \p keeps_mean, the mean
@@ -101,7 +101,7 @@ private:
     double d_cfo = 0, d_cfo_variance = 0;
     double d_sfo = 0, d_sfo_variance = 0, d_applied_sfo = 0;
 
-    bool d_is_causal = false;
+    bool d_is_causal = false, d_trusts_slopes = true;
     double d_inverse_noise = 0;
     line<double> d_phase_filter, d_slope_filter;
     line_covariance d_phase_covariance, d_slope_covariance;
