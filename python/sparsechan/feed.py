@@ -92,7 +92,7 @@ class piece_source(gr.sync_block):
     def __init__(self, pieces: Iterator[Piece], vlen: int = 1) -> None:
         item = np.complex64 if vlen == 1 else (np.complex64, vlen)
         super().__init__("recording", in_sig=None, out_sig=[item])
-        self.set_min_output_buffer(max(4, (1 << 18) // vlen))  # few calls into Python
+        self.set_min_output_buffer(0, max(4, (1 << 18) // vlen))  # few calls into Python
         self.position = 0
         self.error: Optional[Exception] = None
         self._pieces = pieces
@@ -111,7 +111,7 @@ class piece_source(gr.sync_block):
             if not len(self._rest):
                 piece = self._next_piece()
                 if piece is None:
-                    return filled or gr.WORK_DONE
+                    return filled or int(gr.WORK_DONE)
                 self._rest, tags, self.position = piece
                 if not len(self._rest):  # an idle pipe: pass on what there is
                     break

@@ -64,7 +64,11 @@ class _Document:
         framing = (yaml.StreamStartEvent, yaml.DocumentStartEvent)
         first = next(event for event in self._events if not isinstance(event, framing))
         if not isinstance(first, yaml.MappingStartEvent):
-            raise InputError("a layout holds lines such as 'fft_len: 64'")
+            found = getattr(first, "value", "")[:40]
+            raise InputError(
+                "a layout holds lines such as 'fft_len: 64', with an ordinary space after the "
+                "colon" + (f", not {found!r}" if found else "")
+            )
         entries: dict[str, _Value] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = to_name(self._value(event, depth=2))

@@ -82,7 +82,9 @@ class Picture:
         if self._samp_rate:
             size, unit = prefixed(np.abs(axes.get_xlim()).max() / self._samp_rate, "s")
             scale = 1 / (self._samp_rate * size)
-            in_time = axes.secondary_xaxis("top", (lambda x: x * scale, lambda x: x / scale))
+            in_time = axes.secondary_xaxis(
+                "top", functions=(lambda x: x * scale, lambda x: x / scale)
+            )
             in_time.set_xlabel(f"delay ({unit})")
             axes.set_title("Paths", loc="left", fontsize=11, y=1.09)
 

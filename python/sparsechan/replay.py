@@ -24,14 +24,16 @@ class Batch(NamedTuple):
 
 
 class _cell_probe(gr.sync_block):
-    """Keeps a few of the equalizer's latest cells."""
+    """Keeps a few of the equalizer's latest cells: of the data's carriers, if there are any."""
 
-    def __init__(self, fft_len: int) -> None:
-        super().__init__("cell_probe", in_sig=[(np.complex64, fft_len)], out_sig=None)
+    def __init__(self, fmt: Any) -> None:
+        super().__init__("cell_probe", in_sig=[(np.complex64, fmt.fft_len)], out_sig=None)
+        carriers = set().union(*fmt.occupied_carriers) or set().union(*fmt.pilot_carriers)
+        self._bins = np.array(sorted(carriers), int) + fmt.fft_len // 2
         self._latest: list[np.ndarray] = []
 
     def work(self, input_items: list[np.ndarray], output_items: list[np.ndarray]) -> int:
-        cells = input_items[0]
+        cells = input_items[0][:, self._bins]
         self._latest = self._latest[-31:] + [cells[cells != 0]]
         return len(cells)
 
@@ -45,7 +47,8 @@ class Replay:
 
     def __init__(self, recording: Recording, pieces: Iterator[Piece], vlen: int = 1) -> None:
         self._first_index = recording.first_index
-        self._graph = gr.top_block("gr_sparsechan")
+        # A block that the scheduler ends for an exception would leave the others waiting.
+        self._graph = gr.top_block("gr_sparsechan", catch_exceptions=False)
         self._source = piece_source(pieces, vlen)
         self._queues: dict[str, Any] = {}
         self._probe: Optional[_cell_probe] = None
@@ -69,7 +72,7 @@ class Replay:
         chain.append(make(fmt, opt, time_domain=annotated, samp_rate=recording.samp_rate))
         self._listen(chain[-1], "estimate", capacity=min(512, (1 << 19) // fmt.fft_len))
         if with_cells:
-            self._probe = _cell_probe(fmt.fft_len)
+            self._probe = _cell_probe(fmt)
             chain.append(self._probe)
         self._graph.connect(*chain)
         return self

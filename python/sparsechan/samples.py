@@ -118,8 +118,9 @@ class WavFile(Samples):
     def __init__(self, path: Path) -> None:
         import soundfile
 
+        self._bytes = path.open("rb")  # libsndfile would not say why a path cannot be opened
         try:
-            self._file = soundfile.SoundFile(path.open("rb"))
+            self._file = soundfile.SoundFile(self._bytes.fileno(), closefd=False)
         except RuntimeError as error:
             reason = getattr(error, "error_string", error)
             raise InputError(f"cannot be read as a WAV file: {reason}") from None

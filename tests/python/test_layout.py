@@ -66,6 +66,7 @@ def test_other_spellings_read_the_same(read, text):
     [
         ("", "a layout holds"),
         ("- 1", "a layout holds"),
+        ("fft_len:\xa064", "ordinary space"),
         ("fft_len: 64\ncplen: 4", r"line 2: unknown key 'cplen' \(is it cp_len"),
         ("fft_len: 64\nFFT_LEN: 32", "fft_len is given twice"),
         ("fft_len: 64.5", "fft_len: '64.5' is not a whole number"),

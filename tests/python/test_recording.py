@@ -139,3 +139,13 @@ def test_a_raw_format_is_never_guessed(tmp_path):
 def test_a_fault_in_the_metadata_is_named(sigmf, meta, message):
     with pytest.raises(ValueError, match=message):
         open_recording(sigmf(meta))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_wav_header_with_an_absurd_size_raises_nothing_inside_the_library(tmp_path):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, PARTS.reshape(-1, 2), 48000, "FLOAT", format="RF64")
+    data = bytearray(path.read_bytes())
+    data[35] = 0xF0  # the top byte of the data's size
+    path.write_bytes(data)
+    assert contents(open_recording(str(path))) == pytest.approx(SAMPLES)
