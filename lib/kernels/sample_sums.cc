@@ -105,7 +105,7 @@ HWY_EXPORT(shift_and_scale);
 HWY_EXPORT(energies);
 HWY_EXPORT(correlations);
 
-bool centre(const gr_complex* samples, int n_samples, gr_complex* out)
+std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out)
 {
     // Below this no sum of a block's samples overflows.
     constexpr float largest = 1e30f;
@@ -123,10 +123,10 @@ bool centre(const gr_complex* samples, int n_samples, gr_complex* out)
         peak = HWY_DYNAMIC_DISPATCH(sum_and_peak)(samples, n_samples, &sum);
     }
     if (peak < std::numeric_limits<float>::min())
-        return false;
+        return std::nullopt;
     const gr_complex mean = samples[0] + sum / static_cast<float>(n_samples);
     HWY_DYNAMIC_DISPATCH(shift_and_scale)(samples, n_samples, mean, 1 / peak, out);
-    return true;
+    return centring{ mean, peak };
 }
 
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)

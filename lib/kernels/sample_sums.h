@@ -3,19 +3,27 @@
 
 #include <gnuradio/gr_complex.h>
 
+#include <optional>
+
 //! Passes over raw samples. No result depends on how the arrays are aligned.
 namespace gr::sparsechan::kernels {
 
 //! The lengths of the chunks below are multiples of this.
 constexpr int chunk_step = 8;
 
+//! out = (samples - mean) / size.
+struct centring {
+    gr_complex mean;
+    float size;
+};
+
 /*!
  * \brief Copies samples with their mean taken out, at a scale at which none exceeds about two.
  *
- * Samples that are not finite become zero. Returns false, and may write nothing, when they all
+ * Samples that are not finite become zero. Returns none, and may write nothing, when they all
  * are equal, or differ only by denormals.
  */
-bool centre(const gr_complex* samples, int n_samples, gr_complex* out);
+std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out);
 
 //! The sum of |values|^2 in each chunk.
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out);

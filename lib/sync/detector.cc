@@ -55,12 +55,14 @@ void detector::restart(std::int64_t position)
     // A frame that lacks part of its first prefix is still whole.
     d_position = position - d_cp_len;
     d_best.reset();
+    d_dc = {};
 }
 
 void detector::resume(const detector& other)
 {
     d_position = other.d_position;
     d_best = other.d_best;
+    d_dc = other.d_dc;
 }
 
 std::int64_t detector::oldest_needed() const
@@ -84,16 +86,25 @@ std::optional<detection> detector::scan(const sample_buffer& stream)
 
 std::optional<detection> detector::examine_block(const sample_buffer& stream)
 {
-    if (!kernels::centre(stream.at(d_position), d_search.block_len(), d_search.block()) ||
-        !d_gate.passes(d_search.block()))
+    const int block_len = d_search.block_len();
+    const auto centred = kernels::centre(stream.at(d_position), block_len, d_search.block());
+    if (!centred)
         return std::nullopt;
+    const double size = centred->size;
+    float energy = 0;
+    kernels::chunk_energies(d_search.block(), block_len, 1, &energy);
+    d_dc.add(centred->mean, size * size * energy / block_len, d_search.n_starts());
+    if (!d_gate.passes(d_search.block()))
+        return std::nullopt;
+
     std::optional<detection> best;
     for (const auto& [start, cfo] : d_search.find()) {
         const std::int64_t arrival = d_position + start;
         const float evidence =
             d_profile.measure(stream.at(arrival - d_profile.lead()), cfo) / d_threshold;
         if (evidence > (best ? best->evidence : 1))
-            best = { arrival + d_profile.best_start(), arrival, cfo, evidence };
+            best = { arrival + d_profile.best_start(), arrival, cfo, d_dc.offset(cfo, d_fft_len),
+                     evidence };
     }
     return best;
 }

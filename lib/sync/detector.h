@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "sync/dc_tracker.h"
 #include "sync/delay_profile.h"
 #include "sync/preamble_search.h"
 #include "sync/repetition_gate.h"
@@ -16,6 +17,8 @@ struct detection {
     //! Where the strongest path's first prefix starts.
     std::int64_t arrival;
     double cfo;
+    //! The receiver's DC offset, to be taken out of the frame.
+    gr_complex dc;
     //! As a multiple of the least that counts as a frame.
     float evidence;
 };
@@ -64,6 +67,7 @@ private:
     int d_rival_reach;
 
     std::int64_t d_position = 0;
+    dc_tracker d_dc;
     std::optional<detection> d_best;
 };
 

@@ -127,6 +127,7 @@ std::optional<int> frame_finder::read_header(const detection& place)
     if (!d_incoming.decoder)
         d_incoming.decoder = d_waveform->make_decoder();
     d_incoming.start = place.start;
+    d_incoming.dc = place.dc;
     d_incoming.samples.clear();
 
     received_frame& frame = d_incoming.frame;
@@ -166,7 +167,10 @@ int frame_finder::collect(found_frame& found, int wanted, std::int64_t limit) co
         if (end > limit)
             break;
         const gr_complex* window = d_stream.at(end - fft_len);
-        found.samples.insert(found.samples.end(), window, window + fft_len);
+        const auto symbol = found.samples.insert(found.samples.end(), window, window + fft_len);
+        if (found.dc != gr_complex{})
+            std::for_each(symbol, found.samples.end(),
+                          [dc = found.dc](gr_complex& sample) { sample -= dc; });
     }
     view.symbols = found.samples.data();
     return view.n_symbols;

@@ -17,6 +17,8 @@ struct found_frame {
     //! Where it starts in the stream, which may be a little before the stream does.
     std::int64_t start = 0;
     std::int64_t end = 0;
+    //! What has been subtracted from each sample.
+    gr_complex dc;
 };
 
 /*!

@@ -98,11 +98,12 @@ class Bench:
         size = chain[-1].output_signature().sizeof_stream_item(0)
         self.sink = blocks.vector_sink_b() if size == 1 else blocks.vector_sink_c(size // 8)
         self.store, self.graph = blocks.message_debug(), gr.top_block()
-        self.graph.connect(self.source, *chain, self.sink)
+        valve = blocks.copy(8)
+        self.graph.connect(self.source, valve, *chain, self.sink)
         if not isinstance(chain[-1], sparsechan.frame_sync):
             self.graph.msg_connect(chain[-1], "estimate", self.store, "store")
         if chunk:
-            self.source.set_max_noutput_items(chunk)
+            valve.set_max_noutput_items(chunk)
             chain[0].set_max_noutput_items(chunk)
 
     def output(self):

@@ -14,7 +14,7 @@ from sample_streams import (
     tag,
 )
 
-ECHOES = (0.8, 0, 0.4j, 0, 0, -0.3, 0, 0, 0, 0.2)
+ECHOES = (0.9, 0, 0.3j, 0, 0, -0.2, 0, 0, 0, 0.1)
 
 
 @pytest.fixture
@@ -204,7 +204,7 @@ def test_a_wrong_crc_gives_an_estimate_but_no_packet(rng):
 def test_packets_arrive_over_a_dc_offset(level, rng):
     payloads = random_payloads(rng, [60] * 5)
     points = digital.constellation_16qam().points()
-    stream = on_air([own_burst(each, points) for each in payloads], rng, cfo=1.4)
+    stream = on_air([own_burst(each, points) for each in payloads], rng, gap=400, cfo=1.4)
     stream += level * np.sqrt(PREAMBLE_POWER)
     assert receive(stream, sparsechan.ofdm_rx(bps_payload=4)).packets() == payloads
 

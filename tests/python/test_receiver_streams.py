@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from gnuradio import blocks, gr, sparsechan
+from gnuradio import blocks, gr, pdu, sparsechan
 from sample_streams import Bench, on_air, own_burst, random_payloads, receive, tag, time_tag
 
 RATE = 1e6
@@ -99,9 +99,7 @@ def test_estimates_alone_with_threads(threads, link):
 def test_the_last_packet_needs_no_further_samples_with_threads(threads, link):
     payloads, stream = link
     receiver = sparsechan.ofdm_rx(opt=sparsechan.options(threads=threads))
-    # The multiplexer never ends: it waits for its second input, which the stock source of PDUs feeds.
-    from gnuradio import pdu
-
+    # The stream pauses for good: the multiplexer waits for a second input that never comes.
     idle, mux = pdu.pdu_to_tagged_stream(gr.types.complex_t), blocks.stream_mux(8, [len(stream), 1])
     bench = Bench(np.r_[stream, stream], mux, receiver, repeat=True)
     bench.graph.connect(idle, (mux, 1))
