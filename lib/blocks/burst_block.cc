@@ -20,21 +20,27 @@ burst_block::burst_block(const waveform::sptr& kind,
                          std::optional<double> samp_rate,
                          reading depth)
     : d_finder(kind, opt), d_format(kind->format()), d_depth(depth), d_tags(samp_rate),
-      d_pool(opt.threads,
-             [](job& next, int worker) {
-                 if (next.payload_estimators)
-                     next.decoder->read_payload(next.frame, (*next.payload_estimators)[worker]);
-             }),
-      d_payload_estimators(make_estimators(opt))
+      d_pool(opt.threads, read_payload), d_payload_estimators(make_estimators(opt))
 {
     set_tag_propagation_policy(TPP_DONT);
+}
+
+void burst_block::read_payload(job& next, int worker)
+{
+    if (!next.payload_estimators)
+        return;
+    estimator_pair& own = (*next.payload_estimators)[worker];
+    if (!next.estimate_is_wanted)
+        next.decoder->read_payload(next.frame, own.quick);
+    if (!next.frame.crc_ok)
+        next.decoder->read_payload(next.frame, own.thorough);
 }
 
 burst_block::estimators burst_block::make_estimators(const options& opt) const
 {
     if (d_depth == reading::headers)
         return nullptr;
-    auto made = std::make_shared<std::vector<frame_estimator>>();
+    auto made = std::make_shared<std::vector<estimator_pair>>();
     for (int worker = 0; worker < d_pool.threads(); ++worker)
         made->emplace_back(d_format, opt);
     return made;
@@ -162,6 +168,7 @@ bool burst_block::advance()
     next.samp_rate = d_tags.take(static_cast<std::int64_t>(next.frame.offset), next.start - margin,
                                  next.end - margin, next.tags);
     next.payload_estimators = d_payload_estimators;
+    next.estimate_is_wanted = wants_estimate();
     d_pool.submit(next.samples.size());
     return true;
 }

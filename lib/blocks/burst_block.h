@@ -33,10 +33,11 @@ public:
 
 protected:
     //! One for each thread.
-    using estimators = std::shared_ptr<std::vector<frame_estimator>>;
+    using estimators = std::shared_ptr<std::vector<estimator_pair>>;
 
     struct job : found_frame {
         estimators payload_estimators;
+        bool estimate_is_wanted = true;
         std::vector<tag_t> tags;
         double samp_rate = 0; //!< 0 when it is not known.
     };
@@ -49,6 +50,8 @@ protected:
                 std::optional<double> samp_rate,
                 reading depth);
 
+    //! False when nothing will read the next frame's estimate, only its payload.
+    virtual bool wants_estimate() { return true; }
     //! Called in order, on the block's thread, for each frame with a good header.
     virtual void complete(job& done) = 0;
 
@@ -70,6 +73,7 @@ private:
         bool rate_is_new = false;
     };
 
+    static void read_payload(job& next, int worker);
     estimators make_estimators(const options& opt) const;
     void apply_changes();
     //! Takes one step with the frames found so far. Returns false when it takes more samples.

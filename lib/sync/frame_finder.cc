@@ -14,6 +14,10 @@ constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 //! below this evidence, and below half of the frame's own.
 constexpr float lookalike_evidence = 2;
 
+//! A header's own check is weak, so a quick estimate is trusted only for a frame this clear.
+constexpr float clear_evidence = 4;
+constexpr double clear_snr_db = 12;
+
 } // namespace
 
 frame_finder::frame_finder(waveform::sptr kind, const options& opt)
@@ -124,6 +128,16 @@ void frame_finder::scan()
 
 std::optional<int> frame_finder::read_header(const detection& place)
 {
+    if (place.evidence > clear_evidence) {
+        const std::optional<int> n_symbols = read_header(place, d_tools->estimators.quick);
+        if (n_symbols && d_incoming.frame.estimate.snr_db > clear_snr_db)
+            return n_symbols;
+    }
+    return read_header(place, d_tools->estimators.thorough);
+}
+
+std::optional<int> frame_finder::read_header(const detection& place, frame_estimator& estimator)
+{
     if (!d_incoming.decoder)
         d_incoming.decoder = d_waveform->make_decoder();
     d_incoming.start = place.start;
@@ -139,7 +153,7 @@ std::optional<int> frame_finder::read_header(const detection& place)
     frame.view.cfo_reach = detector::cfo_reach;
     collect(d_incoming, d_header_symbols, never);
 
-    const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_tools->estimator);
+    const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, estimator);
     if (n_symbols && *n_symbols >= d_header_symbols && *n_symbols <= d_format.max_symbols())
         return n_symbols;
     return std::nullopt;

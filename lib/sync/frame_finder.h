@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sync/detector.h"
+#include "sync/estimator_pair.h"
 
 #include <gnuradio/sparsechan/waveform.h>
 
@@ -34,11 +35,11 @@ public:
     //! The parts that depend on the options. Any thread may make them, and a fault throws there.
     struct tools {
         tools(const frame_format& format, const options& opt)
-            : estimator(format, opt), search(format, opt.max_cfo)
+            : estimators(format, opt), search(format, opt.max_cfo)
         {
         }
 
-        frame_estimator estimator;
+        estimator_pair estimators;
         detector search;
     };
 
@@ -72,6 +73,7 @@ private:
     void scan();
     //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.
     std::optional<int> read_header(const detection& place);
+    std::optional<int> read_header(const detection& place, frame_estimator& estimator);
     void close(std::int64_t limit, found_frame& found);
     //! Takes the prefixes off as many of \p wanted symbols as end by \p limit. Returns how many.
     int collect(found_frame& found, int wanted, std::int64_t limit) const;

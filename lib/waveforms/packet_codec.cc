@@ -15,7 +15,7 @@ constexpr int max_length = 0xfff;
 constexpr int bits_before_crc = 24;
 //! A wrong header costs only a failed CRC-32.
 constexpr int doubtful_header_bits = 4;
-//! A damaged payload then passes with a probability of at most 2^-26.
+//! A damaged payload then passes one try with a probability of at most 2^-26.
 constexpr int doubtful_payload_bits = 6;
 
 //! GNU Radio's additive scrambler. A seed of zero gives zeros.

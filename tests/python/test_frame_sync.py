@@ -35,7 +35,9 @@ def frames_on_air(fmt, rng, count, snr_db, max_cfo=0.0):
     parts, starts, channels = [], [], []
     for sent in sim.draw_cells(fmt, FRAME_LEN, rng, count):
         paths = sim.draw_paths(rng, 3, 0.6 * min(fmt.cp_len))
-        channels.append(sim.Channel(paths.delays, paths.gains, cfo=rng.uniform(-1, 1) * max_cfo))
+        # Close paths can cancel: the SNR is that of what arrives.
+        gains = paths.gains / np.sqrt(np.mean(abs(paths.response(fmt.fft_len)) ** 2))
+        channels.append(sim.Channel(paths.delays, gains, cfo=rng.uniform(-1, 1) * max_cfo))
         before = int(rng.integers(100))
         starts.append(sum(map(len, parts)) + before)
         parts.append(sim.receive_samples(fmt, sent, channels[-1], rng, before, min(fmt.cp_len)))
