@@ -147,6 +147,7 @@ std::optional<int> frame_finder::read_header(const detection& place, frame_estim
     received_frame& frame = d_incoming.frame;
     frame.offset = std::max(place.start, d_begin);
     frame.truncated = frame.crc_ok = false;
+    frame.estimate.n_symbols = 0;
     frame.view = {};
     frame.view.time_domain = true;
     frame.view.cfo_hint = place.cfo;
@@ -154,9 +155,11 @@ std::optional<int> frame_finder::read_header(const detection& place, frame_estim
     collect(d_incoming, d_header_symbols, never);
 
     const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, estimator);
-    if (n_symbols && *n_symbols >= d_header_symbols && *n_symbols <= d_format.max_symbols())
-        return n_symbols;
-    return std::nullopt;
+    if (!n_symbols || *n_symbols < d_header_symbols || *n_symbols > d_format.max_symbols())
+        return std::nullopt;
+    if (frame.estimate.valid() && frame.estimate.n_symbols > 0)
+        frame.view.cfo_hint = frame.estimate.cfo;
+    return n_symbols;
 }
 
 void frame_finder::close(std::int64_t limit, found_frame& found)
