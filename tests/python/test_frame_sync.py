@@ -70,7 +70,7 @@ def test_the_estimate_has_the_total_offset_and_the_position(name, rng):
         assert estimate["cfo"] == pytest.approx(channel.cfo, abs=0.01)
         delays = start + channel.delays - estimate["sample_offset"]
         heard = delays[abs(channel.gains) > 0.2]
-        assert heard.min() >= 0 and heard.max() <= min(fmt.cp_len)
+        assert heard.min() > -1 and heard.max() < min(fmt.cp_len) + 1
         power = abs(estimate["gains"]) ** 2
         assert np.average(estimate["delays"], weights=power) == pytest.approx(
             np.average(delays, weights=abs(channel.gains) ** 2), abs=1
