@@ -1,28 +1,75 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "em/dense.h"
 
+#include "kernels/strip_product.h"
+
 #include <Eigen/Cholesky>
 
 namespace gr::sparsechan::em {
 
+namespace {
+
+/*!
+ * The product of \p b with the matrix that has \p rows rows and the entries \p a(i, k), or no more
+ * than its lower triangle. A complex product is a real one in which each entry a stands beside i a.
+ */
+template <class T, class Entry>
+matrix<T> multiply(Index rows, const Entry& a, const view<T>& b, bool lower_only = false)
+{
+    constexpr Index d = dimensions<T>, height = kernels::strip_rows / d, most_depth = 192 / d;
+    matrix<T> result = matrix<T>::Zero(rows, b.cols());
+    matrix<T> strip = matrix<T>::Zero(height, d * std::min(most_depth, b.rows()));
+    matrix<T> sums(height, b.cols());
+    for (Index inner = 0; inner < b.rows() && b.cols() > 0; inner += most_depth) {
+        const Index depth = std::min(most_depth, b.rows() - inner);
+        for (Index row = 0; row < rows; row += height) {
+            const Index count = std::min(height, rows - row);
+            for (Index k = 0; k < depth; ++k) {
+                for (Index i = 0; i < count; ++i) {
+                    const T value = strip(i, d * k) = a(row + i, inner + k);
+                    if constexpr (d == 2)
+                        strip(i, d * k + 1) = { -value.imag(), value.real() };
+                }
+            }
+            const Index columns = lower_only ? row + count : b.cols();
+            kernels::strip_product(reinterpret_cast<const double*>(strip.data()), d * depth,
+                                   reinterpret_cast<const double*>(b.data() + inner),
+                                   d * b.outerStride(), columns,
+                                   reinterpret_cast<double*>(sums.data()));
+            result.block(row, 0, count, columns) += sums.topLeftCorner(count, columns);
+        }
+    }
+    return result;
+}
+
+template <class T>
+auto adjoint_of(const view<T>& a)
+{
+    return [&a](Index i, Index k) { return Eigen::numext::conj(a(k, i)); };
+}
+
+} // namespace
+
 template <class T>
 matrix<T> product(const view<T>& a, const view<T>& b)
 {
-    return a * b;
+    if (b.cols() == 1)
+        return vector<T>(a * b.col(0));
+    return multiply<T>(a.rows(), a, b);
 }
 
 template <class T>
 matrix<T> adjoint_product(const view<T>& a, const view<T>& b)
 {
-    return a.adjoint() * b;
+    if (b.cols() == 1)
+        return vector<T>(a.adjoint() * b.col(0));
+    return multiply<T>(a.cols(), adjoint_of<T>(a), b);
 }
 
 template <class T>
 matrix<T> gram_of(const view<T>& a)
 {
-    matrix<T> gram = matrix<T>::Zero(a.cols(), a.cols());
-    if (a.size() > 0)
-        gram.template selfadjointView<Eigen::Lower>().rankUpdate(a.adjoint());
+    matrix<T> gram = multiply<T>(a.cols(), adjoint_of<T>(a), a, true);
     for (Index j = 1; j < gram.cols(); ++j)
         for (Index i = 0; i < j; ++i)
             gram(i, j) = Eigen::numext::conj(gram(j, i));
