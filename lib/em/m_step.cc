@@ -38,6 +38,23 @@ ArrayXd powers(const vector<T>& h)
     return h.array().abs2();
 }
 
+/*!
+ * With too many taps (43) fails: it counts each against the observations in (38), and sigma
+ * runs away. This tau puts the Laplace threshold where noise alone would pass about as many taps
+ * as \p pilot uses.
+ */
+template <class T>
+double tau_from_noise(const regression<T>& problem, const tap_estimate<T>& pilot, bool noise_known)
+{
+    const double used = std::max<double>(1, support(pilot.h).size());
+    const double surprise = std::max(0.5, std::log(problem.taps() / used));
+    const double threshold =
+        std::sqrt(2 * surprise * pilot.noise_var * problem.diagonal().mean() / dimensions<T>);
+    const double penalty = noise_known ? 0 : threshold * powers(pilot.h).sqrt().sum();
+    return std::sqrt(pilot.noise_var + penalty / problem.observations()) /
+           (dimensions<T> * threshold);
+}
+
 } // namespace
 
 template <class T>
@@ -92,14 +109,11 @@ void m_step<T>::start(regression<T>& problem)
     const auto ml = sound_ml_taps(problem, d_options.noise_var.has_value());
     const vector<T> h = ml ? *ml : adaptive_taps(problem, d_options.noise_var);
     estimate.noise_var = fitted_noise_var(problem, problem.misfit(h));
-    ArrayXd sizes = (powers(h) / estimate.noise_var).sqrt();
-    // Each tap counted in (43) takes one observation from (38), which must be left with some.
-    const Index most = (problem.observations() + 1) / 2;
-    if (!ml && !d_options.noise_var && d_options.prior == prior::laplace && sizes.size() > most) {
-        std::sort(sizes.begin(), sizes.end(), std::greater());
-        sizes.conservativeResize(most);
-    }
-    set_tau(problem, d_mixture->likeliest_scale(sizes));
+    if (ml || d_options.prior == prior::ridge || 2 * problem.taps() <= problem.observations())
+        set_tau(problem, d_mixture->likeliest_scale((powers(h) / estimate.noise_var).sqrt()));
+    else
+        set_tau(problem, tau_from_noise(problem, { h, estimate.noise_var },
+                                        d_options.noise_var.has_value()));
     d_spread.setConstant(problem.taps(), d_tau);
 }
 
