@@ -27,6 +27,7 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(hwy REQUIRED)
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
+get_filename_component(full_python_dir "${GR_PYTHON_DIR}" ABSOLUTE BASE_DIR ${CMAKE_INSTALL_PREFIX})
 
 add_subdirectory(lib)
 if(SPARSECHAN_PYTHON)

@@ -12,6 +12,12 @@ if(SPARSECHAN_PYTHON)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gr_sparsechan)
     file(READ gr_sparsechan script)
     string(REPLACE "/usr/bin/env python3" "${PYTHON_EXECUTABLE}" script "${script}")
+    # It also finds the module of its own prefix, without PYTHONPATH.
+    file(RELATIVE_PATH to_module ${CMAKE_INSTALL_FULL_BINDIR} ${full_python_dir})
+    string(REPLACE "\ntry:" "
+sys.path.append(os.path.normpath(os.path.join(sys.path[0], \"${to_module}\")))
+
+try:" script "${script}")
     file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/gr_sparsechan "${script}")
     install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/gr_sparsechan TYPE BIN)
     install(DIRECTORY examples/ DESTINATION ${CMAKE_INSTALL_DATADIR}/gnuradio/examples/sparsechan
