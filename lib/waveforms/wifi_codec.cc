@@ -105,13 +105,15 @@ void codec::decode(int rate_index, int n_bits, const gr_complex* cells, const fl
 
 std::optional<signal_field> codec::decode_signal(const gr_complex* cells, const float* precisions)
 {
+    if (std::all_of(precisions, precisions + fft_len, [](float value) { return value == 0; }))
+        return std::nullopt;
     // RATE (4 bits), a reserved bit that receivers must ignore, LENGTH (12), even parity.
     decode(0, 18, cells, precisions);
     const unsigned field = d_bytes[0] | d_bytes[1] << 8 | d_bytes[2] << 16;
     const auto* rate = std::find_if(rates.begin(), rates.end(), [&](const auto& candidate) {
         return candidate.signal_code == (field & 15);
     });
-    const int length = static_cast<int>(field >> 5 & 4095);
+    const int length = static_cast<int>(field >> 5 & max_length);
     if (__builtin_parity(field) || rate == rates.end() || length == 0)
         return std::nullopt;
     return signal_field{ static_cast<int>(rate - rates.begin()), length };

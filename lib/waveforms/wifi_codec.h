@@ -26,7 +26,12 @@ class codec
 public:
     codec();
 
-    //! Nothing when the parity is wrong, or no frame can have the rate or the length.
+    const std::vector<gr_complex>& points(const signal_field& signal) const
+    {
+        return d_mappings[signal.rate_index].points;
+    }
+
+    //! Nothing when the symbol is blank, the parity wrong, or the rate or the length impossible.
     std::optional<signal_field> decode_signal(const gr_complex* cells, const float* precisions);
 
     //! Decodes the symbols after SIGNAL into the frame's bytes, whether or not they are right.

@@ -11,6 +11,8 @@ namespace gr::sparsechan::wifi {
 constexpr int fft_len = 64;
 constexpr int cp_len = 16;
 constexpr int n_data_carriers = 48;
+//! In bytes: the most that SIGNAL can state.
+constexpr int max_length = 4095;
 
 //! The SERVICE field comes before a frame's bytes, and the code's tail after them.
 constexpr int service_bits = 16;

@@ -2,9 +2,11 @@
 """An 802.11a transmitter, written plainly from the standard. It shares nothing with wifi_rx."""
 
 import zlib
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+from gnuradio.sparsechan import simulation as sim
 
 # Mb/s: the RATE bits, bits in a cell, and which bits of the rate-1/2 code are sent.
 RATES = {
@@ -23,7 +25,7 @@ CARRIERS = np.arange(-32, 32)
 PILOTS = np.isin(abs(CARRIERS), (7, 21))
 ACTIVE = (abs(CARRIERS) <= 26) & (CARRIERS != 0)
 DATA = ACTIVE & ~PILOTS
-GRID = SimpleNamespace(fft_len=64, cp_len=[16])  # all that simulation.receive_samples needs
+GAIN = 64 / np.sqrt(52)  # gives the samples unit power
 SENDER = "02:00:5e:10:00:01"
 
 
@@ -97,12 +99,12 @@ def legacy_cells(frame, mbps, seed=93):
 
 
 def newer_cells(standard, n_symbols, rng):
-    """An "ht", "vht" or "he" frame in outline: its preamble's rotations, then other symbols."""
+    """A frame of a later standard in outline: the marks in its preamble, then other symbols."""
     length = 3 * (n_symbols - 1) - (2 if standard == "he" else 0)
     signal = modulate(signal_bits(6, length))[0]
     first, second = modulate(np.r_[rng.integers(2, size=42), [0] * 6])
-    after = {"ht": [1j * first, 1j * second], "vht": [first, 1j * second], "he": [signal, first]}
-    preamble = with_preamble([signal, *after[standard]])
+    rotated = {"ht": [1j * first, 1j * second], "vht": [first, 1j * second]}
+    preamble = with_preamble([signal, *rotated.get(standard, [signal, first])])
     training = preamble[[0, 3]]
     data = modulate(rng.integers(2, size=96 * (n_symbols - 4)), 24)
     # From here on, a beamformer may send through quite another channel.
@@ -123,5 +125,12 @@ def mac_frame(length, rng):
 
 def samples(cells, gap=0):
     """Symbols as a clean stream of unit power, followed by `gap` zeros."""
-    symbols = np.fft.ifft(np.fft.ifftshift(cells, axes=1)) * 64 / np.sqrt(52)
+    symbols = np.fft.ifft(np.fft.ifftshift(cells, axes=1)) * GAIN
     return np.r_[np.c_[symbols[:, 48:], symbols].ravel(), np.zeros(gap)].astype(np.complex64)
+
+
+def on_air(cells, rng, snr_db=35, channel=sim.Channel(), gap=200, **changes):
+    """One frame at unit power as it is received, between gaps. The SNR is that of the samples."""
+    channel = replace(channel, noise_var=64 * 10 ** (-snr_db / 10), **changes)
+    grid = SimpleNamespace(fft_len=64, cp_len=[16])
+    return sim.receive_samples(grid, GAIN * cells, channel, rng, gap, gap)

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""wifi_rx on a 20 MHz channel that is busy half the time, and its sensitivity."""
+
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gnuradio import blocks, gr, sparsechan
+from gnuradio.sparsechan import simulation
+
+from workloads import print_head, print_row
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
+import wifi_transmitter as tx  # noqa: E402
+
+SAMP_RATE, SAMPLES, DISTINCT_SAMPLES, ROUNDS = 20e6, 10_000_000, 300_000, 3
+
+
+def half_busy(mbps: int, length: int, snr_db: float, n_paths: int, n_frames: int = 0) -> np.ndarray:
+    """Frames that each have their own channel and offset, with as much noise between them."""
+    rng = np.random.default_rng(mbps + length)
+    size = 80 * len(tx.legacy_cells(bytes(length), mbps))
+    parts = []
+    for _ in range(n_frames or max(4, DISTINCT_SAMPLES // (2 * size))):
+        cells = tx.legacy_cells(tx.mac_frame(length, rng), mbps, rng.integers(1, 128))
+        channel = replace(simulation.draw_paths(rng, n_paths, 8), cfo=rng.uniform(-0.5, 0.5))
+        parts.append(tx.on_air(cells, rng, snr_db, channel, gap=size // 2))
+    return np.concatenate(parts)
+
+
+def run(samples: np.ndarray, count: int, block: Any) -> float:
+    """CPU seconds to pass `count` of these samples, repeated, into the block."""
+    graph, head = gr.top_block(), blocks.head(8, count)
+    source = blocks.vector_source_c(samples, True)
+    for feeder in (source, head):
+        feeder.set_min_output_buffer(0, 1 << 17)
+    graph.connect(source, head, block)
+    for port in ("frames", "estimate") if isinstance(block, sparsechan.wifi_rx) else ():
+        graph.msg_connect(block, port, blocks.message_debug(), "store")
+    start = time.process_time()
+    graph.run()
+    return time.process_time() - start
+
+
+def speed(samples: np.ndarray) -> float:
+    """Times real time, on one core."""
+    bare = run(samples, SAMPLES, blocks.null_sink(8))
+    spent = min(run(samples, SAMPLES, sparsechan.wifi_rx()) for _ in range(ROUNDS))
+    return SAMPLES / SAMP_RATE / (spent - bare)
+
+
+def sensitivity(mbps: int, length: int, n_frames: int = 200) -> float:
+    """The SNR of the samples, to a quarter of a decibel, at which nine frames of ten arrive."""
+    clean = half_busy(mbps, length, np.inf, 1, n_frames)
+    noise = simulation.noise(np.random.default_rng(1), len(clean))
+    low, high = -4.0, 28.0
+    while high - low > 0.25:
+        middle, block = (low + high) / 2, sparsechan.wifi_rx()
+        run(clean + noise * 10 ** (-middle / 20), len(clean), block)
+        low, high = (low, middle) if good_frames(block) >= 0.9 * n_frames else (middle, high)
+    return high
+
+
+def good_frames(block: Any) -> int:
+    return block.frames_detected() - block.bad_headers() - block.bad_crcs()
+
+
+def main() -> None:
+    print("Times real time on one core, with both ports read: 4 paths, 30 dB; lost frames at 0 dB")
+    print("for 6 Mb/s to 15 dB for 54. SNR for 10% loss of 1,000-byte frames on one path.\n")
+    print_head("Mb/s", "14 bytes", "100 bytes", "1500 bytes", "100, weak", "SNR, dB")
+    for mbps, weak_db in zip(tx.RATES, np.linspace(0, 15, len(tx.RATES))):
+        loads = [(14, 30), (100, 30), (1500, 30), (100, weak_db)]
+        speeds = [speed(half_busy(mbps, length, snr_db, 4)) for length, snr_db in loads]
+        print_row(mbps, *speeds, sensitivity(mbps, 1000))
+    idle = simulation.noise(np.random.default_rng(1), DISTINCT_SAMPLES)
+    print(f"\nAn idle channel: {speed(idle):.1f} times real time.")
