@@ -13,6 +13,10 @@ namespace {
 //! Samples fed at a time: few enough to be searched while they are still in the cache.
 constexpr std::int64_t max_feed = 2048;
 
+//! The input buffer is made for two output items at the declared rate. Declaring this rate while
+//! buffers are allocated gets a roomy one, and with it fewer wake-ups and fewer overflows.
+constexpr std::uint64_t declared_decimation = 16384;
+
 } // namespace
 
 burst_block::burst_block(const waveform::sptr& kind,
@@ -23,6 +27,7 @@ burst_block::burst_block(const waveform::sptr& kind,
       d_pool(opt.threads, read_payload), d_payload_estimators(make_estimators(opt))
 {
     set_tag_propagation_policy(TPP_DONT);
+    set_relative_rate(1, declared_decimation);
 }
 
 void burst_block::read_payload(job& next, int worker)
@@ -76,6 +81,9 @@ void burst_block::apply_changes()
 
 bool burst_block::start()
 {
+    // With no output connected, the scheduler would wait for that many samples.
+    set_relative_rate(1, 1);
+
     // Both stop() and unlock() empty the buffers and reset their counts: a new stream begins.
     for (; !d_pool.empty(); d_pool.pop())
         d_pool.wait();
@@ -85,6 +93,12 @@ bool burst_block::start()
     d_backlog.clear();
     d_backlog_sent = 0;
     d_has_steps_left = false;
+    return true;
+}
+
+bool burst_block::stop()
+{
+    set_relative_rate(1, declared_decimation);
     return true;
 }
 

@@ -25,6 +25,7 @@ public:
     void set_options(const options& opt) override;
 
     bool start() override;
+    bool stop() override;
     void forecast(int noutput_items, gr_vector_int& required) override;
     int general_work(int noutput_items,
                      gr_vector_int& ninput_items,

@@ -68,7 +68,7 @@ void shift_and_scale(
 
 void energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
 {
-    const chunk_floats d;
+    const hn::CappedTag<float, 2 * chunk_step> d;
     const float* next = parts(values);
     for (int chunk = 0; chunk < n_chunks; ++chunk) {
         auto sum = hn::Zero(d);

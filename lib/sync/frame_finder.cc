@@ -2,6 +2,7 @@
 #include "sync/frame_finder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -95,7 +96,7 @@ bool frame_finder::next(found_frame& found)
             d_is_open = true;
             d_current_symbols = *n_symbols;
             d_current_end = d_current.end = place.start + d_format.symbol_start(*n_symbols);
-            d_current_evidence = place.evidence;
+            d_current_place = place;
             if (cuts_short)
                 return true;
         } else {
@@ -114,16 +115,34 @@ std::int64_t frame_finder::next_search_due() const
 void frame_finder::scan()
 {
     std::optional<detection> found = d_tools->search.scan(d_stream);
-    if (!found)
-        return;
-    if (found->arrival + d_format.fft_len() / 2 < d_current_end &&
-        found->evidence < std::min(lookalike_evidence, d_current_evidence / 2))
+    if (!found || is_part_of_current(*found))
         return;
     // A frame on the stream's first sample needs no room before it.
     if (found->arrival >= d_begin)
         found->start = std::max(found->start, d_begin);
     d_detected = found;
     ++n_detected;
+}
+
+bool frame_finder::is_part_of_current(const detection& found) const
+{
+    if (found.arrival + d_format.fft_len() / 2 >= d_current_end)
+        return false;
+    if (found.evidence < std::min(lookalike_evidence, d_current_place.evidence / 2))
+        return true;
+
+    // A symbol full of pilots may be the very same as a sync word.
+    const int n_words = d_format.n_sync_words();
+    const std::int64_t delay = found.arrival - d_current_place.arrival;
+    const auto cycle = static_cast<int>(d_format.cp_len().size());
+    const auto first = static_cast<int>(std::lround(
+        static_cast<double>(delay * cycle) / static_cast<double>(d_format.symbol_start(cycle))));
+    if (std::abs(delay - d_format.symbol_start(first)) > d_format.cp_len_at(0))
+        return false;
+    for (int row = std::max(0, first - n_words); row < first; ++row)
+        if (d_format.pilot_carriers_at(row).size() > d_format.occupied_carriers_at(row).size())
+            return true;
+    return false;
 }
 
 std::optional<int> frame_finder::read_header(const detection& place)

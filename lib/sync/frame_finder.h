@@ -71,6 +71,8 @@ private:
     //! The end of the samples that the next header, or else the next block, needs.
     std::int64_t next_search_due() const;
     void scan();
+    //! Whether this is not a new frame, but symbols of the current one that look like sync words.
+    bool is_part_of_current(const detection& found) const;
     //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.
     std::optional<int> read_header(const detection& place);
     std::optional<int> read_header(const detection& place, frame_estimator& estimator);
@@ -97,7 +99,7 @@ private:
     bool d_is_open = false;
     int d_current_symbols = 0;
     std::int64_t d_current_end = 0;
-    float d_current_evidence = 0;
+    detection d_current_place{};
 };
 
 } // namespace gr::sparsechan

@@ -15,6 +15,8 @@ namespace {
 
 //! With fewer sync cells, their products are too noisy to choose among the offsets.
 constexpr int min_cells_to_shortlist = 64;
+//! But to try more offsets than this in every block would be too slow.
+constexpr int max_offsets_to_try = 64;
 //! A chirp fits many offsets almost equally well.
 constexpr std::size_t max_shortlist = 32;
 //! The matched filter's output has unit power on noise.
@@ -61,9 +63,11 @@ preamble_search::preamble_search(const preamble& sync, double max_cfo)
       d_max_shift(static_cast<int>(
           std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2 - 1.0))),
       d_product_lag(static_cast<int>(std::lround(sync.carrier_step * d_bins_per_carrier))),
-      d_tries_every_shift(sync.n_cells < min_cells_to_shortlist), d_forward(d_block_len),
-      d_inverse(d_block_len), d_spectrum(2 * static_cast<std::size_t>(d_block_len)),
-      d_powers(d_block_len), d_peaks(n_offsets() + 2)
+      d_tries_every_shift(sync.n_cells < min_cells_to_shortlist &&
+                          n_offsets() <= max_offsets_to_try),
+      d_forward(d_block_len), d_inverse(d_block_len),
+      d_spectrum(2 * static_cast<std::size_t>(d_block_len)), d_powers(d_block_len),
+      d_peaks(n_offsets() + 2)
 {
     gr_complex* in = d_forward.get_inbuf();
     const gr_complex* out = d_forward.get_outbuf();

@@ -3,6 +3,7 @@
 
 #include <gnuradio/gr_complex.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -13,34 +14,42 @@ class sample_buffer
 {
 public:
     //! Empties the buffer. The next sample will have this \p position.
-    void restart(std::int64_t position)
-    {
-        d_samples.clear();
-        d_begin = position;
-    }
+    void restart(std::int64_t position) { d_begin = d_end = position; }
 
     void append(const gr_complex* samples, std::size_t count)
     {
-        d_samples.insert(d_samples.end(), samples, samples + count);
+        std::copy_n(samples, count, extend(count));
     }
-    void append_zeros(std::size_t count) { d_samples.resize(d_samples.size() + count); }
+    void append_zeros(std::size_t count) { std::fill_n(extend(count), count, gr_complex{}); }
 
     void release_before(std::int64_t position)
     {
         // Waiting until half can go keeps the cost of moving the rest constant per sample.
-        const std::int64_t count = position - d_begin;
-        if (count < end() - position)
+        if (position - d_begin <= d_end - position)
             return;
-        d_samples.erase(d_samples.begin(), d_samples.begin() + count);
+        std::copy(at(position), at(d_end), d_room.data());
         d_begin = position;
     }
 
-    const gr_complex* at(std::int64_t position) const { return &d_samples[position - d_begin]; }
-    std::int64_t end() const { return d_begin + static_cast<std::int64_t>(d_samples.size()); }
+    const gr_complex* at(std::int64_t position) const
+    {
+        return d_room.data() + (position - d_begin);
+    }
+    std::int64_t end() const { return d_end; }
 
 private:
-    std::vector<gr_complex> d_samples;
+    gr_complex* extend(std::size_t count)
+    {
+        const auto held = static_cast<std::size_t>(d_end - d_begin);
+        if (d_room.size() < held + count)
+            d_room.resize(held + count);
+        d_end += static_cast<std::int64_t>(count);
+        return d_room.data() + held;
+    }
+
+    std::vector<gr_complex> d_room;
     std::int64_t d_begin = 0;
+    std::int64_t d_end = 0;
 };
 
 } // namespace gr::sparsechan

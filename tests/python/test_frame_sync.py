@@ -77,6 +77,26 @@ def test_the_estimate_has_the_total_offset_and_the_position(name, rng):
         )
 
 
+@pytest.mark.parametrize("n_words", [1, 2])
+def test_pilots_that_repeat_a_sync_word_start_no_frame(n_words, rng):
+    words = make_format(64, 16, [(1, 0)] * n_words).sync_words
+    carriers = np.flatnonzero(words[-1]) - 32
+    fmt = sparsechan.frame_format(
+        64, 16, [carriers, carriers, []], [[], [], carriers],
+        [[], [], np.take(words[-1], carriers + 32)], words, sim.qam(4),
+    )
+    stream, starts, _ = frames_on_air(fmt, rng, 10, 20)
+    assert found_starts(stream, fmt) == pytest.approx(starts, abs=16)
+
+
+def test_a_narrow_sync_word_in_a_wide_fft(rng):
+    word = np.zeros(512, complex)
+    word[225:287] = rng.choice(sim.qam(4), 62)
+    fmt = sparsechan.frame_format(512, 36, [range(-150, 150)], [], [], [word], sim.qam(4))
+    stream, starts, _ = frames_on_air(fmt, rng, 10, 15, max_cfo=20)
+    assert found_starts(stream, fmt) == pytest.approx(starts, abs=36)
+
+
 def found_starts(stream, fmt=None):
     return np.array(receive(stream, sparsechan.frame_sync(fmt, FRAME_LEN)).values("sample_offset"))
 
