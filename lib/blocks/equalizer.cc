@@ -74,6 +74,7 @@ public:
         // The head of a frame that was going out is gone with what the buffers held.
         if (d_is_sending)
             finish_frame(*finished_job(/*wait=*/true));
+        end_work();
         return true;
     }
 
@@ -92,6 +93,7 @@ public:
         while (send_frames(std::exchange(is_idle, false)) &&
                feed({ /*cells=*/true, d_has_llrs, d_symbols.next, d_symbols.room })) {
         }
+        end_work();
         consume_each(items_taken());
         produce(symbol_port, static_cast<int>(d_symbols.offset - nitems_written(symbol_port)));
         if (d_has_llrs)

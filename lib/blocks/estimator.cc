@@ -35,6 +35,7 @@ public:
     {
         while (frame_job* job = finished_job(/*wait=*/true))
             retire(*job);
+        end_work();
         return true;
     }
 
@@ -53,6 +54,7 @@ public:
             while (frame_job* job = finished_job(std::exchange(is_idle, false)))
                 retire(*job);
         } while (feed());
+        end_work();
 
         const bool keeps_last = (in_frame() || has_jobs()) && items_waiting() == 0;
         const int n_passed = noutput_items - keeps_last;

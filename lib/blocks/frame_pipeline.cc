@@ -164,7 +164,7 @@ void frame_pipeline::retire(frame_job& job)
 {
     report(job);
     if (job.pdu)
-        d_port.publish(std::exchange(job.pdu, nullptr));
+        d_port.defer(std::exchange(job.pdu, nullptr));
     d_pool.pop();
 }
 

@@ -45,8 +45,8 @@ struct frame_job {
 /*!
  * \brief All that the estimator and the equalizer share: collect, estimate, publish, count.
  *
- * In a work call, a block calls begin_work(), then feed() until it says no, and takes each result
- * from finished_job() to retire().
+ * In a work call, a block calls begin_work(), then feed() until it says no, takes each result
+ * from finished_job() to retire(), and calls end_work().
  */
 class frame_pipeline : virtual public frame_stream
 {
@@ -75,8 +75,9 @@ protected:
     bool feed(const frame_outputs& outputs = {});
     //! The oldest frame, if it is done. It is waited for when asked, or when no more can be fed.
     frame_job* finished_job(bool wait);
-    //! Publishes and counts that frame.
+    //! Counts that frame, and publishes its estimate by end_work().
     void retire(frame_job& job);
+    void end_work() { d_port.flush(); }
 
     //! Unconsumed items that feed() has taken.
     int items_taken() const { return static_cast<int>(d_window.offset - d_owner.nitems_read(0)); }

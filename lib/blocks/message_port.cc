@@ -13,7 +13,7 @@ namespace gr::sparsechan {
 namespace {
 
 constexpr std::size_t max_queued_bytes = 8 << 20;
-constexpr std::size_t messages_between_checks = 16;
+constexpr std::size_t largest_burst = 32;
 constexpr int milliseconds_before_warning = 5000;
 
 //! Its thread has left the scheduler, so what is posted to it would only pile up.
@@ -39,24 +39,38 @@ bool message_port::connected()
         d_subscribers = subscribers;
         d_readers.clear();
         for (auto rest = subscribers; pmt::is_pair(rest); rest = pmt::cdr(rest))
-            d_readers.push_back(
-                { global_block_registry.block_lookup(pmt::caar(rest)), pmt::cdar(rest) });
+            d_readers.push_back({ std::dynamic_pointer_cast<gr::block>(
+                                      global_block_registry.block_lookup(pmt::caar(rest))),
+                                  pmt::cdar(rest) });
     }
     return !d_readers.empty();
 }
 
-void message_port::publish(const pmt::pmt_t& message)
+void message_port::publish(pmt::pmt_t message)
 {
-    if (!connected())
-        return;
-    for (const auto& [block, port] : d_readers)
-        if (const auto target = block.lock())
-            target->post(port, message);
+    defer(std::move(message));
+    flush();
+}
 
-    if (++d_published % messages_between_checks == 0)
+void message_port::defer(pmt::pmt_t message)
+{
+    d_deferred.push_back(std::move(message));
+    if (d_deferred.size() == largest_burst)
+        flush();
+}
+
+void message_port::flush()
+{
+    if (!d_deferred.empty() && connected()) {
         for (const auto& [block, port] : d_readers)
-            if (const auto target = std::dynamic_pointer_cast<gr::block>(block.lock()))
+            if (const auto target = block.lock())
+                for (const pmt::pmt_t& message : d_deferred)
+                    target->post(port, message);
+        for (const auto& [block, port] : d_readers)
+            if (const auto target = block.lock())
                 wait_for(*target, port);
+    }
+    d_deferred.clear();
 }
 
 void message_port::wait_for(gr::block& target, const pmt::pmt_t& port)

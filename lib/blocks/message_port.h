@@ -19,11 +19,17 @@ public:
 
     //! False when nothing reads the port: a message then need not be built.
     bool connected();
-    void publish(const pmt::pmt_t& message);
+    void publish(pmt::pmt_t message);
+    /*!
+     * Publishes later, with others. Waking a reader costs as much as a small frame, and a burst
+     * wakes it once. Call flush() before the work call returns.
+     */
+    void defer(pmt::pmt_t message);
+    void flush();
 
 private:
     struct reader {
-        std::weak_ptr<gr::basic_block> block;
+        std::weak_ptr<gr::block> block;
         pmt::pmt_t port;
     };
 
@@ -34,7 +40,7 @@ private:
     const std::size_t d_max_queued;
     pmt::pmt_t d_subscribers; //!< The list from which d_readers was made.
     std::vector<reader> d_readers;
-    std::size_t d_published = 0;
+    std::vector<pmt::pmt_t> d_deferred;
 };
 
 } // namespace gr::sparsechan

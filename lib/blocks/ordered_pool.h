@@ -129,11 +129,9 @@ private:
     static bool spin_until(Condition holds)
     {
         const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(30);
-        while (!holds()) {
+        while (!holds()) // No yield: on a busy machine that gives a whole time slice away.
             if (std::chrono::steady_clock::now() > end)
                 return false;
-            std::this_thread::yield();
-        }
         return true;
     }
 
