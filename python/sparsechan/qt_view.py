@@ -55,7 +55,10 @@ class ChannelView(QtWidgets.QWidget):
         self.caption.setSizePolicy(QtWidgets.QSizePolicy.Ignored, QtWidgets.QSizePolicy.Fixed)
         canvas = pg.GraphicsLayoutWidget()
         canvas.setBackground("w")
-        canvas.setMinimumSize(640, 420)
+        canvas.setMinimumSize(640, 480)
+        policy = self.sizePolicy()
+        policy.setVerticalStretch(1)  # spare room goes to the plots, not to sliders beside them
+        self.setSizePolicy(policy)
         column = QtWidgets.QVBoxLayout(self)
         column.addWidget(self.caption)
         column.addWidget(canvas)
@@ -77,13 +80,13 @@ class ChannelView(QtWidgets.QWidget):
         self._waterfall = add_plot(f"Paths over time (top {_RANGE_DB} dB)", 1, 0, rows=2)
         self._offsets = add_plot("Carrier offset", 1, 1)
         self._snrs = add_plot("SNR", 2, 1)
-        for row, stretch in enumerate((4, 3, 3)):
+        for row, stretch in enumerate((5, 3, 3)):
             canvas.ci.layout.setRowStretchFactor(row, stretch)
         for plot in (self._paths, self._spectrum, self._offsets, self._snrs):
             plot.showGrid(True, True, 0.15)
         self._paths.setLabel("left", "gain (dB)")
         self._spectrum.setLabel("left", "gain (dB)")
-        self._snrs.setLabel("left", "dB")
+        self._snrs.setLabel("left", "SNR (dB)")
         self._snrs.setLabel("bottom", "time (s)")
         self._waterfall.setLabel("left", "time (s)")
         self._waterfall.setYRange(-self._history, 0, padding=0)
@@ -126,11 +129,11 @@ class ChannelView(QtWidgets.QWidget):
         self._draw_trends(now, spacing)
 
     def _write_caption(self, estimate: Estimate, spacing: Optional[float]) -> None:
-        in_hz = f" ({pg.siFormat(estimate['cfo'] * spacing, 4, 'Hz')})" if spacing else ""
+        cfo = estimate["cfo"]
         parts = [
             f"paths: {len(estimate['delays'])}",
             f"SNR: {estimate['snr_db']:.1f} dB",
-            f"offset: {estimate['cfo']:+.4f} carriers{in_hz}",
+            f"offset: {pg.siFormat(cfo * spacing, 4, 'Hz') if spacing else f'{cfo:.4f} carriers'}",
             f"clock: {estimate['sfo_ppm']:+.1f} ppm",
         ]
         if "sender" in estimate:
@@ -142,8 +145,8 @@ class ChannelView(QtWidgets.QWidget):
         frequencies = (np.arange(len(response)) - len(response) // 2) * (spacing or 1)
         levels = decibels(response[used])
         self.response.setData(frequencies[used], levels)
-        low, high = _rounded_out(levels, 10)
-        self._spectrum.setYRange(max(low, high - 2 * _RANGE_DB), high, padding=0.02)
+        low, high = _rounded_out(levels, 5)
+        _set_y_range(self._spectrum, max(low, high - 2 * _RANGE_DB), high)
         _label(self._spectrum, "bottom", "frequency", "Hz" if spacing else None, "carriers")
 
     def _draw_paths(self, latest: Estimate, now: float, samp_rate: Optional[float]) -> None:
@@ -154,8 +157,9 @@ class ChannelView(QtWidgets.QWidget):
         )
         if not len(delays):
             return
-        first, last = _rounded_out(delays, 2.0 ** np.ceil(np.log2(max(np.ptp(delays) / 8, 2))))
         top, scale = _rounded_out(levels, 5)[1], 1 / (samp_rate or 1)
+        delays, levels, ages = (each[levels > top - _RANGE_DB] for each in (delays, levels, ages))
+        first, last = _rounded_out(delays, 2.0 ** np.ceil(np.log2(max(np.ptp(delays) / 8, 2))))
 
         x, y = latest["delays"] * scale, decibels(latest["gains"])
         feet = np.full_like(y, top - 2 * _RANGE_DB)
@@ -182,9 +186,18 @@ class ChannelView(QtWidgets.QWidget):
         ).T
         self.offset_dots.setData(times, offsets * (spacing or 1))
         self.snr_dots.setData(times, snrs)
-        self._offsets.setYRange(*np.multiply(_rounded_out(offsets, 0.005), spacing or 1))
-        self._snrs.setYRange(*_rounded_out(snrs, 5))
+        _set_y_range(self._offsets, *np.multiply(_rounded_out(offsets, 0.005), spacing or 1))
+        _set_y_range(self._snrs, *_rounded_out(snrs, 5))
         _label(self._offsets, "left", "offset", "Hz" if spacing else None, "carriers")
+
+
+def _set_y_range(plot: Any, low: float, high: float) -> None:
+    """Left to itself, pyqtgraph often labels a single tick of a short axis."""
+    widest = (high - low) / 2
+    decade = 10 ** np.floor(np.log10(widest))
+    spacing = max(step for step in (decade / 2, decade, 2 * decade, 5 * decade) if step <= widest)
+    plot.getAxis("left").setTickSpacing(levels=[(spacing, 0)])
+    plot.setYRange(low, high, padding=0.15)
 
 
 def _label(plot: Any, side: str, name: str, si_unit: Optional[str], other_unit: str) -> None:

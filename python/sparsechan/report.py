@@ -15,12 +15,13 @@ _PATHS_SHOWN = 4
 
 
 class Table(TextLog):
-    """Its columns are those that the first frame has."""
+    """The first frame tells which columns there are."""
 
     # key: heading, width, format
     _COLUMNS = {
         "offset": ("sample", 11, "d"),
         "n_symbols": ("symbols", 7, "d"),
+        "standard": ("kind", 6, ""),
         "rate_mbps": ("Mb/s", 4, "g"),
         "length": ("bytes", 5, "d"),
         "crc_ok": ("CRC", 3, ""),
@@ -30,6 +31,7 @@ class Table(TextLog):
         "sfo_ppm": ("clock ppm", 9, "+.1f"),
     }
     _NEED_VALID = ("snr_db", "cfo", "cfo_hz", "sfo_ppm")
+    _OF_LEGACY_WIFI = ("rate_mbps", "length", "crc_ok")
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
@@ -38,7 +40,8 @@ class Table(TextLog):
     def text(self, estimates: list[Estimate]) -> str:
         lines = []
         if estimates and not self._keys:
-            self._keys = [key for key in self._COLUMNS if key in estimates[0]]
+            sometimes = self._OF_LEGACY_WIFI if "standard" in estimates[0] else ()
+            self._keys = [key for key in self._COLUMNS if key in (*estimates[0], *sometimes)]
             headings = ["{0:>{1}}".format(*self._COLUMNS[key]) for key in self._keys]
             lines.append("  ".join([*headings, "paths: delay in samples (dB below the strongest)"]))
         for estimate in estimates:
@@ -53,7 +56,8 @@ class Table(TextLog):
     def _cell(self, key: str, estimate: Estimate) -> str:
         _, width, style = self._COLUMNS[key]
         value = estimate.get(key)
-        if value is None or (key in self._NEED_VALID and not estimate["valid"]):
+        undecoded = key in self._OF_LEGACY_WIFI and estimate.get("standard", "legacy") != "legacy"
+        if value is None or undecoded or (key in self._NEED_VALID and not estimate["valid"]):
             return "-".rjust(width)
         if key == "crc_ok":
             value = "ok" if value else "bad"

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Compiles each example with grcc and runs it under Xvfb, until it shows what it should."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import wifi_transmitter as wifi
+import yaml
+from gnuradio.sparsechan import simulation
+
+EXAMPLES = Path(__file__).parents[2] / "apps" / "examples"
+
+# What must come true of the running flowgraph, `top`.
+WORKS = {
+    "pilot_tags": "echo_lag(top) and abs(echo_lag(top) - 6.4 / 200e3) < 1e-6",
+    "stock_comparison": "100 < top.loss.arrived[0].sum() < top.loss.arrived[1].sum()",
+    "coded_link": "echo_lag(top) and 0 <= bit_errors(top) < 0.02",
+    "file_replay": "echo_lag(top) and open('estimates.csv').read().count(',ok,') > 10",
+    "wifi_live": "'from: ' in top.display.qwidget().caption.text()",
+}
+
+DRIVER = """
+import importlib, sys, time
+import numpy as np
+from PyQt5 import Qt
+from gnuradio import blocks
+
+def echo_lag(top):
+    delays, levels = top.display.qwidget().heads.getData()
+    return len(delays) > 1 and np.ptp(delays[np.argsort(levels)[-2:]])
+
+def bit_errors(top):
+    return np.mean(errors.data()) if errors.nitems_read(0) > 50_000 else -1
+
+name, condition = sys.argv[1:]
+application = Qt.QApplication([])
+top = getattr(importlib.import_module(name), name)()
+if hasattr(top, "errors"):
+    errors = blocks.vector_sink_b()
+    top.connect(top.errors, errors)
+top.start()
+top.show()
+deadline = time.monotonic() + 60
+while not (works := eval(condition)) and time.monotonic() < deadline:
+    application.processEvents()
+    time.sleep(0.05)
+top.close()
+sys.exit(not works)
+"""
+
+
+def with_a_file_for_a_radio(flowgraph):
+    radio = next(block for block in flowgraph["blocks"] if block["name"] == "radio")
+    assert radio["id"].startswith("soapy_")
+    radio.update(id="blocks_file_source", parameters={"file": "air.cf32", "repeat": "False"})
+    return flowgraph
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    read_end, write_end = os.pipe()
+    xvfb = subprocess.Popen(
+        ["env", "-u", "LD_PRELOAD", "Xvfb", "-displayfd", str(write_end), "-nolisten", "tcp"],
+        pass_fds=[write_end],
+    )
+    os.close(write_end)
+    with open(read_end) as pipe:
+        display = f":{int(pipe.readline())}"
+    environment = {**os.environ, "DISPLAY": display, "XDG_CONFIG_HOME": str(folder)}
+
+    def run(*command):
+        options = dict(cwd=folder, env=environment, text=True, timeout=180)
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+        assert done.returncode == 0 and "Traceback" not in done.stdout, done.stdout
+
+    try:
+        live = with_a_file_for_a_radio(yaml.safe_load((EXAMPLES / "wifi_live.grc").read_text()))
+        (folder / "wifi_file.grc").write_text(yaml.safe_dump(live))
+        run("grcc", "-o", folder, *EXAMPLES.glob("*.grc"), "wifi_file.grc")
+
+        rng = np.random.default_rng(0)
+        air = wifi.samples(wifi.legacy_cells(wifi.mac_frame(100, rng), 24), gap=400)
+        air += 0.01 * air.std() * simulation.noise(rng, len(air))
+        air.astype("<c8").tofile(folder / "air.cf32")
+        run(sys.executable, "record_packets.py")
+        yield run
+    finally:
+        xvfb.terminate()
+        xvfb.wait()
+
+
+def test_no_example_is_left_out():
+    assert {path.stem for path in EXAMPLES.glob("*.grc")} == {*WORKS, "record_packets"}
+
+
+@pytest.mark.parametrize("name", WORKS)
+def test_example_runs(run, name):
+    run(sys.executable, "-c", DRIVER, name, WORKS[name])
