@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gnuradio import blocks, gr, sparsechan
+import pmt
+from gnuradio import blocks, gr, pdu, sparsechan
 from gnuradio.sparsechan import simulation
 
 from workloads import print_head, print_row
@@ -38,8 +39,9 @@ def run(samples: np.ndarray, count: int, block: Any) -> float:
     for feeder in (source, head):
         feeder.set_min_output_buffer(0, 1 << 17)
     graph.connect(source, head, block)
+    reader = pdu.pdu_filter(pmt.PMT_NIL, pmt.PMT_T)
     for port in ("frames", "estimate") if isinstance(block, sparsechan.wifi_rx) else ():
-        graph.msg_connect(block, port, blocks.message_debug(), "store")
+        graph.msg_connect(block, port, reader, "pdus")
     start = time.process_time()
     graph.run()
     return time.process_time() - start
