@@ -43,6 +43,16 @@ bool is_rotated(const received_frame& frame, int symbol)
     return evidence > 0;
 }
 
+/*!
+ * Where only the code makes the data certain, knowing it improves an estimate by 1 to 3 dB.
+ * Elsewhere, and when the preamble is much of the frame, that would not repay the time.
+ */
+bool gains_from_known_data(const signal_field& signal, const channel_estimate& estimate)
+{
+    const double certain_snr_db = 5 + 3 * signal.rate().bits_per_cell;
+    return signal.data_symbols() >= 8 && estimate.snr_db < certain_snr_db;
+}
+
 class decoder : public frame_decoder
 {
 public:
@@ -81,10 +91,13 @@ public:
         }
         frame.equalize(estimator, format());
         decode_data(frame);
-        if (frame.crc_ok)
+        if (frame.crc_ok) {
             d_sender = sender_address(frame.bytes);
-        else if (!frame.estimate.valid())
+            if (gains_from_known_data(d_signal, frame.estimate))
+                estimate_from_known_data(frame, estimator);
+        } else if (!frame.estimate.valid()) {
             estimate_from_preamble(frame, estimator);
+        }
     }
 
     pmt::pmt_t describe(pmt::pmt_t dict) const override
@@ -140,10 +153,19 @@ private:
         return standard::legacy;
     }
 
+    void estimate_from_known_data(received_frame& frame, frame_estimator& estimator)
+    {
+        const int n_rows = d_signal.data_symbols();
+        d_data_cells.resize(static_cast<std::size_t>(n_rows) * fft_len);
+        d_codec.reencode(d_data_cells.data());
+        for (int row = 0; row < n_rows; ++row)
+            frame.view.pilots.push_back({ first_data_symbol + row, &d_data_cells[row * fft_len] });
+        estimator.compute(frame.view, frame.estimate);
+    }
+
     static void estimate_from_preamble(received_frame& frame, frame_estimator& estimator)
     {
         frame.view.n_symbols = first_data_symbol;
-        frame.view.pilots.resize(1);
         frame.view.constellations.clear();
         estimator.compute(frame.view, frame.estimate);
         frame.cells.clear();
@@ -153,6 +175,7 @@ private:
     codec d_codec;
     signal_field d_signal;
     std::array<gr_complex, fft_len> d_signal_cells{};
+    std::vector<gr_complex> d_data_cells;
     standard d_standard = standard::legacy;
     std::optional<std::string> d_sender;
 };

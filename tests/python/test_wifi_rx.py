@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pmt
 import pytest
+import sample_streams
 import wifi_transmitter as tx
 from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan import simulation as sim
@@ -73,9 +74,7 @@ def test_each_rate_through_multipath(mbps, rng):
         assert meta["offset"] == estimate["offset"]
 
 
-@pytest.mark.parametrize(
-    "mbps, snr_db", [(6, 1.5), (9, 4), (12, 4.5), (18, 7), (24, 10), (36, 13.5), (48, 17.5), (54, 19)]
-)
+@pytest.mark.parametrize("mbps, snr_db", zip(tx.RATES, (0.5, 3, 3.5, 6, 9, 12, 16.5, 18)))
 def test_sensitivity(mbps, snr_db, rng):
     sent = [tx.mac_frame(200, rng) for _ in range(30)]
     got = receive(send(sent, mbps, rng, snr_db=snr_db, cfo=-0.2)).frames
@@ -88,6 +87,19 @@ def test_the_estimate_uses_the_whole_frame(rng):
     (estimate,) = got.estimates
     assert error_db(estimate, ECHOES, start=200 + 160) < -10 - 22
     assert np.diff(estimate["delays"]) == pytest.approx(np.diff(ECHOES.delays), abs=0.1)
+
+
+def test_decoded_data_serves_as_pilots_in_a_weak_frame(rng):
+    """The same frames with a wrong FCS are estimated from undecided 16-QAM cells."""
+    sent = [tx.mac_frame(500, rng) for _ in range(40)]
+
+    def mean_error_db(frames):
+        samples = send(frames, 24, np.random.default_rng(1), snr_db=12, channel=ECHOES)
+        starts = 360 + len(samples) // len(frames) * np.arange(len(frames))
+        pairs = zip(receive(samples).estimates, starts, strict=True)
+        return np.mean([error_db(estimate, ECHOES, start) for estimate, start in pairs])
+
+    assert mean_error_db(sent) < mean_error_db([frame[:-4] + bytes(4) for frame in sent]) - 1
 
 
 @pytest.mark.parametrize("cfo_hz", [-600e3, -312.5e3, -156.25e3, 156.25e3, 470e3, 600e3])
@@ -110,7 +122,8 @@ def test_the_longest_frames_with_a_clock_offset(mbps, ppm, rng):
 def test_eight_bit_samples_with_a_dc_spur(rng):
     sent = [tx.mac_frame(300, rng) for _ in tx.RATES]
     samples = send(sent, list(tx.RATES), rng, cfo=0.15) * 25 + (4 - 3j)
-    assert receive(np.round(samples.view(np.float32)).clip(-128, 127).view(np.complex64)).frames == sent
+    rounded = np.round(samples.astype(complex).view(float)).clip(-128, 127).view(complex)
+    assert receive(rounded).frames == sent
 
 
 @pytest.mark.parametrize("mbps, backoff_db", [(6, -20), (12, -6), (24, 1), (54, 6)])
@@ -218,8 +231,7 @@ def test_a_stream_cut_in_mid_frame(rng):
 def test_a_gap_marked_by_a_fresh_rx_time(rng):
     sent = [tx.mac_frame(200, rng) for _ in range(2)]
     samples = np.r_[send(sent[:1], 6, rng)[:2000], send(sent[1:], 6, rng)]
-    time = pmt.make_tuple(pmt.from_uint64(50), pmt.from_double(0.25))
-    got = receive(samples, [gr.tag_utils.python_to_tag((2000, pmt.intern("rx_time"), time))])
+    got = receive(samples, [sample_streams.time_tag(2000, 50, 0.25)])
     assert got.frames == sent[1:] and got.block.frames_truncated() == 1
     seconds, fraction = got.frame_dicts[0]["rx_time"]
     assert seconds + fraction == pytest.approx(50.25 + 360 / 20e6, abs=16 / 20e6)
@@ -242,6 +254,12 @@ def test_chunks_and_threads_change_nothing(chunk, threads, rng):
     assert 0 < len(plain.frames) < len(plain.estimates) == len(sent)
     assert other.frames == plain.frames
     np.testing.assert_equal(other.estimates, plain.estimates)
+
+
+def test_frame_sync_cuts_frames_to_the_length_in_their_signal_field(rng):
+    samples = send([tx.mac_frame(100, rng)] * 2, [6, 54], rng)
+    cut = sample_streams.receive(samples, sparsechan.frame_sync(sparsechan.wifi_waveform()))
+    assert cut.values("frame_len") == [3 + 35, 3 + 4]
 
 
 @pytest.mark.parametrize("samp_rate", [0, -20e6, np.nan])
