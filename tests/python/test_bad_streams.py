@@ -226,15 +226,53 @@ def test_setters_from_another_thread(make):
     assert_is_frame(estimates[-1], (len(estimates) - 1) % 3)
 
 
+@pytest.mark.parametrize("fmt, n_symbols", [
+    (PACKET, 12), (sparsechan.frame_format(), 2), (sparsechan.frame_format(sync_words=()), 8),
+], ids=["packet", "sync words alone", "pilots alone"])
+def test_noise_is_valid_less_than_once_in_ten_thousand_frames(fmt, n_symbols):
+    rng, n_valid = np.random.default_rng(6), 0
+    for _ in range(6):
+        noise = rng.standard_normal((5000, n_symbols, 128), np.float32).view(np.complex64)
+        n_valid += sparsechan.estimate(noise, fmt, equalize=False).valid.sum()
+    assert n_valid < 3
+
+
+def output_of(script):
+    """Runs in a process of its own, for what concerns the whole process."""
+    start = "import pmt, resource; from gnuradio import blocks, gr, sparsechan\n"
+    done = subprocess.run([sys.executable, "-c", start + script], stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, timeout=streams.TIMEOUT)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
 def test_a_flood_of_bad_frames_gives_a_few_warnings():
-    script = """
-from gnuradio import blocks, gr, sparsechan
+    log = output_of("""
 gr.logging().set_default_level(gr.log_levels.warn)
 graph, block = gr.top_block(), sparsechan.estimator(frame_len=3)
 graph.connect(blocks.null_source(512), blocks.head(512, 3000), block)
 graph.run()
 assert block.invalid_frames() == 1000
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True,
-                          check=True, timeout=streams.TIMEOUT)
-    assert 1 <= (done.stdout + done.stderr).count("is not valid: silent") <= 10
+""")
+    assert 1 <= log.count("is not valid: silent") <= 10
+
+
+def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time():
+    log = output_of("""
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**30,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+for name, value in dict(fft_len=2**30, sync_words=range(2**40), constellation=range(2**40)).items():
+    try:
+        sparsechan.frame_format(**{name: value})
+    except ValueError as error:
+        print("refused", error)
+
+tag = gr.tag_utils.python_to_tag((0, pmt.intern("frame_len"), pmt.from_long(2**31 - 1), pmt.PMT_F))
+graph, block = gr.top_block(), sparsechan.equalizer()
+graph.connect(blocks.vector_source_c([1] * 64000, True, 64, [tag]), blocks.head(512, 4_000_000),
+              block, blocks.null_sink(512))
+graph.run()
+assert (block.invalid_frames(), block.stray_symbols()) == (4000, 4_000_000)
+""")
+    assert all(f"refused {name}: " in log for name in ("fft_len", "sync_words", "constellation"))

@@ -107,8 +107,8 @@ def test_a_packet_length_tag_leaves_out_the_empty_cells():
 
 
 def test_gr_fec_decodes_the_llrs():
-    n_bits, n_frames, rng = 480, 10, np.random.default_rng(0)
-    code = dict(k=7, rate=2, polys=[79, 109], mode=fec.CC_TAILBITING)
+    n_bits, n_frames, rng = 474, 10, np.random.default_rng(0)
+    code = dict(k=7, rate=2, polys=[79, 109], mode=fec.CC_TERMINATED)
     message = rng.integers(0, 2, n_bits * n_frames).tolist()
     graph, coded = gr.top_block(), blocks.vector_sink_b()
     encoder = fec.encoder(fec.cc_encoder_make(n_bits, **code), 1, 1)
@@ -123,7 +123,7 @@ def test_gr_fec_decodes_the_llrs():
     graph, block = gr.top_block(), sparsechan.equalizer(PACKET)
     decoded, llrs = blocks.vector_sink_b(), blocks.vector_sink_f()
     decoder = fec.extended_tagged_decoder(
-        fec.cc_decoder.make(n_bits, **code), lentagname="frame_len", mtu=n_bits // 8)
+        fec.cc_decoder.make(n_bits, **code), lentagname="frame_len", mtu=60)
     graph.connect(streams.source(*joined(received)), block, blocks.null_sink(512))
     graph.connect((block, 1), decoder, decoded)
     graph.connect((block, 1), llrs)
