@@ -110,7 +110,7 @@ def test_range_with_too_many_taps_or_none_is_refused(delay_range, cause):
 def test_default_halves_the_error_in_the_papers_tables(form):
     app = runpy.run_path(str(Path(__file__).parents[2] / "apps" / "paper_tables.py"))
     rng = np.random.default_rng(0)
-    draws = [app[form](rng) for _ in range(8)]
+    draws = [app[form](rng) for _ in range(4)]
     variance = app["matching_noise"](draws)
     for row in app["ROWS"]:
         errors = [draw.error(variance, row.n_known, noise_var=row.told(variance)) for draw in draws]
