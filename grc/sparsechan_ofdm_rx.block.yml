@@ -113,11 +113,13 @@ asserts:
 - ${ packet_len_key != '' }
 - ${ repr(sync_word1) in ('()', '[]', 'None') or len(sync_word1) == fft_len }
 - ${ repr(sync_word2) in ('()', '[]', 'None') or len(sync_word2) == fft_len }
+- ${ all(-(fft_len // 2) <= k < fft_len for sets in (occupied_carriers, pilot_carriers) if hasattr(sets, '__iter__') for each in sets for k in (each if hasattr(each, '__iter__') else [each])) }
 - ${ payload_mod.bps != 'None' or constellation is not None }
 - ${ samp_rate is None or samp_rate > 0 }
 - ${ opt is None or isinstance(opt, sparsechan.options) }
 
-# As in the stock block, a field that is left empty means the transmitter's default.
+# Empty pilots are the default ones only beside the default carriers, and likewise the second sync
+# word beside the first: otherwise they mean that there are none, as for the stock transmitter.
 templates:
   imports: from gnuradio import sparsechan
   make: |-
@@ -125,11 +127,19 @@ templates:
         fft_len=${fft_len},
         cp_len=${cp_len},
         packet_length_tag_key=${packet_len_key},
-        % for name in ('occupied_carriers', 'pilot_carriers', 'pilot_symbols', 'sync_word1', 'sync_word2'):
-        % if repr(context.get(name)()) not in ('()', '[]', 'None'):
-        ${name}=(${context.get(name)}),
+        % if repr(occupied_carriers()) not in ('()', '[]', 'None'):
+        occupied_carriers=(${occupied_carriers}),
         % endif
-        % endfor
+        % if any(repr(each()) not in ('()', '[]', 'None') for each in (occupied_carriers, pilot_carriers)):
+        pilot_carriers=(${pilot_carriers or ()}),
+        % endif
+        % if repr(pilot_symbols()) not in ('()', '[]', 'None'):
+        pilot_symbols=(${pilot_symbols}),
+        % endif
+        % if any(repr(each()) not in ('()', '[]', 'None') for each in (sync_word1, sync_word2)):
+        sync_word1=(${sync_word1 if repr(sync_word1()) not in ('()', '[]') else None}),
+        sync_word2=(${sync_word2 or ()}),
+        % endif
         bps_header=${header_mod.bps},
         bps_payload=${payload_mod.bps},
         % if payload_mod.bps == 'None':
@@ -153,7 +163,7 @@ documentation: |-
     estimate: a PDU for each frame with a good header. Its vector is the frequency response, DC in the middle. Its dictionary has crc_ok, the paths' delays (samples) and gains, cfo (carrier spacings), cfo_hz, snr_db, and offset (samples).
     symbols: a PDU of each frame's equalized payload cells.
 
-  Carriers, pilots and sync words: () is the transmitter's default, as in the stock blocks. For no pilots, enter ((),) as Pilot Carriers.
+  Carriers, pilots and sync words: None is the transmitter's default. So is (), except that beside your own carriers it means no pilots, and beside your own Sync Word 1 no second word.
   Constellation: with Other, a constellation object or its points, indexed by their bits.
   Sample Rate: in Hz, for cfo_hz and rx_time. None takes it from rx_rate tags.
   Options: the ID of an Estimator Options block, or None.

@@ -182,8 +182,16 @@ int delay_profile::best_start()
     const float peak = *std::max_element(d_profile.begin(), d_profile.end());
     const float floor = std::clamp(10 * noise, 0.003f * peak, 0.25f * peak);
 
+    // A tap beside a stronger one may be no more than the flank of its lobe.
+    const auto flank =
+        static_cast<float>(std::min(1.0, 1.2 * std::exp(-1.4 / (d_resolution * d_resolution))));
+    const auto excess = [&](int at) {
+        const float beside =
+            std::max(d_profile[std::max(at - 1, 0)], d_profile[std::min(at + 1, 2 * d_reach)]);
+        return d_profile[at] < flank * beside ? 0 : std::max(0.0f, d_profile[at] - floor);
+    };
+
     // Give up the weaker end until the rest fits in the prefix.
-    const auto excess = [&](int at) { return std::max(0.0f, d_profile[at] - floor); };
     int first = 0, last = 2 * d_reach;
     float lost_early = 0, lost_late = 0;
     while (first < last && (last - first > d_cp_len || excess(first) == 0 || excess(last) == 0)) {
@@ -196,7 +204,8 @@ int delay_profile::best_start()
             lost_late += excess(last--);
     }
     // Echoes too weak to see come late, so they get most of the room that is left.
-    return first - d_reach - (d_cp_len - (last - first)) / 3;
+    const int room = d_cp_len - (last - first);
+    return first - d_reach - std::min(room / 2, static_cast<int>((room + 2 * d_resolution) / 3));
 }
 
 } // namespace gr::sparsechan

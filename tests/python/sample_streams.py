@@ -5,22 +5,13 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-import pmt
 from gnuradio import blocks, digital, gr, sparsechan
 from gnuradio.sparsechan import simulation as sim
 
+from streams import finish, stored, tag, tags_of
+
 # The power of ofdm_tx's sync words at its default carriers.
 PREAMBLE_POWER = 52
-
-
-def tag(offset, key, value):
-    value = value if isinstance(value, pmt.pmt_base) else pmt.to_pmt(value)
-    return gr.tag_utils.python_to_tag((int(offset), pmt.intern(key), value, pmt.PMT_F))
-
-
-def time_tag(offset, seconds, fraction):
-    value = pmt.make_tuple(pmt.from_uint64(seconds), pmt.from_double(fraction))
-    return tag(offset, "rx_time", value)
 
 
 def random_payloads(rng, sizes):
@@ -34,7 +25,8 @@ def stock_bursts(payloads, **settings):
     graph, sink = gr.top_block(), blocks.vector_sink_c()
     source = blocks.vector_source_b(list(b"".join(payloads)), False, 1, tags)
     graph.connect(source, digital.ofdm_tx(**settings), sink)
-    graph.run()
+    graph.start()
+    finish(graph)
     bursts = np.split(np.array(sink.data()), [each.offset for each in sink.tags()][1:])
     assert len(bursts) == len(payloads)
     return bursts
@@ -92,7 +84,7 @@ class Output:
 class Bench:
     """Samples through a chain of blocks, whose last has the port `estimate` if any has."""
 
-    def __init__(self, samples, *chain, tags=(), chunk=None, repeat=False):
+    def __init__(self, samples, *chain, tags=(), chunk=None, repeat=False, listen=True):
         samples = np.asarray(samples, np.complex64).tolist()
         self.source = blocks.vector_source_c(samples, repeat, 1, list(tags))
         size = chain[-1].output_signature().sizeof_stream_item(0)
@@ -100,7 +92,7 @@ class Bench:
         self.store, self.graph = blocks.message_debug(), gr.top_block()
         valve = blocks.copy(8)
         self.graph.connect(self.source, valve, *chain, self.sink)
-        if not isinstance(chain[-1], sparsechan.frame_sync):
+        if listen and not isinstance(chain[-1], sparsechan.frame_sync):
             self.graph.msg_connect(chain[-1], "estimate", self.store, "store")
         if chunk:
             valve.set_max_noutput_items(chunk)
@@ -108,13 +100,13 @@ class Bench:
 
     def output(self):
         kind = np.uint8 if isinstance(self.sink, blocks.vector_sink_b) else np.complex64
-        tags = [(each.offset, str(each.key), pmt.to_python(each.value)) for each in self.sink.tags()]
-        messages = [self.store.get_message(index) for index in range(self.store.num_messages())]
-        estimates = [sparsechan.to_dict(message) for message in messages]
-        return Output(np.array(self.sink.data(), kind), tags, estimates)
+        return Output(np.array(self.sink.data(), kind), tags_of(self.sink), stored(self.store))
+
+    def run(self):
+        self.graph.start()
+        finish(self.graph)
+        return self.output()
 
 
 def receive(samples, *chain, **settings):
-    bench = Bench(samples, *chain, **settings)
-    bench.graph.run()
-    return bench.output()
+    return Bench(samples, *chain, **settings).run()

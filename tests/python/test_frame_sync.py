@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation as sim
-from sample_streams import on_air, own_burst, receive, time_tag
+
+from sample_streams import on_air, own_burst, receive
+from streams import rx_time
 
 FRAME_LEN = 8
 
@@ -160,7 +162,7 @@ def test_a_header_gives_the_length_and_rx_time_reaches_the_equalizer(rng):
     stream = on_air([own_burst(rng.bytes(size)) for size in (2, 20, 200)], rng, cfo=-2.2)
     waveform = sparsechan.packet_waveform()
     chain = sparsechan.frame_sync(waveform, samp_rate=1e3), sparsechan.equalizer(waveform.format)
-    got = receive(stream, *chain, tags=[time_tag(0, 100, 0.25)])
+    got = receive(stream, *chain, tags=[rx_time(0, 100, 0.25)])
     assert [each["n_symbols"] for each in got.estimates] == [4, 7, 37]
     for estimate in got.estimates:
         assert estimate["cfo_hz"] == pytest.approx(-2.2e3 / 64, abs=0.2)

@@ -2,6 +2,7 @@
 """ofdm_rx against GNU Radio's own transmitter, and against what its own receiver gets wrong."""
 
 import inspect
+import math
 import re
 
 import numpy as np
@@ -9,10 +10,11 @@ import pmt
 import pytest
 from gnuradio import blocks, digital, sparsechan
 from gnuradio.sparsechan import simulation as sim
+
 from sample_streams import (
     PREAMBLE_POWER, Bench, header_bits, on_air, own_burst, random_payloads, receive, stock_bursts,
-    tag,
 )
+from streams import tag, tags_of
 
 ECHOES = (0.9, 0, 0.3j, 0, 0, -0.2, 0, 0, 0, 0.1)
 
@@ -45,6 +47,7 @@ WIDE, NARROW = list(range(-24, 0)) + list(range(1, 25)), list(range(20, -20, -1)
 SETTINGS = {
     "defaults": {},
     "qpsk scrambled": dict(bps_payload=2, scramble_bits=True),
+    "rolloff": dict(rolloff=4, bps_payload=3),
     "qpsk header": dict(bps_header=2, bps_payload=3, scramble_bits=True),
     "8psk header": dict(bps_header=3, bps_payload=2),
     "one sync word": dict(sync_word2=()),
@@ -68,6 +71,7 @@ def test_receives_the_stock_transmitter(name, rng):
     payloads = random_payloads(rng, [1, 2, 8, 20, 33, 50, 96])
     bursts = stock_bursts(payloads, **settings)
     stream = on_air(bursts, rng, cfo=1.3, taps=ECHOES, fft_len=settings.get("fft_len", 64))
+    settings = {key: value for key, value in settings.items() if key != "rolloff"}
     got = receive(stream, sparsechan.ofdm_rx(**settings))
     assert got.packets() == payloads
     assert got.values("packet_num") == list(range(len(payloads)))
@@ -94,16 +98,23 @@ def test_gives_the_stock_bytes_and_tags(rng):
     bench = Bench(stream, sparsechan.ofdm_rx())
     stock_sink = blocks.vector_sink_b()
     bench.graph.connect(bench.source, digital.ofdm_rx(**keys), stock_sink)
-    bench.graph.run()
+    bench.run()
     assert ours.items.tolist() == stock_sink.data() and len(ours.items) == 150
-    stock_tags = {(each.offset, str(each.key), pmt.to_python(each.value)) for each in stock_sink.tags()}
-    assert set(ours.tags) == stock_tags
+    assert ours.tags == tags_of(stock_sink)
 
 
 @pytest.mark.parametrize("points", [digital.constellation_16qam().points(), sim.qam(64)], ids=len)
 def test_any_constellation(points, rng):
     payloads = random_payloads(rng, [7, 100, 301])
     stream = on_air([own_burst(each, points) for each in payloads], rng, 35, taps=ECHOES)
+    assert receive(stream, sparsechan.ofdm_rx(constellation=points)).packets() == payloads
+
+
+@pytest.mark.parametrize("first, last", [(1, 0.6j), (0.1, 1)])
+def test_paths_a_whole_prefix_apart_do_not_interfere(first, last, rng):
+    payloads, points = random_payloads(rng, [200] * 5), sim.qam(256)
+    taps = [first] + [0] * 15 + [last]
+    stream = on_air([own_burst(each, points) for each in payloads], rng, 45, cfo=0.3, taps=taps)
     assert receive(stream, sparsechan.ofdm_rx(constellation=points)).packets() == payloads
 
 
@@ -131,13 +142,11 @@ def test_the_estimate_places_each_path_in_the_stream(rng):
 
 
 def test_loses_less_than_a_genie_with_one_decibel_more_noise(rng):
-    from scipy.special import erfc
-
     snr_db, count, size = 7.5, 200, 60
     payloads = random_payloads(rng, [size] * count)
     stream = on_air([own_burst(each) for each in payloads], rng, snr_db, cfo=0.2)
     got = receive(stream, sparsechan.ofdm_rx()).packets()
-    bit_error = erfc(np.sqrt(10 ** ((snr_db - 1) / 10) * 64 / PREAMBLE_POWER)) / 2
+    bit_error = math.erfc(np.sqrt(10 ** ((snr_db - 1) / 10) * 64 / PREAMBLE_POWER)) / 2
     assert set(got) <= set(payloads)
     assert len(got) > count * (1 - bit_error) ** (8 * size + 64)
 
@@ -180,7 +189,8 @@ def test_8psk_at_every_length_of_padding(rng):
 @pytest.mark.parametrize("gap", [0, 300])
 @pytest.mark.parametrize(
     "header, bad_headers, bad_crcs",
-    [([1, 0] * 16, 1, 0), (header_bits(0), 1, 0), (header_bits(4095), 0, 1), (header_bits(9), 0, 1)],
+    [([1, 0] * 16, 1, 0), (header_bits(0), 1, 0),
+     (header_bits(4095), 0, 1), (header_bits(9), 0, 1)],
     ids=["garbage", "empty", "too long", "too short"],
 )
 def test_a_bad_header_hides_no_weaker_frame(header, bad_headers, bad_crcs, gap, rng):
@@ -209,12 +219,21 @@ def test_packets_arrive_over_a_dc_offset(level, rng):
     assert receive(stream, sparsechan.ofdm_rx(bps_payload=4)).packets() == payloads
 
 
+def test_packets_arrive_with_no_reader_of_estimates(rng):
+    """The first try at such a payload is a quick one, which this channel often defeats."""
+    payloads = random_payloads(rng, [300] * 60)
+    stream = on_air([own_burst(each) for each in payloads], rng, 11, cfo=0.1, taps=ECHOES)
+    heard = receive(stream, sparsechan.ofdm_rx()).packets()
+    unheard = receive(stream, sparsechan.ofdm_rx(), listen=False).packets()
+    assert set(payloads) >= set(unheard) >= set(heard) and 10 < len(heard) < 60
+
+
 def test_the_symbols_port_has_the_payload_cells(rng):
     points = sim.qam(16)
     receiver, store = sparsechan.ofdm_rx(constellation=points), blocks.message_debug()
     bench = Bench(on_air([own_burst(b"\x21" * 50, points)], rng, 40, taps=ECHOES), receiver)
     bench.graph.msg_connect(receiver, "symbols", store, "store")
-    bench.graph.run()
+    bench.run()
     cells = pmt.c32vector_elements(pmt.cdr(store.get_message(0)))
     assert len(cells) == 108
     assert cells[:100] == pytest.approx([points[1], points[2]] * 50, abs=0.1)

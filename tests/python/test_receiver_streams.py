@@ -2,12 +2,13 @@
 """The receivers' common base on broken streams, and under a scheduler that stops and starts."""
 
 import threading
-import time
 
 import numpy as np
 import pytest
 from gnuradio import blocks, gr, pdu, sparsechan
-from sample_streams import Bench, on_air, own_burst, random_payloads, receive, tag, time_tag
+
+from sample_streams import Bench, on_air, own_burst, random_payloads, receive
+from streams import finish, rx_time, tag, wait_until
 
 RATE = 1e6
 SPACING = 200 + 11 * 80  # of the frames below
@@ -19,13 +20,6 @@ def link():
     rng = np.random.default_rng(8)
     payloads = random_payloads(rng, [40] * 3)
     return payloads, on_air([own_burst(each) for each in payloads], rng, cfo=0.3)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 3e38, 1e-42, 0])
@@ -52,7 +46,7 @@ def test_a_fresh_rx_time_marks_a_gap(chunk, link):
     payloads, stream = link
     gap = SPACING + 700
     stream = np.r_[stream[:gap], stream[2 * SPACING + 200:]]
-    tags = [time_tag(0, 5, 0.9999), tag(0, "rx_rate", RATE), time_tag(gap, 9, 0.5)]
+    tags = [rx_time(0, 5, 0.9999), tag(0, "rx_rate", RATE), rx_time(gap, 9, 0.5)]
     got = receive(stream, sparsechan.ofdm_rx(), tags=tags, chunk=chunk)
     assert got.packets() == payloads[::2]
     first, cut, last = got.estimates
@@ -64,7 +58,7 @@ def test_a_fresh_rx_time_marks_a_gap(chunk, link):
 
 def test_an_rx_time_that_follows_on_is_no_gap(link):
     payloads, stream = link
-    tags = [time_tag(at, 5, at / RATE) for at in range(0, len(stream), 500)]
+    tags = [rx_time(at, 5, at / RATE) for at in range(0, len(stream), 500)]
     got = receive(stream, sparsechan.ofdm_rx(samp_rate=RATE), tags=tags)
     assert got.packets() == payloads
     assert [each["rx_time"][1] * RATE for each in got.estimates] == pytest.approx(
@@ -91,7 +85,8 @@ def test_estimates_alone_with_threads(threads, link):
     graph, store = gr.top_block(), blocks.message_debug()
     graph.connect(blocks.vector_source_c(link[1].tolist()), receiver)
     graph.msg_connect(receiver, "estimate", store, "store")
-    graph.run()
+    graph.start()
+    finish(graph)
     assert store.num_messages() == 3
 
 
@@ -117,7 +112,7 @@ def test_a_second_run_is_like_the_first(link):
     bench = Bench(stream[:2 * SPACING + 600], sparsechan.ofdm_rx())
     for _ in range(2):
         bench.source.rewind()
-        bench.graph.run()
+        bench.run()
     got = bench.output()
     assert got.items.tobytes() == b"".join(payloads[:2] * 2)
     assert [each["offset"] for each in got.estimates[:3]] == [
@@ -166,5 +161,5 @@ def test_a_stop_in_mid_stream_leaves_nothing_behind_with_threads(link):
     bench.sink.reset()
     bench.source.set_repeat(False)
     bench.source.rewind()
-    bench.graph.run()
+    bench.run()
     assert bench.output().packets() == payloads

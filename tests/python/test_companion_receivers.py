@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""frame_sync and ofdm_rx as Companion checks and generates them, behind the stock transmitter."""
+
+import pytest
+
+import streams
+from test_companion_blocks import generated, make_graph, platform  # noqa: F401
+
+# The stock block does not run on the empty fields that it starts with.
+STOCK_LAYOUT = {
+    **{name: f"digital.ofdm_txrx._def_{name}"
+       for name in ("occupied_carriers", "pilot_carriers", "pilot_symbols")},
+    "sync_word1": "None", "sync_word2": "None",
+}
+NO_PILOTS = {"pilot_carriers": "((),)", "pilot_symbols": "((),)"}
+ONE_WORD = {"sync_word1": "[0, 0] * 3 + [x for k in range(26) for x in (0, (-1) ** (k ** 3 % 11))]"
+                          " + [0] * 6", "sync_word2": "()"}
+
+
+def run_link(platform, folder, kind, parameters, sink, sent=(), **others):  # noqa: F811
+    """Sends three packets of 50 bytes to the block, and returns the flowgraph when it has ended."""
+    blocks = {
+        "source": ("blocks_vector_source_x",
+                   {"type": "byte", "vector": "list(range(150))", "repeat": "False"}),
+        "framer": ("blocks_stream_to_tagged_stream",
+                   {"type": "byte", "packet_len": "50", "len_tag_key": '"length"'}),
+        "tx": ("digital_ofdm_tx", {**STOCK_LAYOUT, **dict(sent)}),
+        "rx": (kind, parameters),
+        "sink": ("blocks_vector_sink_x", sink),
+    }
+    connections = [[a, "0", b, "0"] for a, b in zip(blocks, list(blocks)[1:])]
+    blocks.update(others, rate=("variable", {"value": "1e6"}))
+    top = generated(platform, make_graph(platform, blocks, connections), folder)
+    top.set_rate(2e6)
+    top.start()
+    streams.finish(top)
+    return top
+
+
+@pytest.mark.parametrize("sent, received", [
+    ({}, {}),
+    ({"payload_mod": '"8-PSK"', "scramble_bits": "True"},) * 2,
+    ({"occupied_carriers": "(list(range(-20, 21)),)", **NO_PILOTS},
+     {"occupied_carriers": "range(-20, 21)"}),
+    (NO_PILOTS, NO_PILOTS),
+    (ONE_WORD, ONE_WORD),
+    ({"payload_mod": '"BPSK"'},
+     {"payload_mod": '"other"', "constellation": "-1, 1", "samp_rate": "rate", "opt": "opt"}),
+])
+def test_ofdm_rx_takes_the_stock_settings(platform, tmp_path, sent, received):  # noqa: F811
+    top = run_link(platform, tmp_path, "sparsechan_ofdm_rx", received, {"type": "byte"}, sent,
+                   opt=("sparsechan_options", {"max_cfo": "rate / 1e6"}))
+    assert top.sink.data() == list(range(150))
+
+
+@pytest.mark.parametrize("parameters, lengths", [
+    ({}, [12] * 3),
+    ({"fmt": "fmt", "frame_len": "5", "max_cfo": "rate / 1e6", "samp_rate": "rate"}, [5] * 3),
+    ({"length_from": "packet"}, [12] * 3),
+    ({"length_from": "wifi"}, []),
+])
+def test_frame_sync_finds_the_length(platform, tmp_path, parameters, lengths):  # noqa: F811
+    top = run_link(platform, tmp_path, "sparsechan_frame_sync", parameters,
+                   {"type": "complex", "vlen": "64"}, fmt=("sparsechan_frame_format", {}))
+    assert [value for _, key, value in streams.tags_of(top.sink) if key == "frame_len"] == lengths
+
+
+@pytest.mark.parametrize("kind, parameters, reason", [
+    ("frame_sync", {"frame_len": "1"}, "<= frame_len"),
+    ("frame_sync", {"max_cfo": "-1"}, "max_cfo >= 0"),
+    ("ofdm_rx", {"sync_word1": "[1, 2]"}, "len(sync_word1) == fft_len"),
+    ("ofdm_rx", {"payload_mod": '"other"'}, "constellation is not None"),
+    ("ofdm_rx", {"pilot_carriers": "1, 99"}, "<= k < fft_len"),
+])
+def test_a_bad_value_turns_red_with_a_reason(platform, kind, parameters, reason):  # noqa: F811
+    graph = make_graph(platform, {"tested": (f"sparsechan_{kind}", parameters)})
+    assert reason in "".join(graph.get_block("tested").get_error_messages())
