@@ -35,11 +35,16 @@ const pmt::pmt_t& receiver_base::estimate_pdu()
     static const pmt::pmt_t sample_offset = pmt::intern("sample_offset");
     if (!d_pdu) {
         const received_frame& frame = d_job->frame;
-        const pmt::pmt_t pdu =
-            make_estimate_pdu(frame.estimate, frame.offset, d_job->samp_rate, d_job->tags,
-                              { { crc_ok, pmt::from_bool(frame.crc_ok) },
-                                { sample_offset, pmt::from_uint64(frame.offset) } });
-        d_pdu = pmt::cons(d_job->decoder->describe(pmt::car(pdu)), pmt::cdr(pdu));
+        // The header's fields go in as tags: adding to the finished dictionary would search it.
+        std::vector<tag_t> tags = d_job->tags;
+        for (pmt::pmt_t rest = d_job->decoder->describe(pmt::make_dict()); pmt::is_pair(rest);
+             rest = pmt::cdr(rest)) {
+            tags.emplace_back().key = pmt::caar(rest);
+            tags.back().value = pmt::cdar(rest);
+        }
+        d_pdu = make_estimate_pdu(frame.estimate, frame.offset, d_job->samp_rate, tags,
+                                  { { crc_ok, pmt::from_bool(frame.crc_ok) },
+                                    { sample_offset, pmt::from_uint64(frame.offset) } });
     }
     return d_pdu;
 }

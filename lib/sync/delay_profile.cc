@@ -174,11 +174,12 @@ int delay_profile::best_start()
     transform(d_tapered_weights);
 
     // What stands out from both the noise and the side lobes is a path.
-    const gr_complex* taps = d_inverse.get_outbuf();
-    d_scratch.resize(d_fft_len / d_carrier_step);
-    std::transform(taps, taps + d_scratch.size(), d_scratch.begin(),
-                   [](gr_complex tap) { return std::norm(tap); });
-    const float noise = median_of(d_scratch) / static_cast<float>(d_scratch.size());
+    const int period = d_fft_len / d_carrier_step;
+    const int stride = std::max(2, period / 128); // Neighbours are much alike.
+    d_scratch.clear();
+    for (int delay = 0; delay < period; delay += stride)
+        d_scratch.push_back(std::norm(d_inverse.get_outbuf()[delay]));
+    const float noise = median_of(d_scratch) / static_cast<float>(period);
     const float peak = *std::max_element(d_profile.begin(), d_profile.end());
     const float floor = std::clamp(10 * noise, 0.003f * peak, 0.25f * peak);
 
