@@ -106,9 +106,25 @@ def test_range_with_too_many_taps_or_none_is_refused(delay_range, cause):
         sparsechan.estimator(fmt, options(prior=prior.laplace, delay_range=delay_range))
 
 
+@pytest.fixture(scope="module")
+def app():
+    return runpy.run_path(str(Path(__file__).parents[2] / "apps" / "paper_tables.py"))
+
+
+@pytest.mark.parametrize(
+    "kind, n_known", [(prior.none, 64), (prior.laplace, 64), (prior.laplace, 40)]
+)
+def test_offset_of_one_symbol_holds_though_the_taps_can_mimic_it(app, kind, n_known):
+    rng, opt = np.random.default_rng(0), options(prior=kind, delay_range=(0, 39))
+    for draw in (app["OfdmDraw"](rng) for _ in range(20)):
+        pilots = draw.pilots * (draw.rank < n_known)
+        found = sparsechan.estimate(draw.y(0.016, n_known), draw.fmt, opt, pilots, time_domain=True)
+        assert found.valid
+        assert found.cfo == pytest.approx(draw.epsilon[0], abs=0.1)
+
+
 @pytest.mark.parametrize("form", ["RealDraw", "OfdmDraw"])
-def test_default_halves_the_error_in_the_papers_tables(form):
-    app = runpy.run_path(str(Path(__file__).parents[2] / "apps" / "paper_tables.py"))
+def test_default_halves_the_error_in_the_papers_tables(app, form):
     rng = np.random.default_rng(0)
     draws = [app[form](rng) for _ in range(4)]
     variance = app["matching_noise"](draws)
