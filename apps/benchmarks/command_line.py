@@ -13,7 +13,7 @@ from gnuradio.sparsechan import simulation
 from workloads import least, print_head, print_row
 
 N_SYMBOLS, N_DISTINCT, COUNTS = 12, 100, (100, 2000, 20_000)
-OUTPUTS = {
+OUTPUTS: dict[str, list[str]] = {
     "none": ["--quiet"],
     "table": [],
     "JSON lines": ["--json"],

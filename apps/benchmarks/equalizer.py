@@ -52,7 +52,7 @@ def one_round(load: Workload) -> list[float]:
 
 
 def main() -> None:
-    print(f"Msamples per CPU second, prefixes included; QPSK at 20 dB, 4 paths; median of {ROUNDS}.")
+    print(f"Msamples per CPU second, with prefixes; QPSK at 20 dB, 4 paths; median of {ROUNDS}.")
     print("The last column is the estimator with a stock block reading its messages.\n")
     print_head("frame", "stock", "equalizer", "x stock", "with LLRs", "estimator", "messages")
     for fft_len, n_symbols in ((64, 12), (64, 50), (1024, 14)):

@@ -71,10 +71,14 @@ public:
     bool start() override
     {
         begin_stream();
-        // The head of a frame that was going out is gone with what the buffers held.
-        if (d_is_sending)
-            finish_frame(*finished_job(/*wait=*/true));
-        end_work();
+        return true;
+    }
+
+    //! Symbols that are not out yet go the way of those in the buffers, which a restart empties.
+    bool stop() override
+    {
+        retire_all();
+        reset_outputs();
         return true;
     }
 
@@ -135,16 +139,16 @@ private:
                 !d_has_llrs || d_llrs.send(job->llrs.data(), static_cast<int>(job->llrs.size()));
             if (!symbols_are_out || !llrs_are_out)
                 return false;
-            finish_frame(*job);
+            retire(*job);
+            reset_outputs();
         }
         return true;
     }
 
-    void finish_frame(frame_job& job)
+    void reset_outputs()
     {
         d_is_sending = false;
         d_symbols.n_sent = d_llrs.n_sent = 0;
-        retire(job);
     }
 
     //! The tags of the sync words move to the first symbol that is left, but for their pilots.

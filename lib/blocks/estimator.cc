@@ -33,9 +33,7 @@ public:
 
     bool stop() override
     {
-        while (frame_job* job = finished_job(/*wait=*/true))
-            retire(*job);
-        end_work();
+        retire_all();
         return true;
     }
 

@@ -70,6 +70,15 @@ void frame_pipeline::begin_stream()
     d_window.offset = d_window.end = d_owner.nitems_read(0);
 }
 
+void frame_pipeline::retire_all()
+{
+    d_port.set_waits(false);
+    while (frame_job* job = finished_job(/*wait=*/true))
+        retire(*job);
+    d_port.flush();
+    d_port.set_waits(true);
+}
+
 bool frame_pipeline::begin_work(const void* items, int count)
 {
     const int taken = items_taken();

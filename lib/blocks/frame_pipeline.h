@@ -69,6 +69,8 @@ protected:
 
     //! For start(). After unlock() too, the scheduler has emptied the buffers and counts from 0.
     void begin_stream();
+    //! For stop(): publishes the estimates of the frames in flight.
+    void retire_all();
     //! Opens the first \p count unconsumed items. Says whether any of them is new.
     bool begin_work(const void* items, int count);
     //! Sends the next frame off to be estimated. False when the input has no further one.

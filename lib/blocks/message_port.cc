@@ -67,7 +67,7 @@ void message_port::flush()
                 for (const pmt::pmt_t& message : d_deferred)
                     target->post(port, message);
         for (const auto& [block, port] : d_readers)
-            if (const auto target = block.lock())
+            if (const auto target = block.lock(); target && d_waits)
                 wait_for(*target, port);
     }
     d_deferred.clear();

@@ -26,6 +26,8 @@ public:
      */
     void defer(pmt::pmt_t message);
     void flush();
+    //! Turn waiting off to publish from stop(): by then the readers may have stopped too.
+    void set_waits(bool waits) { d_waits = waits; }
 
 private:
     struct reader {
@@ -41,6 +43,7 @@ private:
     pmt::pmt_t d_subscribers; //!< The list from which d_readers was made.
     std::vector<reader> d_readers;
     std::vector<pmt::pmt_t> d_deferred;
+    bool d_waits = true;
 };
 
 } // namespace gr::sparsechan

@@ -164,6 +164,18 @@ def test_a_slow_reader_holds_the_block_up_and_loses_nothing():
     assert reader.backlog < 2100 and reader.count == 6000
 
 
+def test_a_block_that_is_held_up_can_be_stopped_with_frames_in_its_threads():
+    block = sparsechan.estimator(PACKET, sparsechan.options(threads=2), frame_len=12)
+    graph, reader = gr.top_block(), SlowReader(block)
+    graph.connect(streams.source(STREAM, repeat=True), block)
+    graph.msg_connect(block, "estimate", reader, "in")
+    graph.start()
+    streams.wait_until(lambda: block.frames() > 2048)
+    graph.stop()
+    streams.finish(graph)
+    assert block.frames() >= reader.count > 0
+
+
 def test_a_reader_that_has_ended_does_not_hold_the_block_up():
     brief, lasting = (sparsechan.estimator(PACKET, frame_len=1) for _ in range(2))
     graph, store = gr.top_block(), blocks.message_debug()
