@@ -187,6 +187,7 @@ def _advice(args: argparse.Namespace, recording: Recording, summary: Summary) ->
             checks.append(
                 "that each annotation starts at the first sample of a frame's first prefix"
             )
+            checks.append("that the annotations are frames at all: --search passes them over")
     checks += [
         "the sample format (--format), and that I and Q are not swapped",
         "that the sample rate is the transmitter's, and the signal is in the middle of the band",

@@ -5,9 +5,10 @@ import csv
 import io
 import json
 import os
+import zipfile
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import IO, Any, Union
+from typing import IO, Any, Optional, Union
 
 import numpy as np
 
@@ -174,6 +175,7 @@ class NpzLog(Log):
         self._folder = Path(file.name).parent  # the temporary folder may be in memory
         self._columns: dict[str, _Column] = {}
         self._n_rows = 0
+        self._n_saved: Optional[int] = None
 
     def write(self, estimates: list[Estimate]) -> None:
         rows = [{**estimate, "n_paths": len(estimate["delays"])} for estimate in estimates]
@@ -185,8 +187,9 @@ class NpzLog(Log):
         self._n_rows += len(rows)
 
     def save(self) -> None:
-        import zipfile
-
+        if self._n_saved == self._n_rows:
+            return
+        self._n_saved = self._n_rows
         self.file.seek(0)
         self.file.truncate()
         with zipfile.ZipFile(self.file, "w") as archive:

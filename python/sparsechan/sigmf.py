@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The metadata of a SigMF recording."""
 
+import functools
 import json
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -116,12 +117,13 @@ class _Entry(NamedTuple):
         return value
 
 
+_key = functools.lru_cache(to_name)  # each annotation has the same ones
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict:
     fields: dict = {}
     for key, value in pairs:
-        if fields.setdefault(to_name(key), value) not in (value,) and key.lower().startswith(
-            "core"
-        ):
+        if fields.setdefault(_key(key), value) not in (value,) and key.lower().startswith("core"):
             raise InputError(f"{key[:100]!r} is given twice, with different values")
     return fields
 
@@ -144,6 +146,8 @@ def _unknown_keys(section: str, entries: list[_Entry]) -> list[str]:
 
 
 def _count(value: Any, name: str) -> int:
+    if type(value) is int and 0 <= value < 2**63:
+        return value
     number = to_integer(value, name)
     if number < 0:
         raise InputError(f"{name}: {number} is negative")

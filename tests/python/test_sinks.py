@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import csv
+import gc
 import json
 import os
 import subprocess
@@ -89,8 +90,8 @@ def flowgraph(sink, n_frames, port="estimate"):
 def test_log_sink_thread_loses_nothing_and_keeps_the_old_file_until_it_stops(tmp_path):
     path = tmp_path / "a.jsonl"
     path.write_text("earlier")
-    sink = sparsechan.log_sink(path)
-    graph = flowgraph(sink, 1500)
+    graph = flowgraph(sparsechan.log_sink(path), 1500)
+    gc.collect()  # the flowgraph alone keeps the sink alive
     assert path.read_text() == "earlier"
     graph.run()
     offsets = [json.loads(line)["offset"] for line in path.read_text().splitlines()]
@@ -104,6 +105,27 @@ def test_log_sink_appends_under_one_header(tmp_path):
         flowgraph(sink, 3).run()
     with open(tmp_path / "a.csv", newline="") as file:
         assert [row["offset"] for row in csv.DictReader(file)] == ["0", "4", "8"] * 2
+
+
+def test_log_sink_takes_from_python_and_outlives_a_full_disk(tmp_path):
+    class relay(gr.basic_block):
+        def __init__(self):
+            super().__init__("relay", None, None)
+            self.message_port_register_in(pmt.intern("in"))
+            self.message_port_register_out(pmt.intern("out"))
+            self.set_msg_handler(pmt.intern("in"), self.repeat)
+
+        def repeat(self, pdu):
+            for _ in range(2000):  # more than the sink's queue holds
+                self.message_port_pub(pmt.intern("out"), pdu)
+
+    (tmp_path / "full.jsonl").symlink_to("/dev/full")
+    block = relay()
+    graph = flowgraph(block, 1, "in")
+    for name in ("a.npz", "full.jsonl"):
+        graph.msg_connect(block, "out", sparsechan.log_sink(tmp_path / name), "estimate")
+    graph.run()
+    assert len(np.load(tmp_path / "a.npz")["cfo"]) == 2000
 
 
 def test_a_full_queue_holds_the_sending_thread_or_forgets():
@@ -127,6 +149,22 @@ def run_python(code, **environment):
     without_display = {key: value for key, value in os.environ.items() if key != "DISPLAY"}
     command = [sys.executable, "-c", textwrap.dedent(code)]
     subprocess.run(command, env={**without_display, **environment}, check=True, timeout=120)
+
+
+def test_log_sink_outlasts_the_first_of_two_senders(tmp_path):
+    run_python(
+        f"""
+        from gnuradio import blocks, gr, sparsechan
+
+        graph, sink = gr.top_block(), sparsechan.log_sink({str(tmp_path / "a.npz")!r})
+        for n_frames in (1, 3000):
+            estimator = sparsechan.estimator(sparsechan.frame_format(), frame_len=4)
+            graph.connect(blocks.null_source(8 * 64), blocks.head(8 * 64, 4 * n_frames), estimator)
+            graph.msg_connect(estimator, "estimate", sink, "estimate")
+        graph.run()
+    """
+    )
+    assert len(np.load(tmp_path / "a.npz")["valid"]) == 3001
 
 
 def test_importing_loads_no_gui():
