@@ -143,7 +143,6 @@ int burst_block::general_work(int noutput_items,
             d_backlog_sent += count;
             sent += count;
             d_produced += count / item_size;
-
         } else if (advance()) {
             continue;
         } else if (d_finder.stream_end() < end) {
@@ -159,7 +158,6 @@ int burst_block::general_work(int noutput_items,
 
     const bool is_over = is_last_input && !is_busy();
     const std::int64_t count = std::max<std::int64_t>(0, d_finder.stream_end() - !is_over - first);
-
     consume_each(static_cast<int>(count));
     return static_cast<int>(sent / item_size);
 }

@@ -99,7 +99,6 @@ private:
 
     //! Tags on the input that has not been fed yet, the earliest last.
     std::vector<tag_t> d_tags_ahead;
-
     std::uint64_t d_produced = 0;
     bool d_has_steps_left = false;
     std::vector<char> d_backlog;

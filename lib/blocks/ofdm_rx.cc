@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/receiver_base.h"
+#include "blocks/tag_values.h"
 #include "em/require.h"
 #include "waveforms/packet_decoder.h"
 
@@ -24,8 +25,7 @@ public:
         : gr::block(
               "ofdm_rx", io_signature::make(1, 1, sizeof(gr_complex)), io_signature::make(0, 1, 1)),
           receiver_base(packet_waveform(settings), opt, samp_rate),
-          d_length_key(pmt::intern(length_key)),
-          d_number_key(number_key.empty() ? nullptr : pmt::intern(number_key)),
+          d_length_key(pmt::intern(length_key)), d_number_key(tag_values::key(number_key)),
           d_debug_log(debug_log)
     {
         require(!length_key.empty(), "packet_length_tag_key", "must not be empty");

@@ -2,6 +2,7 @@
 #include "blocks/sample_tags.h"
 
 #include "blocks/estimate_pdu.h"
+#include "blocks/tag_values.h"
 #include "em/require.h"
 
 #include <algorithm>
@@ -22,17 +23,13 @@ const radio_keys& keys()
     return interned;
 }
 
-//! UHD's and Soapy's `rx_time` is a tuple of whole seconds and their fraction.
+//! The two parts of an `rx_time` are kept apart, so that none of its precision is lost.
 std::optional<std::pair<std::uint64_t, double>> time_in(const pmt::pmt_t& value)
 {
-    if (!value->is_tuple() || pmt::length(value) != 2)
+    if (tag_values::seconds(value).value_or(-1) < 0)
         return std::nullopt;
-    const pmt::pmt_t whole = pmt::tuple_ref(value, 0), fraction = pmt::tuple_ref(value, 1);
-    const bool is_count = whole->is_uint64() || (whole->is_integer() && pmt::to_long(whole) >= 0);
-    if (!is_count || !(fraction->is_real() || fraction->is_integer()) ||
-        !std::isfinite(pmt::to_double(fraction)))
-        return std::nullopt;
-    return std::pair(pmt::to_uint64(whole), pmt::to_double(fraction));
+    return std::pair(*tag_values::integer(pmt::tuple_ref(value, 0)),
+                     *tag_values::real(pmt::tuple_ref(value, 1)));
 }
 
 } // namespace

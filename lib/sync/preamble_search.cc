@@ -61,7 +61,7 @@ preamble_search::preamble_search(const preamble& sync, double max_cfo)
       d_preamble_len(sync.length()),
       d_bins_per_carrier(static_cast<double>(d_block_len) / sync.fft_len),
       d_max_shift(static_cast<int>(
-          std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2 - 1.0))),
+          std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2.0 - 1))),
       d_product_lag(static_cast<int>(std::lround(sync.carrier_step * d_bins_per_carrier))),
       d_tries_every_shift(sync.n_cells < min_cells_to_shortlist &&
                           n_offsets() <= max_offsets_to_try),
