@@ -9,6 +9,7 @@
 #include <pybind11/numpy.h>
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <chrono>
 #include <cmath>
@@ -82,6 +83,19 @@ py::dict to_dict(const pmt::pmt_t& pdu, const py::str& vector_key)
     return fields;
 }
 
+//! A flowgraph may still be running when Python exits. Its threads must then stay out of Python.
+struct python_gate {
+    static inline std::mutex in_use;
+    static inline std::atomic<bool> open = true;
+
+    static void close()
+    {
+        const py::gil_scoped_release unlocked;
+        const std::lock_guard lock(in_use);
+        open = false;
+    }
+};
+
 /*!
  * \brief A bounded queue from a message port to Python.
  *
@@ -110,7 +124,7 @@ public:
             return block::post(port, message);
         // A sender written in Python must not keep the reader out while it waits.
         std::optional<py::gil_scoped_release> unlocked;
-        if (PyGILState_Check())
+        if (python_gate::open && PyGILState_Check())
             unlocked.emplace();
         push(message, d_lossless);
     }
@@ -173,7 +187,9 @@ private:
     {
         if (!d_read)
             return;
-        const std::lock_guard in_turn(d_reading);
+        const std::lock_guard in_turn(python_gate::in_use);
+        if (!python_gate::open)
+            return;
         const py::gil_scoped_acquire locked;
         d_read(take(0, "response"), stopping);
     }
@@ -190,7 +206,6 @@ private:
     const std::size_t d_capacity;
     const bool d_lossless;
     const reader d_read;
-    std::mutex d_reading;
     std::mutex d_mutex;
     std::condition_variable d_changed;
     std::deque<pmt::pmt_t> d_messages;
@@ -229,6 +244,7 @@ void bind_sinks(py::module_& module)
     module.def("_json_pairs", &json_pairs, py::arg("values"),
                "A complex64 array as JSON, with the fewest digits that read back exactly.");
 
+    py::module_::import("atexit").attr("register")(py::cpp_function(&python_gate::close));
     py::class_<pdu_queue, gr::block, gr::basic_block, std::shared_ptr<pdu_queue>>(
         module, "_pdu_queue",
         "Keeps the PDUs of port `in` for take(), or passes them to `reader(dicts, stopping)`. When "

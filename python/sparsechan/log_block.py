@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import threading
 import weakref
 from typing import Union
 
@@ -37,24 +38,29 @@ class _Writer:
             raise ValueError("append: an .npz file cannot be added to; use .csv or .jsonl")
         self._output = OutputFile(path, append)
         self._log = make_log(self._output.file)
-        self._failed = self._stopped = False
+        self._lock = threading.RLock()  # close() may come while the flowgraph runs
+        self._begun = self._ended = False
 
     def write(self, pdus: list[Estimate], stopping: bool) -> None:
-        if self._failed:
-            return
-        try:
-            self._log.write([each for each in pdus if "delays" in each and "gains" in each])
-            if stopping:
-                self._log.save()
-                self._output.commit()
-                self._stopped = True
-        except (OSError, TypeError, ValueError) as error:  # a full disk must not stop the receiver
-            self._failed = True
-            gr.logger("log_sink").error(f"{self._output.path} gets no more estimates: {error}")
+        with self._lock:
+            if self._ended:
+                return
+            self._begun = True
+            try:
+                self._log.write([each for each in pdus if "delays" in each and "gains" in each])
+                if stopping:
+                    self._log.save()
+                    self._output.commit()
+            except (OSError, TypeError, ValueError) as error:  # it must not stop the receiver
+                self._ended = True
+                gr.logger("log_sink").error(f"{self._output.path} gets no more estimates: {error}")
 
     def close(self) -> None:
         """Saves what came after the stop: the scheduler ends a sink with its first sender."""
-        if self._stopped:
-            self.write([], stopping=True)
-        with contextlib.suppress(OSError):  # write() has reported it
+        with self._lock, contextlib.suppress(OSError):  # write() has reported it
+            if self._begun:
+                self.write([], stopping=True)
+            elif self._output.path != self._output.target:
+                self._output.discard()
+            self._ended = True
             self._output.file.close()

@@ -123,6 +123,15 @@ def test_tshark_reads_the_wifi_frames():
     assert rows.split() == ["6", "5180", "1", times[0], "54", "5180", "1", times[1]]
 
 
+def test_the_layout_in_the_help_finds_its_frames():
+    Path("help.yml").write_text(run("--help")[0].partition("frame_format:")[2])
+    layout, rng = sparsechan.read_layout("help.yml"), np.random.default_rng(0)
+    sent = simulation.draw_cells(layout.format, layout.frame_len, rng)[0]
+    channel = simulation.Channel(noise_var=1e-3)
+    simulation.receive_samples(layout.format, sent, channel, rng, 500, 500).tofile("a.cf32")
+    assert [frame["valid"] for frame in frames("a.cf32", "--layout", "help.yml")] == [True]
+
+
 def test_no_frames_is_said_with_what_to_check():
     simulation.noise(np.random.default_rng(0), 20000).astype("<c8").tofile("noise.cf32")
     out, err = run("noise.cf32", "--waveform", "wifi", "--json")

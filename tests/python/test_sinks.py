@@ -167,6 +167,25 @@ def test_log_sink_outlasts_the_first_of_two_senders(tmp_path):
     assert len(np.load(tmp_path / "a.npz")["valid"]) == 3001
 
 
+def test_log_sink_saves_when_python_exits_with_the_flowgraph_running(tmp_path):
+    run_python(
+        f"""
+        import time
+        from gnuradio import blocks, gr, sparsechan
+
+        graph, source = gr.top_block(), blocks.null_source(8 * 64)
+        estimator = sparsechan.estimator(sparsechan.frame_format(), frame_len=4)
+        graph.connect(source, estimator)
+        sink = sparsechan.log_sink({str(tmp_path / "a.npz")!r})
+        graph.msg_connect(estimator, "estimate", sink, "estimate")
+        graph.start()
+        while source.nitems_written(0) < 20_000:
+            time.sleep(0.01)
+    """
+    )
+    assert np.load(tmp_path / "a.npz")["offset"][:3].tolist() == [0, 4, 8]
+
+
 def test_importing_loads_no_gui():
     run_python(
         """
