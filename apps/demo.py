@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import shlex
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -101,9 +102,9 @@ def main() -> None:
     for batch in replay.batches():
         estimates += batch.estimates
         picture.add(batch.estimates, batch.cells)
-    print_comparison(estimates, layout.format)
     with png.open("wb") as file:
         picture.save(file, truth=TRUTH)
+    print_comparison(estimates, layout.format)
 
     command = ["gr_sparsechan", os.path.relpath(meta), "--layout", os.path.relpath(layout_file)]
     print(f"\nThe picture is {os.path.relpath(png)}. For each frame's figures:")
@@ -111,4 +112,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     main()
