@@ -72,6 +72,13 @@ delay_profile::delay_profile(const frame_format& format, const preamble& sync)
                                                        std::max(energies[at], 0.1 * mean_energy)));
     }
 
+    for (std::size_t at = 1; d_carrier_step == 1 && at + 1 < band.size(); ++at) {
+        if (energies[at] == 0 && energies[at - 1] > 0 && energies[at + 1] > 0) {
+            d_holes.push_back(at);
+            d_tapered_weights[at] = 1;
+        }
+    }
+
     d_matched.resize(band.size());
     d_energies.resize(band.size());
     d_group_powers.resize((band.size() + d_group_len - 1) / d_group_len);
@@ -164,6 +171,17 @@ float delay_profile::evidence(float total_energy) const
     return best;
 }
 
+//! An empty carrier, such as DC, would spread the strongest path over all delays and hide weak
+//! ones.
+void delay_profile::fill_holes()
+{
+    const gr_complex half_turn =
+        std::polar(0.5f, static_cast<float>(2 * GR_M_PI * d_lead / d_fft_len));
+    for (std::size_t at : d_holes)
+        d_matched[at] = d_matched[at - 1] * d_tapered_weights[at - 1] * std::conj(half_turn) +
+                        d_matched[at + 1] * d_tapered_weights[at + 1] * half_turn;
+}
+
 int delay_profile::best_start()
 {
     // The channel keeps its shape here: only interference is turned down.
@@ -171,6 +189,7 @@ int delay_profile::best_start()
     const float limit = 6 * median_of(d_scratch);
     for (std::size_t group = 0; group < d_group_powers.size(); ++group)
         d_group_weights[group] = std::min(1.0f, limit / d_group_powers[group]);
+    fill_holes();
     transform(d_tapered_weights);
 
     // What stands out from both the noise and the side lobes is a path.
@@ -181,7 +200,7 @@ int delay_profile::best_start()
         d_scratch.push_back(std::norm(d_inverse.get_outbuf()[delay]));
     const float noise = median_of(d_scratch) / static_cast<float>(period);
     const float peak = *std::max_element(d_profile.begin(), d_profile.end());
-    const float floor = std::clamp(10 * noise, 0.003f * peak, 0.25f * peak);
+    const float floor = std::clamp(10 * noise, 0.002f * peak, 0.25f * peak);
 
     // A tap beside a stronger one may be no more than the flank of its lobe.
     const auto flank =

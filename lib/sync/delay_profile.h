@@ -35,6 +35,7 @@ public:
 
 private:
     void demodulate(double cfo);
+    void fill_holes();
     //! Sets d_profile from d_matched, with a weight for each carrier and one for each group.
     void transform(const std::vector<float>& carrier_weights);
     float evidence(float total_energy) const;
@@ -54,6 +55,8 @@ private:
 
     //! FFT indices of the sync words' carriers and of the empty ones among them.
     std::vector<int> d_band;
+    //! Places in the band of the lone empty carriers.
+    std::vector<std::size_t> d_holes;
     //! These have a value for each carrier of the band; d_words has a row for each word.
     std::vector<gr_complex> d_words;
     std::vector<float> d_unit_noise_weights;

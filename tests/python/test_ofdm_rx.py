@@ -110,7 +110,7 @@ def test_any_constellation(points, rng):
     assert receive(stream, sparsechan.ofdm_rx(constellation=points)).packets() == payloads
 
 
-@pytest.mark.parametrize("first, last", [(1, 0.6j), (0.6j, 1), (1, 0.1)])
+@pytest.mark.parametrize("first, last", [(1, 0.6j), (0.6j, 1), (1, 0.1), (0.1, 1)])
 def test_paths_a_whole_prefix_apart_do_not_interfere(first, last, rng):
     payloads, points = random_payloads(rng, [200] * 5), sim.qam(256)
     taps = [first] + [0] * 15 + [last]

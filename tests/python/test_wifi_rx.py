@@ -8,6 +8,7 @@ import numpy as np
 import pmt
 import pytest
 import sample_streams
+import streams
 import wifi_transmitter as tx
 from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan import simulation as sim
@@ -231,7 +232,7 @@ def test_a_stream_cut_in_mid_frame(rng):
 def test_a_gap_marked_by_a_fresh_rx_time(rng):
     sent = [tx.mac_frame(200, rng) for _ in range(2)]
     samples = np.r_[send(sent[:1], 6, rng)[:2000], send(sent[1:], 6, rng)]
-    got = receive(samples, [sample_streams.time_tag(2000, 50, 0.25)])
+    got = receive(samples, [streams.rx_time(2000, 50, 0.25)])
     assert got.frames == sent[1:] and got.block.frames_truncated() == 1
     seconds, fraction = got.frame_dicts[0]["rx_time"]
     assert seconds + fraction == pytest.approx(50.25 + 360 / 20e6, abs=16 / 20e6)
