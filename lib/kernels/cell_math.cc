@@ -17,6 +17,11 @@ constexpr float log2_e = 1.44269504f;
 //! A data cell is taken to be empty when zero fits it better by this many noise variances.
 constexpr float empty_cell_margin = 5;
 
+//! In bits.
+constexpr float certain_log_odds = 20;
+
+using mask = hn::Mask<tag>;
+
 struct moments {
     cvec mean;
     vec variance;
@@ -26,7 +31,10 @@ struct axis_moments {
     vec mean, variance;
 };
 
-HWY_INLINE axis_moments axis_posterior(const axis_levels& axis, vec value, vec precision)
+HWY_INLINE axis_moments axis_posterior(const axis_levels& axis,
+                                       vec value,
+                                       vec precision,
+                                       mask is_ignored)
 {
     if (axis.count == 1)
         return { all(axis.lowest), zero() };
@@ -35,7 +43,13 @@ HWY_INLINE axis_moments axis_posterior(const axis_levels& axis, vec value, vec p
     const vec place = (value - all(axis.lowest)) * all(1 / axis.spacing);
     const vec sharpness = precision * all(log2_e * axis.spacing * axis.spacing);
     if (axis.count == 2) {
-        const vec odds = exp2(hn::Min(sharpness * (one - place - place), all(40)));
+        // Away from fades every decision is certain, and the same carriers are so in each symbol.
+        const vec log_odds = sharpness * (one - place - place);
+        if (hn::AllTrue(tag(), hn::Or(hn::Abs(log_odds) > all(certain_log_odds), is_ignored)))
+            return { hn::IfThenElse(log_odds > zero(), all(axis.lowest),
+                                    all(axis.lowest + axis.spacing)),
+                     zero() };
+        const vec odds = exp2(hn::Min(log_odds, all(40)));
         const vec upper = one / (one + odds);
         return { hn::MulAdd(upper, spacing, all(axis.lowest)),
                  upper * upper * odds * spacing * spacing };
@@ -73,10 +87,10 @@ HWY_INLINE axis_moments axis_posterior(const axis_levels& axis, vec value, vec p
 struct grid_posterior {
     axis_levels real_levels, imag_levels;
 
-    HWY_INLINE moments operator()(cvec cell, vec precision) const
+    HWY_INLINE moments operator()(cvec cell, vec precision, mask is_ignored) const
     {
-        const axis_moments real = axis_posterior(real_levels, cell.re, precision);
-        const axis_moments imag = axis_posterior(imag_levels, cell.im, precision);
+        const axis_moments real = axis_posterior(real_levels, cell.re, precision, is_ignored);
+        const axis_moments imag = axis_posterior(imag_levels, cell.im, precision, is_ignored);
         return { { real.mean, imag.mean }, real.variance + imag.variance };
     }
 };
@@ -84,7 +98,7 @@ struct grid_posterior {
 struct general_posterior {
     const std::vector<std::complex<float>>& points;
 
-    HWY_INLINE moments operator()(cvec cell, vec precision) const
+    HWY_INLINE moments operator()(cvec cell, vec precision, mask /*is_ignored*/) const
     {
         vec least = all(std::numeric_limits<float>::max());
         cvec nearest = czero();
@@ -168,12 +182,12 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         if constexpr (!std::is_same_v<Posterior, no_data>) {
             const cvec cell = scaled(matched, load(carriers.inverse_gain + i));
             const vec precision = gain * inverse_noise;
-            const moments data = posterior(cell, precision);
             const vec data_weight = load(carriers.data_weight + i);
-            const auto is_data =
-                hn::And(load(symbol.is_data + i) * data_weight > zero(),
-                        (norm(cell - data.mean) + data.variance - norm(cell)) * precision <
-                            all(empty_cell_margin));
+            const mask is_ignored = load(symbol.is_data + i) * data_weight == zero();
+            const moments data = posterior(cell, precision, is_ignored);
+            const auto is_data = hn::AndNot(
+                is_ignored, (norm(cell - data.mean) + data.variance - norm(cell)) * precision <
+                                all(empty_cell_margin));
             mean = { hn::IfThenElse(is_data, data.mean.re, mean.re),
                      hn::IfThenElse(is_data, data.mean.im, mean.im) };
             variance = hn::IfThenElseZero(is_data, data.variance);
@@ -213,13 +227,18 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         }
     }
 
-    symbol_sums total{};
-    total.match = sum(match);
-    total.slope_match = sum(slope_match);
-    total.phase_weight = { sum(weight0), sum(weight1), sum(weight2) };
-    total.residual = sum(residual);
-    total.count = sum(count);
-    total.known_residual = sum(known_residual);
+    const auto first = sum_each(match.re, match.im, slope_match, weight0);
+    const auto second = sum_each(weight1, weight2, residual, count);
+    symbol_sums total{ { first[0], first[1] },
+                       first[2],
+                       { first[3], second[0], second[1] },
+                       second[2],
+                       second[3],
+                       0,
+                       0,
+                       0 };
+    total.known_residual =
+        std::is_same_v<Posterior, no_data> ? total.residual : sum(known_residual);
     if (symbol.leakage != nullptr) {
         total.leakage_match = sum(leakage_match);
         total.leakage_weight = sum(leakage_weight);
@@ -249,10 +268,11 @@ void posterior(const point_set& alphabet,
 {
     const grid_posterior on_grid{ alphabet.real_levels, alphabet.imag_levels };
     const general_posterior on_points{ alphabet.points };
+    const mask none = hn::FirstN(tag(), 0);
     for (int i = 0; i < width; i += lanes) {
         const cvec cell = load(cells + i, width);
-        const moments data =
-            alphabet.is_grid ? on_grid(cell, all(precision)) : on_points(cell, all(precision));
+        const moments data = alphabet.is_grid ? on_grid(cell, all(precision), none)
+                                              : on_points(cell, all(precision), none);
         store(data.mean, mean + i, width);
         store(data.variance, variance + i);
     }

@@ -94,23 +94,27 @@ void normal_equations(const rows& steering,
     const moments own = sum_over_carriers([&](int i) HWY_ATTR {
         return cvec{ load(weight + i), zero() };
     });
-    const float own0 = sum(own.order0.re), own1 = sum(own.order1.re), own2 = sum(own.order2.re);
+    const auto diagonal = sum_each(own.order0.re, own.order1.re, own.order2.re, zero());
     for (int p = 0; p < n_paths; ++p) {
         const float* first = steering[p];
-        set_block(p, p, own0, own1, own2);
+        set_block(p, p, diagonal[0], diagonal[1], diagonal[2]);
         const moments match = sum_over_carriers([&](int i) HWY_ATTR {
             return conj_times(load(first + i, width), load(residual + i, width));
         });
-        out.set(p, 2 * n_paths, sum(match.order0));
-        out.set(n_paths + p, 2 * n_paths, sum(match.order1));
+        const auto pull =
+            sum_each(match.order0.re, match.order0.im, match.order1.re, match.order1.im);
+        out.set(p, 2 * n_paths, { pull[0], pull[1] });
+        out.set(n_paths + p, 2 * n_paths, { pull[2], pull[3] });
         for (int q = 0; q < p; ++q) {
             const float* second = steering[q];
             const moments pair = sum_over_carriers([&](int i) HWY_ATTR {
                 return scaled(conj_times(load(first + i, width), load(second + i, width)),
                               load(weight + i));
             });
-            const complex order0 = sum(pair.order0), order1 = sum(pair.order1),
-                          order2 = sum(pair.order2);
+            const auto low =
+                sum_each(pair.order0.re, pair.order0.im, pair.order1.re, pair.order1.im);
+            const auto high = sum_each(pair.order2.re, pair.order2.im, zero(), zero());
+            const complex order0(low[0], low[1]), order1(low[2], low[3]), order2(high[0], high[1]);
             set_block(p, q, order0, order1, order2);
             set_block(q, p, std::conj(order0), std::conj(order1), std::conj(order2));
         }
@@ -119,9 +123,11 @@ void normal_equations(const rows& steering,
 
 void sweep(matrix& system, int count, float least, float* pivots)
 {
-    const int width = system.width(), n_rows = system.n_rows();
+    const int width = system.width();
+    float* const first_row = system.row(0);
+    float* const end = system.row(system.n_rows());
     for (int k = 0; k < count; ++k) {
-        float* pivot_row = system.row(k);
+        float* pivot_row = first_row + static_cast<std::ptrdiff_t>(2 * width) * k;
         pivots[k] = std::max(least, pivot_row[k]);
         // Rounding leaves a pivot slightly complex. To drop that part would be unstable.
         const complex pivot(pivots[k], pivot_row[width + k]);
@@ -139,8 +145,8 @@ void sweep(matrix& system, int count, float least, float* pivots)
             cvec lead = times(load(pivot_row + i, width), inverse);
             lead = { hn::IfThenElse(at_pivot, inverse.re, lead.re),
                      hn::IfThenElse(at_pivot, inverse.im, lead.im) };
-            for (int r = 0; r < n_rows; ++r) {
-                float* row = system.row(r);
+            for (float* row = first_row; row != end;
+                 row += 2 * static_cast<std::ptrdiff_t>(width)) {
                 store(minus_times(cleared(row), all(complex_at(row, width, k)), lead), row + i,
                       width);
             }

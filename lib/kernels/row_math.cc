@@ -87,17 +87,34 @@ void turn(phase_ramp phase, int width, float* row)
 float powers(const complex* in, int count, float* out)
 {
     vec most = zero();
-    int i = 0;
-    for (; i + lanes <= count; i += lanes) {
-        const vec power = norm(load(in + i));
-        store(power, out + i);
+    for (int i = 0; i < count && count >= lanes; i += lanes) {
+        const int at = std::min(i, count - lanes);
+        const vec power = norm(load(in + at));
+        store(power, out + at);
         most = hn::Max(most, power);
     }
-    for (; i < count; ++i) {
+    for (int i = 0; i < count && count < lanes; ++i) {
         out[i] = std::norm(in[i]);
         most = hn::Max(most, all(out[i]));
     }
     return largest(most);
+}
+
+int find_peaks(const float* values, int count, float least, int* places)
+{
+    int found = 0;
+    for (int i = 1; i <= count; i += lanes) {
+        const vec own = load(values + i);
+        const auto is_peak =
+            hn::And(own > hn::Max(load(values + i - 1), all(least)), own >= load(values + i + 1));
+        std::uint8_t bytes[8] = {};
+        hn::StoreMaskBits(tag(), is_peak, bytes);
+        for (std::uint32_t bits = bytes[0] | bytes[1] << 8; bits != 0; bits &= bits - 1) {
+            places[found] = i + static_cast<int>(hwy::Num0BitsBelowLS1Bit_Nonzero32(bits));
+            found += places[found] <= count;
+        }
+    }
+    return found;
 }
 
 float total(const float* row, int width)
@@ -167,9 +184,10 @@ float misfit(
 
 const row_kernels* row_table()
 {
-    static constexpr row_kernels table = { peak,       scale,        split, join,   add_tone,
-                                           turn,       powers,       total, dot,    count_positive,
-                                           add_scaled, add_weighted, weigh, energy, misfit };
+    static constexpr row_kernels table = { peak,         scale, split,          join,
+                                           add_tone,     turn,  powers,         find_peaks,
+                                           total,        dot,   count_positive, add_scaled,
+                                           add_weighted, weigh, energy,         misfit };
     return &table;
 }
 

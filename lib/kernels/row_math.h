@@ -30,6 +30,8 @@ struct row_kernels {
     void (*turn)(phase_ramp phase, int width, float* row);
     //! out = |in|^2; returns the largest.
     float (*powers)(const std::complex<float>* in, int count, float* out);
+    //! Lists the places from 1 to \p count that are above \p least and top both neighbours.
+    int (*find_peaks)(const float* values, int count, float least, int* places);
     float (*total)(const float* row, int width);
     float (*dot)(const float* row, const float* other, int width);
     //! How many values are above zero.

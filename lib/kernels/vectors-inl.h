@@ -11,6 +11,8 @@
 
 #include <hwy/highway.h>
 
+#include <array>
+
 HWY_BEFORE_NAMESPACE();
 namespace gr::sparsechan::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
@@ -26,6 +28,27 @@ HWY_INLINE void store(vec value, float* at) { hn::StoreU(value, tag(), at); }
 HWY_INLINE void add_to(float* at, vec value) { store(load(at) + value, at); }
 HWY_INLINE float sum(vec value) { return hn::GetLane(hn::SumOfLanes(tag(), value)); }
 HWY_INLINE float largest(vec value) { return hn::GetLane(hn::MaxOfLanes(tag(), value)); }
+
+//! The sums of four vectors at once, for little more than the price of one.
+HWY_INLINE std::array<float, 4> sum_each(vec a, vec b, vec c, vec d)
+{
+#if HWY_TARGET == HWY_SCALAR
+    return { sum(a), sum(b), sum(c), sum(d) };
+#else
+    const auto fold = [](vec x, vec y) HWY_ATTR {
+        return hn::InterleaveLower(tag(), x, y) + hn::InterleaveUpper(tag(), x, y);
+    };
+    alignas(64) float blocks[row_block];
+    hn::Store(fold(fold(a, c), fold(b, d)), tag(), blocks);
+    const hn::FixedTag<float, 4> four;
+    auto total = hn::Load(four, blocks);
+    for (int block = 4; block < lanes; block += 4)
+        total = total + hn::Load(four, blocks + block);
+    std::array<float, 4> out;
+    hn::StoreU(total, four, out.data());
+    return out;
+#endif
+}
 
 HWY_INLINE vec inverse_or_zero(vec value)
 {
@@ -128,7 +151,8 @@ class oscillator
 public:
     HWY_INLINE oscillator(double start, double step)
         : d_start(start), d_step(step), d_offsets(ramp(0) * all(fraction(step))),
-          d_advance(unit(all(fraction(step * lanes)))), d_value(czero())
+          d_advance(step == 0 ? cvec{ all(1), zero() } : unit(all(fraction(step * lanes)))),
+          d_value(czero())
     {
     }
 

@@ -46,15 +46,14 @@ delay_window widest_window(const frame_format& format, const options& opt)
     return within_period({ -margin, prefix + margin }, format.fft_len() - 1, prefix);
 }
 
-frame_status
-acquisition::run(const frame_view& view, bool is_moving, interference& trust, float* response)
+frame_status acquisition::run(const frame_view& view, interference& trust, float* response)
 {
-    if (d_version != d_map.version() || is_moving) {
+    if (d_version != d_map.version()) {
         d_version = 0;
         d_search.forget_plans();
-        if (!study_head(is_moving ? moving_head : usual_head))
+        if (!study_head(usual_head))
             return frame_status::nothing_known;
-        d_version = is_moving ? 0 : d_map.version();
+        d_version = d_map.version();
     }
 
     const band& carriers = d_map.carriers();
@@ -72,9 +71,32 @@ acquisition::run(const frame_view& view, bool is_moving, interference& trust, fl
         coarse = std::clamp(coarse, range.lowest, range.highest);
         d_is_ambiguous = found.is_ambiguous;
     }
+    start_at(view, coarse,
+             { std::max(range.lowest, coarse - fine_reach),
+               std::min(range.highest, coarse + fine_reach) },
+             trust, response);
+    return frame_status::ok;
+}
+
+void acquisition::rerun_for_motion(const frame_view& view,
+                                   const phase_track::origin& found,
+                                   interference& trust,
+                                   float* response)
+{
+    constexpr double doppler_reach = 0.03;
+    d_version = 0;
+    study_head(moving_head);
+    start_at(view, found.cfo, { found.cfo - doppler_reach, found.cfo + doppler_reach }, trust,
+             response);
+}
+
+void acquisition::start_at(
+    const frame_view& view, double coarse, offset_range range, interference& trust, float* response)
+{
+    const band& carriers = d_map.carriers();
     // A whole number of carriers costs no FFTs, and a little leakage does no harm yet.
-    const bool is_nearly_whole =
-        std::abs(coarse - std::round(coarse)) < (needs_leakage() ? 0.03 : 0.12);
+    const bool is_nearly_whole = !view.time_domain && std::abs(coarse - std::round(coarse)) <
+                                                          (needs_leakage() ? 0.03 : 0.12);
     d_frame.tune(is_nearly_whole ? std::round(coarse) : coarse);
 
     if (view.response_hint != nullptr)
@@ -89,18 +111,10 @@ acquisition::run(const frame_view& view, bool is_moving, interference& trust, fl
     }
 
     d_coarse = coarse;
-    d_fine_range = { std::max(range.lowest, coarse - fine_reach),
-                     std::min(range.highest, coarse + fine_reach) };
+    d_fine_range = range;
     align_symbols(response, trust);
-    if (std::abs(d_origin.cfo - d_frame.tuning()) > 0.12)
+    if (std::abs(d_origin.cfo - d_frame.tuning()) > (needs_leakage() ? 0.12 : 0.015))
         d_frame.tune(d_origin.cfo);
-    return frame_status::ok;
-}
-
-bool acquisition::realign(const float* response, const interference& trust, double cfo)
-{
-    align_symbols(response, trust);
-    return d_symbols.size() > 2 && std::pow(d_origin.cfo - cfo, 2) > 4 * d_origin.cfo_variance;
 }
 
 bool acquisition::study_head(int least_length)
@@ -269,7 +283,8 @@ void acquisition::interpolate_response(float* response)
 }
 
 //! The offset at which the symbols' phases, against the rough response, line up best.
-void acquisition::align_symbols(const float* response, const interference& trust)
+const phase_track::origin& acquisition::align_symbols(const float* response,
+                                                      const interference& trust)
 {
     const double start_time = d_map.time(d_symbols.front());
     const double head_time = d_map.time(d_symbols.back()) - start_time;
@@ -315,6 +330,7 @@ void acquisition::align_symbols(const float* response, const interference& trust
     d_origin = { { std::arg(top) / two_pi - cfo * middle, 0 },
                  cfo,
                  head_time > 0 ? step * step / 4 : 0.01 };
+    return d_origin;
 }
 
 } // namespace gr::sparsechan::ofdm

@@ -23,11 +23,18 @@ public:
     }
 
     //! Writes a complex row to \p response. Gives `ok`, or why the frame cannot be estimated.
-    frame_status run(const frame_view& view, bool is_moving, interference& trust, float* response);
-    //! Seeks the fine offset again, with a better response. Says whether \p cfo was a false peak.
-    bool realign(const float* response, const interference& trust, double cfo);
+    frame_status run(const frame_view& view, interference& trust, float* response);
+    //! Starts again on a shorter head, with the offset already found, for a channel that moves.
+    void rerun_for_motion(const frame_view& view,
+                          const phase_track::origin& found,
+                          interference& trust,
+                          float* response);
+    //! The fine offset and the phase, given a response.
+    const phase_track::origin& align_symbols(const float* response, const interference& trust);
 
     int head_length() const { return d_symbols.back() + 1; }
+    //! Of the times of the known cells, in FFT lengths squared.
+    double time_variance() const { return d_time_variance; }
     //! Whether the known cells lie so close in time that the offset must come from leakage.
     bool needs_leakage() const { return d_time_variance < 0.3; }
     delay_window window() const { return d_window; }
@@ -40,11 +47,15 @@ private:
     bool study_head(int least_length);
     delay_window default_window(const std::vector<int>& indices) const;
     offset_range search_range(const frame_view& view) const;
+    void start_at(const frame_view& view,
+                  double coarse,
+                  offset_range range,
+                  interference& trust,
+                  float* response);
     double sharpest_offset(const std::vector<double>& offsets);
     double sharpness(double offset);
     void measure_response(float* response);
     void interpolate_response(float* response);
-    void align_symbols(const float* response, const interference& trust);
 
     const cell_map& d_map;
     spectra& d_frame;

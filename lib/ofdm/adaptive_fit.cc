@@ -19,6 +19,7 @@ fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
 {
     const fit_summary of_paths = d_paths.fit(seen);
     fit_summary fitted = of_paths;
+    d_diffuse_extents.clear();
     std::copy_n(d_paths.response(), 2 * d_band.width(), response);
     const members& paths = d_paths.paths();
     if (d_paths.is_full()) {
@@ -28,11 +29,7 @@ fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
         for (auto first = paths.begin(), end = first; first != paths.end(); first = end) {
             for (++end; end != paths.end() && end->delay - (end - 1)->delay < gap;)
                 ++end;
-            // A few paths that are all far above the noise are what they seem.
-            const auto is_weak = [&](const path_fit::member& own) {
-                return own.worth < 40.0 * fitted.noise_var;
-            };
-            if (end - first >= 4 || (end - first >= 3 && std::any_of(first, end, is_weak)))
+            if (is_crowd(first, end, seen.is_draft, fitted.noise_var))
                 weigh_crowd(seen, first, end, { first->delay, (end - 1)->delay }, response, fitted);
         }
     }
@@ -50,6 +47,20 @@ fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
     }
     d_noise_var = fitted.noise_var;
     return fitted;
+}
+
+//! A few paths are what they seem, unless they are packed tightly and one is near the noise.
+bool adaptive_fit::is_crowd(members::const_iterator first,
+                            members::const_iterator end,
+                            bool is_draft,
+                            double noise_var) const
+{
+    const auto count = static_cast<double>(end - first);
+    if (count >= (is_draft ? 6 : 5))
+        return true;
+    const auto is_weak = [&](const path_fit::member& own) { return own.worth < 200.0 * noise_var; };
+    return !is_draft && count >= 3 && std::any_of(first, end, is_weak) &&
+           (end - 1)->delay - first->delay < 1.1 * (count - 1) * d_band.resolution();
 }
 
 void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
@@ -77,7 +88,9 @@ void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
     for (auto own = first; own != end; ++own)
         path_cost += 1.5 * std::log1p(own->worth / noise) + 2.0;
     const double lead = path_cost - diffuse.misfit / noise - diffuse.complexity - 0.0;
-    const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 3.0)));
+    const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 4.0)));
+    if (share > 0.9)
+        d_diffuse_extents.push_back(extent);
     row_math().add_scaled(d_diffuse.response(), crowd, -1, 2 * width, scratch);
     row_math().add_scaled(response, scratch, static_cast<float>(share), 2 * width, response);
     fitted.misfit = row_math().misfit(seen.match, seen.weight, response, width, scratch);
@@ -88,7 +101,7 @@ void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
 void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths)
 {
     // A path that is only just worth fitting is not yet worth reporting.
-    const auto needed = static_cast<float>((d_paths.price() + 1) * d_noise_var);
+    const auto needed = static_cast<float>(d_paths.price() * d_noise_var);
     const float total_weight = row_math().total(seen.weight, d_band.width());
     d_listed.clear();
     for (const auto& own : d_paths.paths())
@@ -103,7 +116,8 @@ void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths
 
 /*!
  * Close paths of opposite sign stand for a shape, such as a filter's slope, and their gains mean
- * nothing on their own. What one path cannot keep of such a pair counts as diffuse.
+ * nothing on their own; nor do those of unresolved paths within a diffuse part. What one path
+ * cannot keep of such a pair counts as diffuse.
  */
 bool adaptive_fit::merge_unbelievable_pair()
 {
@@ -112,12 +126,18 @@ bool adaptive_fit::merge_unbelievable_pair()
     for (auto own = d_listed.begin(); d_listed.end() - own >= 2; ++own) {
         const auto next = own + 1;
         const double apart = (next->delay - own->delay) / d_band.resolution();
-        if (apart >= std::min(least_apart, 0.6))
+        if (apart >= std::min(least_apart, 1.1))
             continue;
         const double half_angle = two_pi / 2 * apart + 1e-9;
         const double overlap = std::sin(half_angle) / half_angle;
         const double cancelled = -2 * overlap * (std::conj(own->gain) * next->gain).real();
-        if (apart < 0.15 || cancelled > 0.4 * (std::norm(own->gain) + std::norm(next->gain))) {
+        const bool cancels =
+            apart < 0.6 && cancelled > 0.4 * (std::norm(own->gain) + std::norm(next->gain));
+        const auto holds_both = [&](delay_window extent) {
+            return extent.earliest <= own->delay && next->delay <= extent.latest;
+        };
+        if (apart < 0.15 || cancels ||
+            std::any_of(d_diffuse_extents.begin(), d_diffuse_extents.end(), holds_both)) {
             worst = own;
             least_apart = apart;
         }

@@ -23,6 +23,10 @@ public:
 private:
     using members = std::vector<path_fit::member>;
 
+    bool is_crowd(members::const_iterator first,
+                  members::const_iterator end,
+                  bool is_draft,
+                  double noise_var) const;
     //! Weighs the paths from \p first to before \p end against a diffuse part over \p extent.
     void weigh_crowd(const carrier_statistics& seen,
                      members::const_iterator first,
@@ -37,6 +41,8 @@ private:
     band d_band;
     delay_window d_window;
     double d_noise_var = 0;
+    //! Where the last fit found the diffuse part the likelier.
+    std::vector<delay_window> d_diffuse_extents;
     members d_listed;
     kernels::rows d_rows;
 };

@@ -27,6 +27,8 @@ struct carrier_statistics {
     std::optional<double> noise_var;
     //! Below this, the noise is the arithmetic's own.
     double noise_floor = 0;
+    //! Far more cells are yet to come, so the last tenth of a decibel does not matter.
+    bool is_draft = false;
 
     //! The noise variance after a fit that leaves \p misfit with \p freedom parameters.
     double noise_var_given(double misfit, double freedom) const

@@ -49,6 +49,15 @@ public:
         return d_plans->inverse.get_outbuf();
     }
 
+    //! Writes the powers of \p count taps of a correlation, from \p first on; returns the largest.
+    float powers(const gr_complex* correlation, int first, int count, float* out) const
+    {
+        const auto& math = kernels::row_math();
+        const int before_wrap = std::min(count, d_size - place(first));
+        return std::max(math.powers(correlation + place(first), before_wrap, out),
+                        math.powers(correlation, count - before_wrap, out + before_wrap));
+    }
+
     //! All taps, set to zero, to be filled in before `respond`.
     gr_complex* cleared_taps()
     {

@@ -74,7 +74,10 @@ bool frame_model::start_head()
     d_transform.set_band(carriers);
     d_trust.start(carriers.width(), d_map.n_symbols());
     d_responses.resize(n_response_rows, 2 * carriers.width());
-    d_status = d_acquisition.run(*d_view, d_will_move, d_trust, d_responses[current]);
+    if (d_will_move)
+        d_acquisition.rerun_for_motion(*d_view, d_head.origin, d_trust, d_responses[current]);
+    else
+        d_status = d_acquisition.run(*d_view, d_trust, d_responses[current]);
     if (d_status != frame_status::ok)
         return false;
     d_track.start(d_acquisition.origin());
@@ -113,10 +116,17 @@ void frame_model::expect()
         plan.measures_leakage = d_round > 0 && d_acquisition.needs_leakage();
     } else {
         plan.n_symbols = d_map.n_symbols();
-        plan.is_causal = d_round == 0;
+        // Known cells right through the frame may already have given every symbol's phase.
+        const double phase_doubt =
+            d_track.cfo_variance() * std::pow(d_map.time(plan.n_symbols - 1), 2);
+        plan.is_causal =
+            d_round == 0 &&
+            (is_moving() || d_acquisition.head_length() < plan.n_symbols || phase_doubt > 2e-4);
         plan.uses_points = d_uses_points;
         plan.measures_leakage =
             d_uses_points ? d_map.n_symbols() <= 2 : d_acquisition.needs_leakage();
+        // A dense set of taps mimics leakage, and the two would chase each other.
+        plan.measures_leakage &= !d_tap_fit;
         plan.motion = is_moving() ? &d_motion : nullptr;
         plan.noise_var = decision_noise_var();
     }
@@ -140,24 +150,24 @@ double frame_model::maximize()
     ++d_round;
     if (d_stage == stage::head)
         return maximize_head();
-    return is_moving() ? maximize_moving() : maximize_still();
+    // A doubtful path or cell can flip for ever, and by then either answer is as good.
+    const double patience = 1 + std::pow(std::max(0, d_round - 2), 3);
+    return (is_moving() ? maximize_moving() : maximize_still()) / patience;
 }
 
 double frame_model::maximize_head()
 {
     if (d_view->response_hint != nullptr)
         d_statistics.add_hint(d_view->response_hint, d_cells.scale(), d_map.is_used());
+    d_statistics.get().is_draft = d_uses_points && !d_will_move;
     fit_channel();
-    const double track_step = fit_track();
+    // Against the rough response, symbols with few pilots share its errors, which would pass for
+    // those of a clock; and in deep noise it may have led to a false peak. So they are aligned
+    // anew.
+    const bool was_rough = d_round == 1 && !d_track.is_causal() && !d_acquisition.needs_leakage();
+    const double track_step = was_rough ? realign() : fit_track();
     d_has_estimate = signal_stands_out();
     d_status = d_has_estimate ? frame_status::ok : frame_status::no_signal;
-    // In deep noise the rough response may have led to a false peak, which the fitted one shows up.
-    if (d_round == 1 && d_fitted.freedom > 0 &&
-        d_statistics.total_energy() < 6.0 * d_statistics.count() * d_fitted.noise_var &&
-        d_acquisition.realign(response(), d_trust, d_track.cfo())) {
-        d_track.start(d_acquisition.origin());
-        return unfinished;
-    }
     if (d_fitted.freedom == 0 && !d_trust_changed)
         return finished;
 
@@ -212,17 +222,18 @@ double frame_model::maximize_still()
     }
     if (!d_uses_points && !d_trust_changed && guess_points())
         return unfinished;
-    if (d_trust_changed || noise_has_fallen || d_fitted.noise_var > 2 * noise_before)
+    if ((d_trust_changed && d_round < 5) || noise_has_fallen ||
+        d_fitted.noise_var > 2 * noise_before)
         return unfinished;
     // The turns' own M-step has taken some more of the error away.
     if (!d_options.noise_var)
-        d_fitted.noise_var *= 1 - std::min(track_step, 0.1);
+        d_fitted.noise_var *= 1 - std::min(track_step, 0.4);
     // Had every cell been certain, the M-step would have been exact.
     const double doubt = d_uses_points ? d_expectation.missing_share() + 0.002 : 0.1;
-    return std::max({ (d_round == 1 ? 0.5 : 4.0) * doubt * channel_step,
+    return std::max({ (d_round == 1 ? 4.0 * std::min(doubt, 0.1) : 8.0) * doubt * channel_step,
                       doubt * (noise_before / d_fitted.noise_var - 1.3),
                       track_step * (!d_uses_points ? 30.0
-                                    : d_round == 1 ? 0.5
+                                    : d_round == 1 ? 0.12
                                                    : 4.0),
                       tuning_error() });
 }
@@ -247,7 +258,7 @@ double frame_model::maximize_moving()
     d_trust_changed = d_trust.judge_carriers(sums.residual, sums.count,
                                              static_cast<float>(d_fitted.noise_var), 1);
     d_trust_changed |= d_round > 1 && d_trust.judge_symbols(d_expectation.per_symbol());
-    if (d_round == 1 || d_trust_changed)
+    if (d_round == 1 || (d_trust_changed && d_round < 5))
         return unfinished;
     const double motion_step = moved.removed_error / (d_fitted.noise_var * d_statistics.count());
     return std::max({ 5.0 * motion_step, track_step, tuning_error() });
@@ -272,6 +283,22 @@ double frame_model::fit_channel()
     row_math().add_scaled(d_responses[previous], response(), -1, 2 * width, d_responses[previous]);
     return row_math().energy(d_responses[previous], seen.weight, width) /
            (d_fitted.noise_var * (d_fitted.freedom + 1));
+}
+
+double frame_model::realign()
+{
+    const double before = d_track.cfo();
+    phase_track::origin found = d_acquisition.align_symbols(response(), d_trust);
+    const double energy =
+        row_math().energy(response(), d_statistics.get().weight, d_map.carriers().width());
+    const double stiffness =
+        two_pi * two_pi * d_acquisition.time_variance() * energy / d_fitted.noise_var;
+    found.cfo_variance = std::min(found.cfo_variance, 1 / stiffness);
+    d_track.start(found);
+    const bool is_same_peak =
+        std::abs(found.cfo - before) * d_map.time(d_acquisition.head_length() - 1) < 0.25;
+    return is_same_peak ? std::pow(found.cfo - before, 2) * stiffness / d_statistics.count()
+                        : unfinished;
 }
 
 double frame_model::fit_track()

@@ -57,6 +57,7 @@ private:
     void start_fit(bool is_head);
     //! Each of these returns the size of its step.
     double fit_channel();
+    double realign();
     double fit_track();
     double tuning_error() const;
     double decision_noise_var() const;

@@ -64,7 +64,7 @@ bool interference::judge_carriers(const float* energies,
     // Interference raises the mean noise, so a lower bar decides whether to look for the median.
     int n_suspects = 0;
     for (int i = 0; i < d_width; ++i)
-        n_suspects += energies[i] > noise_var * (1.5f * counts[i] + 9);
+        n_suspects += energies[i] > noise_var * (1.8f * counts[i] + 10);
     if (n_suspects == 0 && d_trusts_all_carriers)
         return false;
 

@@ -39,7 +39,7 @@ void path_fit::start(const band& carriers, delay_window window)
     d_band = carriers;
     d_window = window;
     // The largest of n noise peaks is about log n.
-    d_price = std::log(1 + window.span() / carriers.resolution()) + 5.2;
+    d_price = std::log(1 + window.span() / carriers.resolution()) + 6.0;
     d_paths.clear();
     d_rows.resize(2, 2 * carriers.width());
     d_steering.resize(most_paths, 2 * carriers.width());
@@ -93,16 +93,21 @@ bool path_fit::add_paths()
 {
     if (is_full())
         return false;
-    d_profile.resize(d_transform.size());
-    const gr_complex* correlation = d_transform.correlate(residual());
-    const float highest = row_math().powers(correlation, d_transform.size(), d_profile.data());
+    // The profile has a zero at each end, so that the window's edges can be peaks.
+    const auto [first, last] = d_transform.taps_in(d_window);
+    const int count = last + 1 - first;
+    d_profile.resize(count + 2 + kernels::row_block);
+    d_peaks.resize(count + 1);
+    const float highest =
+        d_transform.powers(d_transform.correlate(residual()), first, count, &d_profile[1]);
+    d_profile[0] = d_profile[count + 1] = 0;
 
     // Less is asked of a trial where the noise is overstated by the paths still missing, and
     // beside a path, which has taken over part of its neighbour.
     const auto full_price = static_cast<float>(d_price * noise_var()) * d_total_weight;
-    const float low_price = 0.6f * full_price;
     const bool noise_is_vague =
         !d_seen->noise_var && 2 * d_seen->scatter_count < d_seen->n_carriers;
+    const float low_price = (d_seen->is_draft && !noise_is_vague ? 0.8f : 0.55f) * full_price;
     if (highest < low_price)
         return false;
     const auto is_beside_path = [&](double delay) {
@@ -113,15 +118,13 @@ bool path_fit::add_paths()
 
     d_candidates.clear();
     const double grid = d_transform.step();
-    const auto [first, last] = d_transform.taps_in(d_window);
-    const auto height = [&](int tap) { return d_profile[d_transform.place(tap)]; };
+    const int n_peaks = row_math().find_peaks(
+        d_profile.data(), count, std::max(0.7f * low_price, 0.1f * highest), d_peaks.data());
     float strongest = 0;
-    for (int tap = first; tap <= last; ++tap) {
-        const float own = height(tap);
-        if (own < 0.7f * low_price || own < 0.05f * strongest ||
-            (tap > first && own <= height(tap - 1)) || (tap < last && own < height(tap + 1)))
-            continue;
-        const float before = std::sqrt(height(tap - 1)), after = std::sqrt(height(tap + 1));
+    for (int found = 0; found < n_peaks; ++found) {
+        const int at = d_peaks[found], tap = first + at - 1;
+        const float own = d_profile[at];
+        const float before = std::sqrt(d_profile[at - 1]), after = std::sqrt(d_profile[at + 1]);
         const float shift = parabola_peak(before, std::sqrt(own), after);
         const float peak = std::sqrt(own) + (after - before) * shift / 4;
         const double delay = std::clamp((tap + shift) * grid, d_window.earliest, d_window.latest);
@@ -172,7 +175,7 @@ void path_fit::refine()
         }
         // While paths are still missing, there is no use in placing these exactly.
         const double unexplained = d_misfit - d_seen->n_carriers * noise;
-        if (promised < std::max(0.7 * noise, 0.5 * unexplained))
+        if (promised < std::max((d_seen->is_draft ? 8.0 : 0.5) * noise, 0.5 * unexplained))
             return;
     }
 }
@@ -201,7 +204,7 @@ double path_fit::step(bool moves)
         const float uncertainty = d_system.real(p, p);
         own.worth = std::norm(own.gain) / uncertainty;
         // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
-        own.variance = std::min(1.0f * d_power, 1.0f * std::norm(own.gain) + noise * uncertainty);
+        own.variance = std::min(1.0f * d_power, 2.0f * std::norm(own.gain) + noise * uncertainty);
     }
     const double promised = moves ? move_delays() : 0;
     evaluate();
@@ -274,7 +277,7 @@ bool path_fit::drop_or_merge()
         // Of neighbours that stand in for each other only the weaker goes. One that stays is
         // cheaper than a lone path, as there are few places in which noise could have made it.
         const float beside = std::min(neighbour_worth(p, p - 1), neighbour_worth(p, p + 1));
-        const float needed = beside < HUGE_VALF ? 0.6f * price : 0.85f * price;
+        const float needed = beside < HUGE_VALF ? 0.6f * price : 0.9f * price;
         if (own.worth >= needed || beside < own.worth)
             d_candidates.push_back(own);
     }

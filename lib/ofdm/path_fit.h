@@ -64,6 +64,7 @@ private:
     std::vector<member> d_paths, d_candidates;
     std::vector<gr_complex> d_gains;
     std::vector<float> d_pivots, d_profile;
+    std::vector<int> d_peaks;
     kernels::rows d_rows, d_steering;
     kernels::matrix d_system, d_delay_system;
 };

@@ -49,6 +49,7 @@ public:
      * symbols that the last fit did not cover.
      */
     void begin_sweep(int n_symbols, bool is_causal, double noise_var, bool trusts_slopes);
+    bool is_causal() const { return d_is_causal; }
     kernels::phase_ramp predict(int symbol);
     //! Returns the squared error that is due to the phase alone.
     double observe(int symbol, const kernels::symbol_sums& sums, float trust);
