@@ -103,7 +103,7 @@ py::object responses(const batch_ptr& batch)
     gr_complex* next = rows.mutable_data();
     for (const channel_estimate& frame : batch->frames)
         next = std::copy(frame.response.begin(), frame.response.end(), next);
-    return std::move(rows);
+    return rows;
 }
 
 py::object equalized(const frame_estimate& frame)

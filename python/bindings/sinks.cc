@@ -66,7 +66,7 @@ py::object to_python(const pmt::pmt_t& value)
         py::tuple items(pmt::length(value));
         for (std::size_t index = 0; index < items.size(); ++index)
             items[index] = to_python(pmt::tuple_ref(value, index));
-        return std::move(items);
+        return items;
     }
     return to_text(value);
 }

@@ -4,6 +4,8 @@
 #include <boost/test/unit_test.hpp>
 #include <hwy/targets.h>
 
+#include <cstdint>
+
 namespace gr::sparsechan::test {
 
 //! Calls \p check once for each instruction set that is compiled in and that this CPU has.
