@@ -6,6 +6,13 @@ pybind11_add_module(sparsechan_python NO_EXTRAS ${bindings})
 target_link_libraries(sparsechan_python PRIVATE gnuradio-sparsechan)
 # The bindings do no arithmetic, and compile twice as fast like this.
 target_compile_options(sparsechan_python PRIVATE -O1)
+# conda-forge's GNU Radio renames pybind11's registry of types, and says so only in this file.
+# Under any other name, the blocks' base classes would not be found.
+file(STRINGS ${Gnuradio_DIR}/GrPybind.cmake renames_registry REGEX "PYBIND11_BUILD_ABI=\"\"")
+if(renames_registry)
+    target_compile_definitions(sparsechan_python PRIVATE
+        PYBIND11_COMPILER_TYPE="" PYBIND11_BUILD_ABI="")
+endif()
 set_target_properties(sparsechan_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stage})
 
 # Links, so that an edit to the Python source needs no build.
