@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The format, options, estimator, equalizer and tagger as Companion checks and generates them."""
 
+import inspect
 import runpy
 from pathlib import Path
 
@@ -13,8 +14,11 @@ import streams
 
 @pytest.fixture(scope="module")
 def platform():
+    # conda-forge's Companion must be told its prefix.
+    needs_prefix = "install_prefix" in inspect.signature(Platform.Config).parameters
     made = Platform(name="test", prefs=gr.prefs(), version=gr.version(),
-                    version_parts=(gr.major_version(), gr.api_version(), gr.minor_version()))
+                    version_parts=(gr.major_version(), gr.api_version(), gr.minor_version()),
+                    **({"install_prefix": gr.prefix()} if needs_prefix else {}))
     stock = Path(gr.prefix()) / "share/gnuradio/grc/blocks"
     made.build_library([str(stock), str(Path(__file__).parents[2] / "grc")])
     return made

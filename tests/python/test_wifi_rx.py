@@ -75,7 +75,7 @@ def test_each_rate_through_multipath(mbps, rng):
         assert meta["offset"] == estimate["offset"]
 
 
-@pytest.mark.parametrize("mbps, snr_db", zip(tx.RATES, (0.5, 3, 3.5, 6, 9, 12, 16.5, 18)))
+@pytest.mark.parametrize("mbps, snr_db", [*zip(tx.RATES, (0.5, 3, 3.5, 6, 9, 12, 16.5, 18))])
 def test_sensitivity(mbps, snr_db, rng):
     sent = [tx.mac_frame(200, rng) for _ in range(30)]
     got = receive(send(sent, mbps, rng, snr_db=snr_db, cfo=-0.2)).frames
