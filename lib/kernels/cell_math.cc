@@ -140,7 +140,7 @@ void prepare(const point_set& alphabet, const carrier_state& carriers)
 
         // A float's exponent and first two fraction bits count quarters of an octave.
         static_assert(information_table::steps_per_octave == 4);
-        const vec snr = hn::Max(gain * to_table, all(1));
+        const vec snr = hn::Max(gain * load(carriers.trust + i) * to_table, all(1));
         const auto quarter = hn::ShiftRight<21>(hn::BitCast(integers, snr));
         const auto entry = hn::Min(quarter - hn::Set(integers, 127 * 4),
                                    hn::Set(integers, information_table::size - 1));
@@ -164,7 +164,8 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
     oscillator phase(symbol.phase.start, symbol.phase.step);
     cvec match = czero();
     vec slope_match = zero(), weight0 = zero(), weight1 = zero(), weight2 = zero();
-    vec residual = zero(), count = zero(), known_residual = zero();
+    vec residual = zero(), count = zero(), known_residual = zero(), known_excess = zero(),
+        known_energy = zero();
     vec leakage_match = zero(), leakage_weight = zero();
 
     vec u = ramp(carriers.origin);
@@ -181,7 +182,7 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         vec share = hn::IfThenElseZero(is_known, all(1));
         if constexpr (!std::is_same_v<Posterior, no_data>) {
             const cvec cell = scaled(matched, load(carriers.inverse_gain + i));
-            const vec precision = gain * inverse_noise;
+            const vec precision = gain * trust * inverse_noise;
             const vec data_weight = load(carriers.data_weight + i);
             const mask is_ignored = load(symbol.is_data + i) * data_weight == zero();
             const moments data = posterior(cell, precision, is_ignored);
@@ -215,10 +216,14 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         weight0 = weight0 + information;
         weight1 = hn::MulAdd(information, u, weight1);
         weight2 = hn::MulAdd(information * u, u, weight2);
-        residual = hn::MulAdd(error_power, trust, residual);
+        residual = hn::MulAdd(error_power, trust * trust, residual);
         known_residual =
-            hn::MulAdd(hn::IfThenElseZero(is_known, error_power), trust, known_residual);
-        count = count + share;
+            hn::MulAdd(hn::IfThenElseZero(is_known, error_power), trust * trust, known_residual);
+        if constexpr (!std::is_same_v<Posterior, no_data>) {
+            known_excess = known_excess + hn::IfThenElseZero(is_known, agreement.re - information);
+            known_energy = known_energy + hn::IfThenElseZero(is_known, information);
+        }
+        count = hn::MulAdd(share, trust, count);
         if (symbol.leakage != nullptr) {
             const cvec leakage = conj_times(turn, load(symbol.leakage + i, width));
             const vec used = hn::IfThenElseZero(is_used, trust);
@@ -234,11 +239,17 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
                        { first[3], second[0], second[1] },
                        second[2],
                        second[3],
-                       0,
+                       second[2],
+                       first[0] - first[3],
+                       first[3],
                        0,
                        0 };
-    total.known_residual =
-        std::is_same_v<Posterior, no_data> ? total.residual : sum(known_residual);
+    if constexpr (!std::is_same_v<Posterior, no_data>) {
+        const auto known = sum_each(known_residual, known_excess, known_energy, zero());
+        total.known_residual = known[0];
+        total.known_excess = known[1];
+        total.known_energy = known[2];
+    }
     if (symbol.leakage != nullptr) {
         total.leakage_match = sum(leakage_match);
         total.leakage_weight = sum(leakage_weight);

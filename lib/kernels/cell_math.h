@@ -79,9 +79,13 @@ struct symbol_sums {
     float slope_match;
     //! Information on the phase, times the carrier's number to the power 0, 1 and 2.
     std::array<float, 3> phase_weight;
+    //! Carriers count by their trust, and their errors are also scaled by it.
     float residual;
     float count;
+    //! Over the known cells alone: |e|^2, Re(conj(response x) e) and |response x|^2.
     float known_residual;
+    float known_excess;
+    float known_energy;
     //! Im(conj(e) leakage) and the information that goes with it.
     float leakage_match;
     float leakage_weight;

@@ -57,10 +57,11 @@ frame_status acquisition::run(const frame_view& view, interference& trust, float
     }
 
     const band& carriers = d_map.carriers();
-    offset_range range = search_range(view);
+    d_is_hinted = view.response_hint != nullptr;
+    const offset_range range = search_range(view);
     const double head_time = d_map.time(d_symbols.back()) - d_map.time(d_symbols.front());
     d_log_search_size = std::log((1 + (range.highest - range.lowest) * (2 + 2 * head_time)) *
-                                 (1 + d_window.span() / carriers.resolution()));
+                                 (1 + window().span() / carriers.resolution()));
 
     double coarse = (range.lowest + range.highest) / 2;
     d_is_ambiguous = false;
@@ -78,16 +79,16 @@ frame_status acquisition::run(const frame_view& view, interference& trust, float
     return frame_status::ok;
 }
 
-void acquisition::rerun_for_motion(const frame_view& view,
-                                   const phase_track::origin& found,
-                                   interference& trust,
-                                   float* response)
+void acquisition::rerun(const frame_view& view,
+                        offset_range range,
+                        bool is_moving,
+                        interference& trust,
+                        float* response)
 {
-    constexpr double doppler_reach = 0.03;
     d_version = 0;
-    study_head(moving_head);
-    start_at(view, found.cfo, { found.cfo - doppler_reach, found.cfo + doppler_reach }, trust,
-             response);
+    study_head(is_moving ? moving_head : usual_head);
+    d_has_aliases = false;
+    start_at(view, (range.lowest + range.highest) / 2, range, trust, response);
 }
 
 void acquisition::start_at(
@@ -105,7 +106,7 @@ void acquisition::start_at(
     else
         measure_response(response);
     trust.screen(response);
-    if (view.response_hint == nullptr && !d_fullest_covers_head) {
+    if (view.response_hint == nullptr && d_interpolates) {
         row_math().weigh(trust.carrier_trust(), carriers.width(), response);
         interpolate_response(response);
     }
@@ -137,29 +138,38 @@ bool acquisition::study_head(int least_length)
 
     const band& carriers = d_map.carriers();
     d_energies.assign(carriers.count, 0);
+    int n_repeated = 0;
     double total = 0, times = 0, squares = 0;
     for (int symbol : d_symbols) {
-        for (int index : d_map[symbol].known_indices)
+        for (int index : d_map[symbol].known_indices) {
             d_energies[index] +=
                 std::norm(complex_at(d_map[symbol].known(), carriers.width(), index));
+            n_repeated += symbol > 0 &&
+                          complex_at(d_map[symbol - 1].known(), carriers.width(), index) != 0.0f;
+        }
         const double energy = d_map[symbol].known_energy, time = d_map.time(symbol);
         total += energy;
         times += energy * time;
         squares += energy * time * time;
     }
     d_time_variance = (squares - times * times / total) / total;
+    d_has_aliases = !needs_leakage() && 8 * n_repeated < n_known;
     double covered = 0;
     for (int index : d_map[d_fullest].known_indices)
         covered += d_energies[index];
-    d_fullest_covers_head = covered > 0.9 * total;
+    const double own = d_map[d_fullest].known_energy;
+    const bool others_share_carriers = covered - own >= 0.15 * (total - own);
 
     d_indices.clear();
     for (int index = 0; index < carriers.count; ++index)
         if (d_energies[index] > 0)
             d_indices.push_back(index);
     d_window = default_window(d_indices);
-    d_fullest_window =
-        d_fullest_covers_head ? d_window : default_window(d_map[d_fullest].known_indices);
+    d_fullest_window = default_window(d_map[d_fullest].known_indices);
+    // Interpolation ties in symbols on other carriers, but misleads where it can alias a path.
+    const bool can_alias = d_fullest_window.span() < 0.6 * d_window.span();
+    d_interpolates =
+        covered < 0.9 * total && (!others_share_carriers || (d_has_aliases && !can_alias));
     return true;
 }
 
@@ -168,15 +178,20 @@ delay_window acquisition::default_window(const std::vector<int>& indices) const
 {
     const frame_format& format = d_map.format();
     const delay_window widest = widest_window(format, d_options);
-    if (d_options.delay_range || indices.size() < 2)
+    if (d_options.delay_range || indices.size() < 2 ||
+        3 * indices.size() > 2 * static_cast<std::size_t>(indices.back() - indices.front() + 1))
         return widest;
-    int usual_gap = 0, votes = 0;
-    for (std::size_t i = 1; i < indices.size(); ++i) {
-        if (votes == 0)
-            usual_gap = indices[i] - indices[i - 1];
-        votes += indices[i] - indices[i - 1] == usual_gap ? 1 : -1;
-    }
-    if (2 * static_cast<std::size_t>(votes) + 1 < indices.size() || usual_gap == 1)
+    std::map<int, int> gaps;
+    for (std::size_t i = 1; i < indices.size(); ++i)
+        ++gaps[indices[i] - indices[i - 1]];
+    const int usual_gap =
+        std::max_element(gaps.begin(), gaps.end(), [](const auto& a, const auto& b) {
+            return a.second < b.second;
+        })->first;
+    const auto in_comb = std::count_if(indices.begin(), indices.end(), [&](int index) {
+        return std::binary_search(indices.begin(), indices.end(), index + usual_gap);
+    });
+    if (usual_gap == 1 || 10 * static_cast<std::size_t>(in_comb) < 7 * (indices.size() - 1))
         return widest;
     const double period = static_cast<double>(format.fft_len()) / usual_gap;
     return within_period(widest, period - std::min(period / 8, d_map.carriers().resolution()),

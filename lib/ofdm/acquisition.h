@@ -8,6 +8,9 @@
 
 namespace gr::sparsechan::ofdm {
 
+//! Where paths are sought when the pilots set no bound: half a prefix to either side of it.
+delay_window widest_window(const frame_format& format, const options& opt);
+
 /*!
  * \brief EM's starting point, from the known cells of the frame's head: an offset, a rough
  * response, and the delays to search.
@@ -24,11 +27,12 @@ public:
 
     //! Writes a complex row to \p response. Gives `ok`, or why the frame cannot be estimated.
     frame_status run(const frame_view& view, interference& trust, float* response);
-    //! Starts again on a shorter head, with the offset already found, for a channel that moves.
-    void rerun_for_motion(const frame_view& view,
-                          const phase_track::origin& found,
-                          interference& trust,
-                          float* response);
+    //! Starts again within a narrow \p range; on a shorter head when the channel moves.
+    void rerun(const frame_view& view,
+               offset_range range,
+               bool is_moving,
+               interference& trust,
+               float* response);
     //! The fine offset and the phase, given a response.
     const phase_track::origin& align_symbols(const float* response, const interference& trust);
 
@@ -37,7 +41,13 @@ public:
     double time_variance() const { return d_time_variance; }
     //! Whether the known cells lie so close in time that the offset must come from leakage.
     bool needs_leakage() const { return d_time_variance < 0.3; }
-    delay_window window() const { return d_window; }
+    //! Whether pilots recur so seldom that several offsets turn them alike. Leakage must then
+    //! decide.
+    bool has_aliases() const { return d_has_aliases; }
+    delay_window window() const
+    {
+        return d_is_hinted ? widest_window(d_map.format(), d_options) : d_window;
+    }
     const phase_track::origin& origin() const { return d_origin; }
     bool is_ambiguous() const { return d_is_ambiguous; }
     //! The log of the number of distinct offsets and delays among which noise could find a match.
@@ -67,20 +77,19 @@ private:
     std::uint64_t d_version = 0;
     std::vector<int> d_symbols, d_indices;
     int d_fullest = 0;
-    bool d_fullest_covers_head = false;
+    bool d_interpolates = false, d_has_aliases = false;
     double d_time_variance = 0;
     delay_window d_window, d_fullest_window;
 
     double d_coarse = 0;
     offset_range d_fine_range;
     phase_track::origin d_origin;
+    //! A hint covers every carrier, so the spacing of the pilots does not bound the delays.
+    bool d_is_hinted = false;
     bool d_is_ambiguous = false;
     double d_log_search_size = 0;
     kernels::rows d_rows, d_periodogram;
     std::vector<float> d_energies;
 };
-
-//! Where paths are sought when the pilots set no bound: half a prefix to either side of it.
-delay_window widest_window(const frame_format& format, const options& opt);
 
 } // namespace gr::sparsechan::ofdm

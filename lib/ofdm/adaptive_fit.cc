@@ -98,6 +98,17 @@ void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
     fitted.noise_var = seen.noise_var_given(fitted.misfit, fitted.freedom);
 }
 
+std::vector<double> adaptive_fit::delays() const
+{
+    members paths = d_paths.paths();
+    std::sort(paths.begin(), paths.end(),
+              [](const auto& a, const auto& b) { return a.worth > b.worth; });
+    std::vector<double> found;
+    for (const auto& own : paths)
+        found.push_back(own.delay);
+    return found;
+}
+
 void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths)
 {
     // A path that is only just worth fitting is not yet worth reporting.

@@ -19,6 +19,8 @@ public:
     void start(const band& carriers, delay_window window) override;
     fit_summary fit(const carrier_statistics& seen, float* response) override;
     void list(const carrier_statistics& seen, std::vector<path>& paths) override;
+    //! Of every path that was fitted, believable or not, strongest first.
+    std::vector<double> delays() const;
 
 private:
     using members = std::vector<path_fit::member>;

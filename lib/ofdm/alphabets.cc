@@ -61,7 +61,7 @@ bool posterior_is_accurate(const alphabet& set, float snr)
 //! Fisher information is the mean square of the score. A spiral samples the noise evenly.
 void measure_information(alphabet& set)
 {
-    constexpr int n_cells = 1024;
+    const int n_cells = set.is_grid || set.points.size() <= 256 ? 1024 : 128;
     constexpr double golden_ratio = 1.618033988749895;
     std::vector<gr_complex> noise(n_cells), sent(n_cells);
     float ideal_on_response = 0, ideal_on_phase = 0;

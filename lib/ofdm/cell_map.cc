@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "ofdm/cell_map.h"
 
+#include <gnuradio/sparsechan/limits.h>
+
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -185,7 +187,9 @@ bool cell_map::add_pilots(const frame_view::pilot_row& pilots)
         d_is_used[0][index] = 1;
     }
     count_cells(map);
-    return std::isfinite(map.known_energy);
+    const auto n_known = static_cast<float>(map.n_known());
+    return map.known_energy <= n_known * limits::max_cell_power &&
+           (n_known == 0 || map.known_energy >= limits::min_cell_power);
 }
 
 void cell_map::empty_last_cells(const frame_view& frame)

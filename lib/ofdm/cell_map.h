@@ -50,6 +50,11 @@ public:
     const double* times() const { return d_times.data(); }
     //! A row of 1 on the carriers that the format or this frame's tags use.
     const float* is_used() const { return d_is_used[0]; }
+    bool uses_dc() const
+    {
+        const int index = d_format.bin(0) - d_band.first;
+        return index >= 0 && index < d_band.count && is_used()[index] > 0;
+    }
     //! Changes whenever the known cells do, so that plans made from them can be kept.
     std::uint64_t version() const { return d_version; }
 

@@ -27,7 +27,7 @@ void expectation::run(const plan& given)
     d_sums.assign(n_groups, 5 * width, 0);
     d_rows.resize(3, width);
     d_errors.assign(given.n_symbols, {});
-    d_known_errors.assign(given.n_symbols, 0);
+    d_symbol_sums.assign(given.n_symbols, {});
     d_leakage = {};
     d_disagreement.assign(2, width, 0);
     d_possible_weight = 0;
@@ -76,14 +76,14 @@ void expectation::add_symbol(const plan& given, int symbol, kernels::carrier_sta
 
     const float trust = d_trust.symbol_trust(symbol);
     const float* cells = d_frame.cells(symbol);
-    const float* leakage = given.measures_leakage ? d_frame.leakage(symbol) : nullptr;
+    const float* leakage = symbol < given.n_leakage_symbols ? d_frame.leakage(symbol) : nullptr;
     const kernels::symbol_sums found =
         cell_math().expect({ cells, map.known(), map.is_data(), phase, trust, leakage }, points,
                            carriers, sums(segment));
     const auto turn_error = static_cast<float>(d_track.observe(symbol, found, trust));
 
     d_errors[symbol] = { std::max(0.0f, found.residual - turn_error), found.count };
-    d_known_errors[symbol] = found.known_residual;
+    d_symbol_sums[symbol] = found;
     d_leakage.value += trust * found.leakage_match;
     d_leakage.weight += trust * found.leakage_weight;
     d_possible_weight +=
@@ -123,15 +123,22 @@ error_sum expectation::disagreement() const
              row_math().total(d_disagreement[1], width) };
 }
 
-double expectation::known_error(int head_length) const
+expectation::known_fit expectation::known_cells(bool among_data) const
 {
-    double energy = 0, count = 0;
-    for (int symbol = 0; symbol < static_cast<int>(d_known_errors.size()); ++symbol) {
-        const float trust = symbol < head_length ? 1 : d_trust.symbol_trust(symbol);
-        energy += trust * d_known_errors[symbol];
-        count += d_map[symbol].n_known();
+    // Trust is relative here: wrong data would otherwise have all known cells distrusted.
+    double error = 0, count = 1e-30, excess = 0, energy = 1e-30, most_trust = 1e-30;
+    for (int symbol = 0; symbol < static_cast<int>(d_symbol_sums.size()); ++symbol) {
+        if (d_map[symbol].n_known() == 0 || (among_data && d_map[symbol].n_data == 0))
+            continue;
+        const kernels::symbol_sums& own = d_symbol_sums[symbol];
+        const double trust = d_trust.symbol_trust(symbol);
+        error += trust * own.known_residual;
+        count += trust * d_map[symbol].n_known();
+        excess += trust * own.known_excess;
+        energy += trust * own.known_energy;
+        most_trust = std::max(most_trust, trust);
     }
-    return energy / count;
+    return { error / count, excess / energy, energy / most_trust };
 }
 
 } // namespace gr::sparsechan::ofdm

@@ -16,7 +16,8 @@ public:
         //! Whether data cells with a constellation count, or known cells alone.
         bool uses_points;
         bool is_causal;
-        bool measures_leakage;
+        //! In how many of the first symbols to measure the leakage between carriers.
+        int n_leakage_symbols;
         double noise_var;
         //! The response: one complex row for the whole frame, or else `motion`.
         const float* response;
@@ -34,8 +35,13 @@ public:
     kernels::carrier_sums per_carrier() { return sums(totals); }
     //! Each symbol's error, less the part that its turn explains.
     const std::vector<error_sum>& per_symbol() const { return d_errors; }
-    //! The mean squared error of the known cells; those before \p head_length are all trusted.
-    double known_error(int head_length) const;
+    struct known_fit {
+        double error;     //!< Mean square.
+        double amplitude; //!< By what share the cells are larger than the response makes them.
+        double energy;    //!< Of what the response makes them.
+    };
+    //! Of all known cells, or of those in symbols that also hold data.
+    known_fit known_cells(bool among_data) const;
     //! The offset left in the tuned symbols. Its weight is times the noise variance.
     measurement leakage() const { return d_leakage; }
     //! How much segments of the frame disagree on the response.
@@ -59,7 +65,7 @@ private:
     kernels::rows d_sums, d_rows, d_disagreement;
     const alphabet* d_prepared = nullptr;
     std::vector<error_sum> d_errors;
-    std::vector<float> d_known_errors;
+    std::vector<kernels::symbol_sums> d_symbol_sums;
     measurement d_leakage;
     double d_possible_weight = 0, d_missing_share = 0;
 };

@@ -108,7 +108,8 @@ bool frame_estimator::impl::report(channel_estimate& result)
     };
     return std::isfinite(result.cfo + result.cfo_std + result.sfo_ppm + result.snr_db +
                          result.diffuse_power) &&
-           finite(result.response) && finite(result.gains);
+           finite(result.response) && finite(result.gains) &&
+           std::isfinite(row_math().peak(result.delays.data(), result.delays.size()));
 }
 
 void frame_estimator::impl::report_response(channel_estimate& result)

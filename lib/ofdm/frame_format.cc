@@ -59,7 +59,23 @@ symbol_sets stock_sync_words(int fft_len, const carrier_sets& occupied, const ca
     return words;
 }
 
-bool is_finite(gr_complex value) { return std::isfinite(std::norm(value)); }
+const char* magnitude_fault(const gr_complex* values, std::size_t count)
+{
+    float largest = 0;
+    for (const gr_complex* value = values; value != values + count; ++value) {
+        if (!std::isfinite(value->real()) || !std::isfinite(value->imag()))
+            return "has a value that is not finite";
+        largest = std::max(largest, std::norm(*value));
+    }
+    const bool is_usable =
+        largest == 0 || (largest >= limits::min_cell_power && largest <= limits::max_cell_power);
+    return is_usable ? nullptr : "must have a largest magnitude from 1e-6 to 1e6";
+}
+
+const char* magnitude_fault(const std::vector<gr_complex>& values)
+{
+    return magnitude_fault(values.data(), values.size());
+}
 
 template <class Set>
 std::vector<Set> at_least_one(std::vector<Set> sets)
@@ -101,8 +117,8 @@ void check_pilots(const carrier_sets& carriers, const symbol_sets& symbols)
         check_pair(set, set % period);
     for (std::size_t set = 0; set < symbols.size(); ++set) {
         check_pair(set % period, set);
-        require(std::all_of(symbols[set].begin(), symbols[set].end(), is_finite), "pilot_symbols",
-                "set ", set, " has a value that is not finite");
+        require(magnitude_fault(symbols[set]) == nullptr, "pilot_symbols", "set ", set, " ",
+                magnitude_fault(symbols[set]));
     }
 }
 
@@ -112,8 +128,8 @@ void check_sync_words(const symbol_sets& words, int fft_len)
         const auto& word = words[index];
         require(word.size() == static_cast<std::size_t>(fft_len), "sync_words", "word ", index,
                 " has ", word.size(), " values, not fft_len = ", fft_len);
-        require(std::all_of(word.begin(), word.end(), is_finite), "sync_words", "word ", index,
-                " has a value that is not finite");
+        require(magnitude_fault(word) == nullptr, "sync_words", "word ", index, " ",
+                magnitude_fault(word));
     }
 }
 
@@ -129,8 +145,8 @@ const char* constellation_fault(const gr_complex* points, std::size_t count)
 {
     if (count > limits::max_constellation_points)
         return "has more than 4096 points";
-    if (!std::all_of(points, points + count, is_finite))
-        return "has a point that is not finite";
+    if (const char* fault = magnitude_fault(points, count))
+        return fault;
     if (count > 0 && std::all_of(points, points + count, [](auto p) { return std::norm(p) == 0; }))
         return "has no point but zero";
     return nullptr;

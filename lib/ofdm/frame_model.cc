@@ -14,6 +14,11 @@ constexpr double unfinished = HUGE_VAL, finished = -HUGE_VAL;
 //! Symbols are tuned anew when the leakage between carriers is above this share of the noise.
 constexpr double most_leakage = 0.03;
 constexpr int most_head_rounds = 6;
+//! In nats. Noise seldom comes this near to standing out, so it seldom costs a pass over the data.
+constexpr double most_evidence_from_data = 12;
+constexpr int symbols_to_check_slip = 16;
+//! Offsets this far apart turn 8PSK, and so most constellations, alike from symbol to symbol.
+constexpr double slip_spacing = 0.1;
 
 enum response_row { current, previous, n_response_rows };
 
@@ -47,7 +52,7 @@ bool frame_model::acquire()
     d_has_estimate = false;
     d_status = d_map.describe(*d_view);
     if (d_status == frame_status::ok)
-        d_status = d_cells.load(*d_view, d_map.carriers());
+        d_status = d_cells.load(*d_view, d_map.carriers(), d_map.uses_dc());
     if (d_status != frame_status::ok)
         return false;
     d_uses_points = false;
@@ -64,6 +69,7 @@ bool frame_model::acquire()
         }
     }
     d_will_move = false;
+    d_known_range.reset();
     d_may_guess_points = d_options.prior == prior::adaptive;
     return start_head();
 }
@@ -74,8 +80,8 @@ bool frame_model::start_head()
     d_transform.set_band(carriers);
     d_trust.start(carriers.width(), d_map.n_symbols());
     d_responses.resize(n_response_rows, 2 * carriers.width());
-    if (d_will_move)
-        d_acquisition.rerun_for_motion(*d_view, d_head.origin, d_trust, d_responses[current]);
+    if (d_known_range)
+        d_acquisition.rerun(*d_view, *d_known_range, d_will_move, d_trust, d_responses[current]);
     else
         d_status = d_acquisition.run(*d_view, d_trust, d_responses[current]);
     if (d_status != frame_status::ok)
@@ -85,6 +91,7 @@ bool frame_model::start_head()
     // Until there is a fit, the noise only sets how quickly the phase track follows.
     const double power = row_math().energy(response(), d_trust.carrier_trust(), carriers.width()) /
                          std::max(1, row_math().count_positive(response(), 2 * carriers.width()));
+    d_trust.set_signal_power(2 * power * d_data_energy);
     d_fitted = { 0.05 * power * d_data_energy + 1e-20, 0, 0 };
     enter(stage::head);
     return true;
@@ -99,7 +106,7 @@ void frame_model::start_fit(bool is_head)
 void frame_model::enter(stage next)
 {
     d_stage = next;
-    d_round = 0;
+    d_round = d_n_spoilt = 0;
 }
 
 void frame_model::expect()
@@ -113,7 +120,9 @@ void frame_model::expect()
         const double drift = 100e-6 * d_map.time(length - 1) * d_map.carriers().count / 2;
         plan.n_symbols = length;
         plan.is_causal = d_round == 0 && d_options.track && drift > 0.08;
-        plan.measures_leakage = d_round > 0 && d_acquisition.needs_leakage();
+        d_fits_leakage = d_round > 0 && d_acquisition.needs_leakage();
+        plan.n_leakage_symbols =
+            d_fits_leakage || (d_round == 1 && d_acquisition.has_aliases()) ? length : 0;
     } else {
         plan.n_symbols = d_map.n_symbols();
         // Known cells right through the frame may already have given every symbol's phase.
@@ -123,14 +132,17 @@ void frame_model::expect()
             d_round == 0 &&
             (is_moving() || d_acquisition.head_length() < plan.n_symbols || phase_doubt > 2e-4);
         plan.uses_points = d_uses_points;
-        plan.measures_leakage =
-            d_uses_points ? d_map.n_symbols() <= 2 : d_acquisition.needs_leakage();
         // A dense set of taps mimics leakage, and the two would chase each other.
-        plan.measures_leakage &= !d_tap_fit;
+        d_fits_leakage =
+            !d_tap_fit && (d_uses_points ? d_map.n_symbols() <= 2 : d_acquisition.needs_leakage());
+        plan.n_leakage_symbols = d_fits_leakage         ? plan.n_symbols
+                                 : decisions_may_slip() ? symbols_to_check_slip
+                                                        : 0;
         plan.motion = is_moving() ? &d_motion : nullptr;
         plan.noise_var = decision_noise_var();
     }
-    if ((d_stage != stage::head || d_round > 0) && tuning_error() > most_leakage) {
+    if ((d_stage != stage::head || d_round > 0) && tuning_error() > most_leakage &&
+        std::abs(d_track.cfo()) < 2 * d_map.carriers().fft_len) {
         d_cells.tune(d_track.cfo());
     }
     d_expectation.run(plan);
@@ -138,10 +150,14 @@ void frame_model::expect()
 
 double frame_model::maximize()
 {
+    if (sums_are_spoilt())
+        return unfinished;
     d_statistics.gather(d_map.carriers(), d_expectation, response(), d_trust);
     // Leakage from an offset not yet found adds to a given noise.
     if (d_options.noise_var && d_stage != stage::head)
-        d_statistics.get().noise_var = *d_options.noise_var * d_cells.scale() * d_cells.scale();
+        d_statistics.get().noise_var =
+            std::min(1e20, std::max(*d_options.noise_var * d_cells.scale() * d_cells.scale(),
+                                    d_statistics.get().noise_floor));
     if (!(d_statistics.total_weight() > 0) || !std::isfinite(d_statistics.total_energy())) {
         d_status = frame_status::no_signal;
         d_has_estimate = false;
@@ -151,43 +167,53 @@ double frame_model::maximize()
     if (d_stage == stage::head)
         return maximize_head();
     // A doubtful path or cell can flip for ever, and by then either answer is as good.
-    const double patience = 1 + std::pow(std::max(0, d_round - 2), 3);
+    const double patience = 1 + 2 * std::pow(std::max(0, d_round - (is_moving() ? 4 : 2)), 3);
     return (is_moving() ? maximize_moving() : maximize_still()) / patience;
+}
+
+//! Sums that gave a bad symbol its full weight are not fitted, but taken again.
+bool frame_model::sums_are_spoilt()
+{
+    // In these first rounds the response is rough, or lags, so that good symbols can look bad.
+    const bool can_judge = d_round > 0 || d_stage == stage::still;
+    return can_judge && d_trust.judge_symbols(d_expectation.per_symbol()) && ++d_n_spoilt <= 2;
 }
 
 double frame_model::maximize_head()
 {
+    const error_sum received{ static_cast<float>(d_statistics.total_energy()),
+                              static_cast<float>(d_statistics.count()) };
     if (d_view->response_hint != nullptr)
         d_statistics.add_hint(d_view->response_hint, d_cells.scale(), d_map.is_used());
     d_statistics.get().is_draft = d_uses_points && !d_will_move;
     fit_channel();
+    if (d_round == 2 && d_acquisition.has_aliases() &&
+        offset_is_alias(1 / d_map.time(d_acquisition.head_length() - 1)))
+        return start_head() ? unfinished : finished;
     // Against the rough response, symbols with few pilots share its errors, which would pass for
     // those of a clock; and in deep noise it may have led to a false peak. So they are aligned
     // anew.
     const bool was_rough = d_round == 1 && !d_track.is_causal() && !d_acquisition.needs_leakage();
     const double track_step = was_rough ? realign() : fit_track();
-    d_has_estimate = signal_stands_out();
+    d_evidence_lacking = evidence_lacking(received);
+    d_has_estimate = d_evidence_lacking < (d_uses_points ? most_evidence_from_data : 0);
     d_status = d_has_estimate ? frame_status::ok : frame_status::no_signal;
     if (d_fitted.freedom == 0 && !d_trust_changed)
         return finished;
 
     const bool is_settled =
-        !d_trust_changed && track_step < 0.5 && tuning_error() < 0.4 &&
+        !d_trust_changed && (d_round > 1 || !d_acquisition.has_aliases()) && track_step < 0.5 &&
+        tuning_error() < 0.4 &&
         (!d_acquisition.needs_leakage() || (d_round > 1 && tuning_error() < 8.0 * most_leakage));
     if (!is_settled && d_round < most_head_rounds)
         return unfinished;
     if (!d_has_estimate)
         return finished;
     d_head = { d_track.get_origin(), d_fitted.noise_var,
-               std::max(1.0, d_statistics.count() - d_fitted.freedom) };
+               std::max(1.0, d_statistics.count() - d_fitted.freedom), response_power(),
+               d_statistics.total_energy() / d_statistics.count() };
     if (d_will_move) {
-        d_fit->list(d_statistics.get(), d_paths);
-        std::sort(d_paths.begin(), d_paths.end(), [](const path& a, const path& b) {
-            return std::norm(a.gain) > std::norm(b.gain);
-        });
-        d_moving_delays.clear();
-        for (const path& own : d_paths)
-            d_moving_delays.push_back(own.delay);
+        d_moving_delays = d_adaptive_fit.delays();
         d_motion_starts = 0;
         start_motion();
     } else {
@@ -198,7 +224,7 @@ double frame_model::maximize_head()
 
 double frame_model::maximize_still()
 {
-    if (d_round > 1 && points_are_wrong())
+    if (d_round > 1 && ((!d_trust_changed && d_n_spoilt == 0) || d_round > 3) && points_are_wrong())
         return restart_without_points();
     if (!d_uses_points) {
         if (d_view->response_hint != nullptr)
@@ -216,13 +242,20 @@ double frame_model::maximize_still()
     const double channel_step = fit_channel();
     const double track_step = fit_track();
     const bool noise_has_fallen = 2 * d_fitted.noise_var < noise_before;
+    if (decisions_may_slip() && offset_is_alias(slip_spacing))
+        return start_head() ? unfinished : finished;
     if (d_options.track && !noise_has_fallen && tuning_error() < 0.3 && channel_moves()) {
+        constexpr double doppler_reach = 0.03;
         d_will_move = true;
+        d_known_range = { d_head.origin.cfo - doppler_reach, d_head.origin.cfo + doppler_reach };
         return start_head() ? unfinished : finished;
     }
+    const double rescaling = rescaling_by_data();
+    if (rescaling > 1.5)
+        return restart_without_points();
     if (!d_uses_points && !d_trust_changed && guess_points())
         return unfinished;
-    if ((d_trust_changed && d_round < 5) || noise_has_fallen ||
+    if ((d_trust_changed && d_round < 5) || (rescaling > 0.3 && d_round < 4) || noise_has_fallen ||
         d_fitted.noise_var > 2 * noise_before)
         return unfinished;
     // The turns' own M-step has taken some more of the error away.
@@ -255,9 +288,10 @@ double frame_model::maximize_moving()
     const double track_step = fit_track();
     const path_motion::result moved = d_motion.fit(d_track, d_fitted.noise_var);
     d_fitted.freedom = std::min(moved.freedom, d_statistics.count() / 2);
-    d_trust_changed = d_trust.judge_carriers(sums.residual, sums.count,
-                                             static_cast<float>(d_fitted.noise_var), 1);
-    d_trust_changed |= d_round > 1 && d_trust.judge_symbols(d_expectation.per_symbol());
+    d_trust_changed =
+        d_round > 1 &&
+        d_trust.judge_carriers(d_statistics.carrier_errors(d_expectation, response(), response()),
+                               sums.count, static_cast<float>(d_fitted.noise_var), 1);
     if (d_round == 1 || (d_trust_changed && d_round < 5))
         return unfinished;
     const double motion_step = moved.removed_error / (d_fitted.noise_var * d_statistics.count());
@@ -276,13 +310,17 @@ double frame_model::fit_channel()
     d_trust_changed = d_trust.judge_carriers(
         d_statistics.carrier_errors(d_expectation, d_responses[previous], response()),
         d_expectation.per_carrier().count, static_cast<float>(d_fitted.noise_var), unfitted_share);
-    // In the first round the symbols were compared with a response that came from one of them.
-    if (d_stage != stage::head || d_round > 1)
-        d_trust_changed |= d_trust.judge_symbols(d_expectation.per_symbol());
 
     row_math().add_scaled(d_responses[previous], response(), -1, 2 * width, d_responses[previous]);
     return row_math().energy(d_responses[previous], seen.weight, width) /
            (d_fitted.noise_var * (d_fitted.freedom + 1));
+}
+
+double frame_model::response_power() const
+{
+    const int width = d_map.carriers().width();
+    return row_math().energy(response(), d_map.is_used(), width) /
+           row_math().total(d_map.is_used(), width);
 }
 
 double frame_model::realign()
@@ -303,13 +341,21 @@ double frame_model::realign()
 
 double frame_model::fit_track()
 {
-    const measurement left = d_expectation.leakage();
-    // The channel's fit has taken up its share of the leakage, which the step makes good.
-    const double kept = std::max(0.5, 1 - d_fitted.freedom / d_statistics.count());
-    const measurement leakage{ d_cells.tuning() + left.value / kept,
-                               kept * left.weight / d_fitted.noise_var };
-    return d_track.fit(d_fitted.noise_var, leakage, !is_moving()) /
+    return d_track.fit(d_fitted.noise_var, d_fits_leakage ? leakage() : measurement{},
+                       !is_moving()) /
            (d_fitted.noise_var * d_statistics.count());
+}
+
+//! The offset as the last E-step saw it within the symbols.
+measurement frame_model::leakage() const
+{
+    // The channel's fit has taken up its share of the leakage, and noise is no part of it.
+    const double unfitted = std::max(0.5, 1 - d_fitted.freedom / d_statistics.count());
+    const double signal =
+        std::max(0.2, 1 - d_fitted.noise_var * d_statistics.count() / d_statistics.total_energy());
+    const measurement left = d_expectation.leakage();
+    return { d_cells.tuning() + left.value / (unfitted * signal),
+             unfitted * signal * signal * left.weight / d_fitted.noise_var };
 }
 
 /*!
@@ -323,23 +369,65 @@ double frame_model::tuning_error() const
                          row_math().energy(response(), seen.weight, seen.band.width()) /
                          d_statistics.total_weight();
     const double offset = d_track.cfo() - d_cells.tuning();
-    const double sensitivity =
-        std::max(two_pi * two_pi / 12 * power, 0.1 * d_expectation.leakage().weight);
+    const double sensitivity = std::max(two_pi * two_pi / 12 * power,
+                                        d_fits_leakage ? 0.1 * d_expectation.leakage().weight : 0);
     return offset * offset * sensitivity / d_fitted.noise_var;
 }
 
-//! A likelihood ratio against noise alone, less what searching and fitting would gain on noise.
-bool frame_model::signal_stands_out() const
+//! After one short known symbol, the data could lock to an offset that turns them onto themselves.
+bool frame_model::decisions_may_slip() const
 {
+    return d_uses_points && d_stage == stage::still && d_acquisition.needs_leakage() &&
+           d_map.n_symbols() > 2 && d_head.origin.cfo_variance > std::pow(slip_spacing / 8, 2);
+}
+
+//! If the leakage within symbols speaks against the offset found, notes where to look instead.
+bool frame_model::offset_is_alias(double least_spacing)
+{
+    const auto [measured, weight] = leakage();
+    const double deviation = 1 / std::sqrt(weight);
+    if (!(std::abs(measured - d_track.cfo()) > std::max(2.5 * deviation, least_spacing / 3)) ||
+        d_known_range)
+        return false;
+    const double reach = std::max(2 * deviation, std::abs(measured - d_track.cfo()) / 2);
+    d_known_range = { measured - reach, measured + reach };
+    return true;
+}
+
+//! A likelihood ratio against noise alone, less what searching and fitting would gain on noise.
+double frame_model::evidence_lacking(error_sum received) const
+{
+    // A hint is no evidence. It does pay for the paths, and it fits them by itself.
     constexpr double log_false_alarm_odds = 12, cost_of_freedom = 4;
-    const double count = d_statistics.count() - d_fitted.freedom;
+    const carrier_statistics& seen = d_statistics.get();
+    const bool is_hinted = d_view->response_hint != nullptr;
+    const double count = received.count - (is_hinted ? 1 : d_fitted.freedom);
     const double noise_left =
-        (d_statistics.get().scatter + d_fitted.misfit) / count + d_statistics.get().noise_floor;
+        (seen.scatter + d_fitted.misfit) / (d_statistics.count() - d_fitted.freedom);
+    const double error =
+        is_hinted ? std::max(noise_left, seen.scatter / std::max(1.0, seen.scatter_count))
+                  : noise_left;
     const double gain =
-        count * std::log(d_statistics.total_energy() / (d_statistics.count() * noise_left));
-    const double freedom_used = cost_of_freedom * (d_fitted.freedom - 1.5);
-    return count > 0 && gain - std::max(0.0, freedom_used) >
-                            d_acquisition.log_search_size() + log_false_alarm_odds;
+        count * std::log(received.energy / (received.count * (error + seen.noise_floor)));
+    const double freedom_used = is_hinted ? 0 : cost_of_freedom * (d_fitted.freedom - 1.5);
+    if (!(count > 0) || d_fitted.freedom == 0)
+        return HUGE_VAL;
+    return d_acquisition.log_search_size() + log_false_alarm_odds + std::max(0.0, freedom_used) -
+           gain;
+}
+
+//! Data that lie on their points far more closely than the number of points explains.
+double frame_model::evidence_of_data() const
+{
+    if (!d_uses_points || d_stage == stage::head)
+        return 0;
+    std::size_t most_points = 1;
+    for (int symbol = 0; symbol < d_map.n_symbols(); ++symbol)
+        if (const alphabet* points = d_map.alphabet_at(symbol))
+            most_points = std::max(most_points, points->points.size());
+    const double snr = d_statistics.total_energy() / (d_statistics.count() * d_fitted.noise_var);
+    const double n_data = d_statistics.count() - d_head.count - 2 * d_fitted.freedom;
+    return std::max(0.0, n_data) * (std::log(snr / static_cast<double>(most_points)) - 1);
 }
 
 //! True when the change is both certain and large enough to matter beside the noise.
@@ -352,16 +440,51 @@ bool frame_model::channel_moves() const
            excess > std::max(8.0 * std::sqrt(seen.count + 4), 0.05 * d_statistics.count());
 }
 
+//! Points at the wrong scale fit well, and outvote the known cells on the size of the response.
+//! Gives the error that this makes in a known cell, in noise variances.
+double frame_model::rescaling_by_data() const
+{
+    const double growth = std::sqrt(response_power() / d_head.power) - 1;
+    const double error = growth * growth * d_head.signal;
+    return d_uses_points && std::abs(growth) > 0.04 ? error / d_head.noise_var - 20 / d_head.count
+                                                    : 0;
+}
+
 //! With the wrong points, decisions either fit badly or drag the response off the known cells.
 bool frame_model::points_are_wrong() const
 {
     if (!d_uses_points)
         return false;
-    const double yardstick = d_head.noise_var * (1 + 5 / std::sqrt(d_head.count));
+    const double margin = 1 + 5 / std::sqrt(d_head.count);
     const double signal = d_statistics.total_energy() / d_statistics.count();
-    const double known_error = d_expectation.known_error(d_acquisition.head_length());
-    return (known_error > 1.5 * yardstick && known_error > yardstick + 2e-3 * signal) ||
-           (d_fitted.noise_var > 3 * yardstick && d_expectation.missing_share() > 0.25);
+    const expectation::known_fit known =
+        d_expectation.known_cells(is_moving() && d_expectation.known_cells(true).error > 0);
+    const double expected = margin * d_head.noise_var;
+    return (known.error > 1.5 * expected && known.error > expected + 2e-3 * signal) ||
+           (std::abs(known.amplitude) > 0.04 &&
+            known.amplitude * known.amplitude * known.energy > 15 * known.error) ||
+           (d_fitted.noise_var > 3 * expected && d_expectation.missing_share() > 0.25);
+}
+
+//! True when the known cells of the frame's last third have all but vanished.
+bool frame_model::signal_ends_early()
+{
+    const int width = d_map.carriers().width();
+    int n_silent = 0;
+    for (int symbol = d_map.n_symbols() - 1; symbol >= 2 * d_map.n_symbols() / 3; --symbol) {
+        if (d_map[symbol].n_known() == 0)
+            continue;
+        double received = 0, expected = 0;
+        for (int index : d_map[symbol].known_indices) {
+            received += std::norm(kernels::complex_at(d_cells.cells(symbol), width, index));
+            expected += std::norm(kernels::complex_at(d_map[symbol].known(), width, index) *
+                                  kernels::complex_at(response(), width, index));
+        }
+        if (received > 0.05 * expected)
+            return false;
+        ++n_silent;
+    }
+    return n_silent > 0;
 }
 
 double frame_model::restart_without_points()
@@ -394,10 +517,12 @@ double frame_model::decision_noise_var() const
 
 void frame_model::start_motion()
 {
-    double n_cells = 0;
-    for (int symbol = 0; symbol < d_map.n_symbols(); ++symbol)
-        n_cells += d_map[symbol].n_known() + (d_uses_points ? d_map[symbol].n_data : 0);
-    d_motion.start(response(), d_moving_delays, n_cells);
+    double n_known = 0, n_data = 0;
+    for (int symbol = 0; symbol < d_map.n_symbols(); ++symbol) {
+        n_known += d_map[symbol].n_known();
+        n_data += d_uses_points ? d_map[symbol].n_data : 0;
+    }
+    d_motion.start(response(), d_moving_delays, n_known + n_data);
     ++d_motion_starts;
     d_track.start(d_head.origin);
     d_fitted.noise_var = d_head.noise_var;
@@ -406,6 +531,16 @@ void frame_model::start_motion()
 
 void frame_model::finish()
 {
+    // The last iteration allowed may have been one that called for a new start.
+    if (d_has_estimate && d_stage == stage::head && d_round == 0) {
+        expect();
+        maximize();
+    }
+    if (d_has_estimate && d_evidence_lacking > 0 &&
+        !(evidence_of_data() > d_evidence_lacking + 5)) {
+        d_has_estimate = false;
+        d_status = frame_status::no_signal;
+    }
     if (!d_has_estimate)
         return;
     if (is_moving() && d_round > 0) {
@@ -417,8 +552,13 @@ void frame_model::finish()
         d_fit->fit(d_statistics.get(), d_responses[current]);
     }
     d_fit->list(d_statistics.get(), d_paths);
-    if (d_acquisition.is_ambiguous())
+    if (d_paths.empty() || !(response_power() > 0)) {
+        d_has_estimate = false;
+        d_status = frame_status::no_signal;
+    } else if (d_acquisition.is_ambiguous())
         d_status = frame_status::ambiguous;
+    else if (d_stage != stage::head && signal_ends_early())
+        d_status = frame_status::poor_fit;
 }
 
 } // namespace gr::sparsechan::ofdm

@@ -51,6 +51,7 @@ private:
 
     bool start_head();
     void enter(stage next);
+    bool sums_are_spoilt();
     double maximize_head();
     double maximize_still();
     double maximize_moving();
@@ -59,11 +60,18 @@ private:
     double fit_channel();
     double realign();
     double fit_track();
+    measurement leakage() const;
     double tuning_error() const;
+    double response_power() const;
     double decision_noise_var() const;
 
-    bool signal_stands_out() const;
+    bool offset_is_alias(double least_spacing);
+    bool decisions_may_slip() const;
+    double evidence_lacking(error_sum received) const;
+    double evidence_of_data() const;
     bool channel_moves() const;
+    bool signal_ends_early();
+    double rescaling_by_data() const;
     bool points_are_wrong() const;
     double restart_without_points();
     bool guess_points();
@@ -90,14 +98,20 @@ private:
     bool d_has_estimate = false;
     stage d_stage = stage::head;
     int d_round = 0; //!< Iterations done in this stage.
+    int d_n_spoilt = 0;
     bool d_uses_points = false;
     bool d_may_guess_points = false;
     bool d_trust_changed = false;
+    bool d_fits_leakage = false;
+    //! In nats, how far the head is from standing out from noise; the data may make it good.
+    double d_evidence_lacking = 0;
     double d_data_energy = 1;
     fit_summary d_fitted;
     //! The current response and the one before it.
     kernels::rows d_responses;
     std::vector<path> d_paths;
+    //! Where the offset is, when the head is acquired a second time.
+    std::optional<offset_range> d_known_range;
     bool d_will_move = false;
     int d_motion_starts = 0;
     std::vector<double> d_moving_delays;
@@ -106,6 +120,7 @@ private:
     struct {
         phase_track::origin origin;
         double noise_var, count;
+        double power, signal; //!< Of the response, and of a known cell.
     } d_head{};
 };
 

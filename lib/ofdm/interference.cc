@@ -16,8 +16,9 @@ float per_count(error_sum error) { return error.energy / (error.count - 0.3f); }
 bool set_trust(float& trust, error_sum error, float usual, float limit)
 {
     const float count = std::max(error.count, 1.0f);
-    const float before = std::exchange(
-        trust, error.energy > limit * most_by_chance(count) ? usual * count / error.energy : 1);
+    const float before = std::exchange(trust, error.energy > limit * most_by_chance(count)
+                                                  ? std::min(1.0f, usual * count / error.energy)
+                                                  : 1);
     return trust > 3 * before || 3 * trust < before;
 }
 
@@ -74,12 +75,19 @@ bool interference::judge_carriers(const float* energies,
             d_values.push_back(per_count({ energies[i], counts[i] }));
     if (d_values.size() < 8)
         return false;
-    const float usual = std::clamp(1.2f * median() / unfitted_share, noise_var / 100, noise_var);
-    bool has_changed = false;
+    const float usual = std::max(
+        d_least_noise, std::clamp(1.2f * median() / unfitted_share, noise_var / 100, noise_var));
     d_trusts_all_carriers = true;
-    for (int i = 0; i < d_width && usual > 0; ++i) {
-        has_changed |= set_trust(d_carrier_trust[0][i], { energies[i], counts[i] }, usual, usual);
-        d_trusts_all_carriers &= d_carrier_trust[0][i] == 1;
+    for (int i = 0; i < d_width; ++i)
+        d_trusts_all_carriers &= energies[i] <= usual * most_by_chance(std::max(counts[i], 1.0f));
+
+    // An interferer has skirts, so once there is one, a smaller excess is believed too.
+    const float bar = d_trusts_all_carriers ? 1 : 0.5f;
+    bool has_changed = false;
+    for (int i = 0; i < d_width; ++i) {
+        float& trust = d_carrier_trust[0][i];
+        if (counts[i] > 0.5f || d_trusts_all_carriers)
+            has_changed |= set_trust(trust, { energies[i], counts[i] }, usual, bar * usual);
     }
     return has_changed;
 }
@@ -105,7 +113,7 @@ bool interference::judge_symbols(const std::vector<error_sum>& errors)
             d_values.push_back(per_count(error));
     if (d_values.size() < 3)
         return false;
-    const float usual = median();
+    const float usual = std::max({ median(), total.energy / (1000 * total.count), d_least_noise });
     bool has_changed = false;
     for (std::size_t symbol = 0; symbol < errors.size() && usual > 0; ++symbol)
         has_changed |= set_trust(d_symbol_trust[symbol], errors[symbol], usual, 1.5f * usual);

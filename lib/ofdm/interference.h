@@ -22,6 +22,8 @@ class interference
 {
 public:
     void start(int width, int n_symbols);
+    //! Errors far below this power of a cell are the estimator's own, and no sign of interference.
+    void set_signal_power(double power) { d_least_noise = static_cast<float>(3e-6 * power); }
 
     const float* carrier_trust() const { return d_carrier_trust[0]; }
     float symbol_trust(int symbol) const { return d_symbol_trust[symbol]; }
@@ -40,6 +42,7 @@ private:
     float median();
 
     int d_width = 0;
+    float d_least_noise = 0;
     kernels::rows d_carrier_trust;
     std::vector<float> d_symbol_trust, d_values;
     bool d_trusts_all_carriers = true;

@@ -8,8 +8,13 @@
 namespace gr::sparsechan::ofdm {
 namespace {
 
-//! A few pairs settle most frames; the rest get a second look with many.
-constexpr std::array<int, 2> pair_budgets = { 96, 2048 };
+//! A few pairs settle most frames. The rest get a second look with more, but not so many that a
+//! frame of noise would cost more than a good one.
+int pair_budget(std::size_t look, const band& carriers)
+{
+    return look == 0 ? 96 : std::clamp(4 * carriers.count, 384, 2048);
+}
+
 constexpr std::size_t max_symbols = 16;
 //! Candidates this many half carriers apart are different answers.
 constexpr int rival_distance = 3;
@@ -44,7 +49,7 @@ const offset_search::result& offset_search::find(const cell_map& map,
     for (std::size_t look = 0; look < d_plans.size(); ++look) {
         plan& pairs = d_plans[look];
         if (pairs.width != d_width)
-            make_plan(map, symbols, pair_budgets[look], pairs);
+            make_plan(map, symbols, pair_budget(look, map.carriers()), pairs);
         score(pairs, frame, map.carriers());
         const int best = best_candidate(-rival_distance), rival = best_candidate(best);
         const auto n_steps = static_cast<float>(pairs.step_ends.size());

@@ -12,6 +12,8 @@ using kernels::row_math;
 
 //! A fit's cost grows as the cube of this. What lies beyond goes to the diffuse part.
 constexpr int most_paths = 48;
+//! Among more, a needless path matters little, and is dear to find.
+constexpr std::size_t most_paths_to_retry = 7;
 
 bool by_delay(const path& a, const path& b) { return a.delay < b.delay; }
 
@@ -69,6 +71,8 @@ fit_summary path_fit::fit(const carrier_statistics& seen)
         settle();
         if (d_paths.size() <= count_before && before - d_misfit < d_price * noise_var())
             break;
+    }
+    while (!seen.is_draft && does_without_weakest()) {
     }
     return summary();
 }
@@ -257,11 +261,6 @@ bool path_fit::drop_or_merge()
     const auto price = static_cast<float>(d_price * noise_var());
     const double resolution = d_band.resolution();
     const std::size_t count_before = d_paths.size();
-    const auto neighbour_worth = [&](std::size_t p, std::size_t other) {
-        const bool is_near = other < d_paths.size() &&
-                             std::abs(d_paths[other].delay - d_paths[p].delay) < 2 * resolution;
-        return is_near ? d_paths[other].worth : HUGE_VALF;
-    };
     d_candidates.clear();
     for (std::size_t p = 0; p < count_before; ++p) {
         const member& own = d_paths[p];
@@ -276,7 +275,7 @@ bool path_fit::drop_or_merge()
         }
         // Of neighbours that stand in for each other only the weaker goes. One that stays is
         // cheaper than a lone path, as there are few places in which noise could have made it.
-        const float beside = std::min(neighbour_worth(p, p - 1), neighbour_worth(p, p + 1));
+        const float beside = weakest_neighbour(p, 2);
         const float needed = beside < HUGE_VALF ? 0.6f * price : 0.9f * price;
         if (own.worth >= needed || beside < own.worth)
             d_candidates.push_back(own);
@@ -286,6 +285,43 @@ bool path_fit::drop_or_merge()
     d_paths.swap(d_candidates);
     evaluate();
     return true;
+}
+
+//! A path's worth takes its neighbours' delays as fixed. Once they move, it may not be needed.
+bool path_fit::does_without_weakest()
+{
+    const double price = d_price * noise_var();
+    std::size_t weakest = d_paths.size();
+    double least = 6.0 * price;
+    for (std::size_t p = 0; p < d_paths.size(); ++p) {
+        if (d_paths[p].worth < least && weakest_neighbour(p, 1.0) < HUGE_VALF) {
+            least = d_paths[p].worth;
+            weakest = p;
+        }
+    }
+    if (weakest == d_paths.size() || d_paths.size() > most_paths_to_retry)
+        return false;
+    const double misfit_with = d_misfit;
+    d_candidates = d_paths;
+    d_paths.erase(d_paths.begin() + static_cast<std::ptrdiff_t>(weakest));
+    evaluate();
+    refine();
+    if (d_misfit < misfit_with + 0.5 * price)
+        return true;
+    d_paths.swap(d_candidates);
+    evaluate();
+    return false;
+}
+
+//! The least worth among the paths next to path \p p and within \p reach resolutions; or infinity.
+float path_fit::weakest_neighbour(std::size_t p, double reach) const
+{
+    float least = HUGE_VALF;
+    for (const std::size_t other : { p - 1, p + 1 })
+        if (other < d_paths.size() &&
+            std::abs(d_paths[other].delay - d_paths[p].delay) < reach * d_band.resolution())
+            least = std::min(least, d_paths[other].worth);
+    return least;
 }
 
 void path_fit::evaluate()

@@ -46,6 +46,8 @@ private:
     double step(bool moves);
     double move_delays();
     bool drop_or_merge();
+    bool does_without_weakest();
+    float weakest_neighbour(std::size_t p, double reach) const;
     void evaluate();
     fit_summary summary() const;
     double freedom() const { return 1.5 * static_cast<double>(d_paths.size()); }

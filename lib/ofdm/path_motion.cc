@@ -13,7 +13,7 @@ enum row { fixed, level, rate, now, n_rows };
 
 //! The gains of the filter that first follows the shapes: quick, at the price of some noise.
 const double level_gain = 0.8, rate_gain = 0.4;
-const double cells_per_shape = 8.0;
+const double cells_per_shape = 10.0;
 constexpr int longest_segment = 8;
 
 } // namespace
@@ -29,6 +29,7 @@ void path_motion::start(const float* response, const std::vector<double>& delays
     d_values.resize(d_basis.size());
     std::copy_n(response, 2 * width, d_rows[fixed]);
     d_basis.remove(d_rows[fixed], d_basis.size(), d_start.data());
+    d_start_slope = d_basis.find_drift(d_start.data()).slope;
 
     const double wanted = std::round(cells_per_shape * d_basis.size() * n_symbols / n_cells);
     d_segment_length =
@@ -43,6 +44,7 @@ void path_motion::start(const float* response, const std::vector<double>& delays
         state(0, shape).level = d_start[shape];
     d_sums.resize(n_segments(), 3 * width);
     d_is_causal = true;
+    d_n_seen = 0;
     d_expanded = -1;
 }
 
@@ -70,13 +72,13 @@ measurement path_motion::observe(int segment, const float* gradient, const float
     std::copy_n(gradient, 2 * width, d_sums[segment]);
     std::copy_n(weight, width, d_sums[segment] + 2 * width);
     if (d_is_causal && segment + 1 < n_segments()) {
-        const bool has_cells = measure(segment) > 0;
         // The first error is that of the starting response, and no sign of a rate.
+        const bool has_cells = measure(segment) > 0;
         const double elapsed = d_times[segment + 1] - d_times[segment];
-        const double to_level = segment == 0 ? 1 : level_gain;
-        const double to_rate = segment == 0 ? 0
-                                            : (segment == 1 ? level_gain : rate_gain) * elapsed /
-                                                  std::pow(d_times[segment] - d_last_seen, 2);
+        const double to_level = d_n_seen == 0 ? 1 : level_gain;
+        const double to_rate = d_n_seen == 0 ? 0
+                                             : (d_n_seen == 1 ? level_gain : rate_gain) /
+                                                   (d_times[segment] - d_last_seen);
         for (int shape = 0; shape < d_basis.size(); ++shape) {
             const std::complex<double> error = d_values[shape];
             const coefficient own = state(segment, shape);
@@ -84,14 +86,14 @@ measurement path_motion::observe(int segment, const float* gradient, const float
                 coefficient{ own.level + error * to_level, own.rate + error * to_rate }.after(
                     elapsed);
         }
-        if (has_cells || segment == 0)
-            d_last_seen = d_times[segment];
+        d_n_seen += has_cells;
+        d_last_seen = has_cells ? d_times[segment] : d_last_seen;
     }
 
     for (int shape = 0; shape < d_basis.size(); ++shape)
         d_values[shape] = state(segment, shape).level;
     const motion_basis::drift found = d_basis.find_drift(d_values.data());
-    return { found.slope, 2 * found.energy * row_math().total(weight, width) };
+    return { found.slope - d_start_slope, 2 * found.energy * row_math().total(weight, width) };
 }
 
 //! Leaves the errors of a segment's coefficients in `d_values`, and returns their weight.
@@ -120,15 +122,15 @@ path_motion::result path_motion::fit(const phase_track& track, double noise_var)
     d_series.resize(d_states.size());
     d_weights.resize(n_segments());
     for (int segment = 0; segment < n_segments(); ++segment) {
-        // What the phase track has just corrected must not be corrected again.
+        // What the phase track has just taken over is taken out of the coefficients.
         const int first = segment * d_segment_length;
         const auto change =
             track.mean_change(first, std::min(first + d_segment_length, d_map.n_symbols()));
-        float *gradient = d_sums[segment], *weight = gradient + 2 * width;
-        const float* response = response_at(segment, d_times[segment]);
-        row_math().add_weighted(gradient, response, weight, width, gradient);
-        row_math().turn(track.as_ramp({ -change.phase, -change.slope }), width, gradient);
-        row_math().misfit(gradient, weight, response, width, gradient);
+        response_at(segment, d_times[segment]);
+        row_math().turn(track.as_ramp({ -change.phase, -change.slope }), width, d_rows[now]);
+        d_basis.remove(d_rows[now], n_shapes, d_values.data());
+        for (int shape = 0; shape < n_shapes; ++shape)
+            state(segment, shape).level = d_values[shape];
 
         d_weights[segment] = measure(segment) / noise_var;
         for (int shape = 0; shape < n_shapes; ++shape)

@@ -66,9 +66,9 @@ private:
     const cell_map& d_map;
     delay_transform& d_transform;
     motion_basis d_basis;
-    int d_segment_length = 1;
+    int d_segment_length = 1, d_n_seen = 0;
     bool d_is_causal = true;
-    double d_power = 0, d_last_seen = 0;
+    double d_power = 0, d_last_seen = 0, d_start_slope = 0;
     std::vector<double> d_times, d_weights, d_freedoms;
     std::vector<coefficient> d_states, d_smoothed;
     std::vector<gr_complex> d_start, d_values;

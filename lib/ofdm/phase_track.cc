@@ -96,6 +96,7 @@ kernels::phase_ramp phase_track::predict(int symbol)
     symbol_state& state = d_symbols[symbol];
     state.used = state.fitted;
     state.phase_error = state.slope_error = {};
+    state.centroid = 0;
     if (d_is_causal) {
         const double elapsed = symbol == 0 ? 0 : d_map.time(symbol) - d_map.time(symbol - 1);
         d_phase_filter = d_phase_filter.after(elapsed);

@@ -17,7 +17,7 @@ spectra::spectra(int fft_len)
         d_time_from_middle[n] = static_cast<float>((n - (fft_len - 1) / 2.0) / fft_len);
 }
 
-frame_status spectra::load(const frame_view& frame, const band& carriers)
+frame_status spectra::load(const frame_view& frame, const band& carriers, bool uses_dc)
 {
     // Beyond these, the level could not be scaled away, or put back into the estimate.
     constexpr float faintest = 1e-35f, loudest = 1e35f;
@@ -32,10 +32,46 @@ frame_status spectra::load(const frame_view& frame, const band& carriers)
     d_time_domain = frame.time_domain;
     d_band = carriers;
     d_scale = std::ldexp(1.0f, -std::ilogb(peak));
+    remove_dc_spur(frame.n_symbols, uses_dc);
     d_cells.resize(frame.n_symbols, 2 * d_band.width());
     d_is_tuned.resize(frame.n_symbols);
     tune(0);
     return frame_status::ok;
+}
+
+/*!
+ * A receiver's own DC sits in one bin only until the symbols are tuned, so it goes first. A spur no
+ * stronger than the carriers could be signal, and does little harm.
+ */
+void spectra::remove_dc_spur(int n_symbols, bool uses_dc)
+{
+    const auto length = static_cast<unsigned>(d_fft_len);
+    std::complex<double> mean = 0;
+    double power = 0;
+    for (int symbol = 0; symbol < n_symbols; ++symbol) {
+        gr_complex cell = input(symbol)[d_fft_len / 2];
+        if (d_time_domain)
+            volk_32fc_accumulator_s32fc(&cell, input(symbol), length);
+        mean += cell;
+        power += std::norm(std::complex<double>(cell));
+    }
+    mean /= n_symbols;
+    const double spur = std::norm(mean), variance = power / n_symbols - spur;
+    if (spur * d_scale * d_scale < 0.05 || spur * (n_symbols - 1) < 9 * variance)
+        return;
+
+    double energy = 0;
+    for (const gr_complex* value = input(0); value != input(1); ++value)
+        energy += std::norm(std::complex<double>(*value));
+    const double carrier_power = (energy * (d_time_domain ? d_fft_len : 1) - spur) / d_band.count;
+    if (spur < carrier_power * (uses_dc || n_symbols < 4 ? 20 : 1))
+        return;
+    d_without_spur.assign(input(0), input(n_symbols));
+    const gr_complex offset(d_time_domain ? mean / static_cast<double>(d_fft_len) : mean);
+    for (std::size_t at = d_time_domain ? 0 : length / 2; at < d_without_spur.size();
+         at += d_time_domain ? 1 : length)
+        d_without_spur[at] -= offset;
+    d_input = d_without_spur.data();
 }
 
 void spectra::tune(double cfo)

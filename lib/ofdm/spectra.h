@@ -22,7 +22,7 @@ public:
     explicit spectra(int fft_len);
 
     //! Gives `ok`, or why the samples cannot be used.
-    frame_status load(const frame_view& frame, const band& carriers);
+    frame_status load(const frame_view& frame, const band& carriers, bool uses_dc);
     //! The factor, a power of two, by which the input has been multiplied.
     float scale() const { return d_scale; }
 
@@ -43,6 +43,7 @@ public:
     void read_untuned(int symbol, int first, int width, float* out);
 
 private:
+    void remove_dc_spur(int n_symbols, bool uses_dc);
     void make_cells(int symbol);
     //! Leaves the tuned samples in the forward FFT's input.
     void tune_samples(int symbol);
@@ -63,7 +64,7 @@ private:
     bool d_has_rotation = false;
     volk::vector<gr_complex> d_rotation;
     volk::vector<float> d_time_from_middle;
-    std::vector<gr_complex> d_wrapped;
+    std::vector<gr_complex> d_wrapped, d_without_spur;
     std::vector<char> d_is_tuned;
     kernels::rows d_cells, d_leakage, d_tone;
 };

@@ -15,6 +15,8 @@ constexpr int max_frame_symbols = 65536;
 constexpr std::size_t max_frame_cells = std::size_t{ 1 } << 24;
 //! 4096-QAM, as in Wi-Fi 7 and DOCSIS 3.1.
 constexpr int max_constellation_points = 4096;
+//! Of pilots, sync words and points: the squares of their sums must fit a float.
+constexpr float min_cell_power = 1e-12f, max_cell_power = 1e12f;
 constexpr int max_threads = 256;
 
 } // namespace gr::sparsechan::limits
