@@ -156,6 +156,7 @@ int burst_block::general_work(int noutput_items,
         }
     }
 
+    flush_messages();
     const bool is_over = is_last_input && !is_busy();
     const std::int64_t count = std::max<std::int64_t>(0, d_finder.stream_end() - !is_over - first);
     consume_each(static_cast<int>(count));

@@ -55,6 +55,8 @@ protected:
     virtual bool wants_estimate() { return true; }
     //! Called in order, on the block's thread, for each frame with a good header.
     virtual void complete(job& done) = 0;
+    //! Called at the end of each work call.
+    virtual void flush_messages() {}
 
     //! Within complete(), once: the frame's items for output 0, and a tag on one of them.
     void write(const void* items, std::size_t n_bytes);

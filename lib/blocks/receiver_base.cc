@@ -24,9 +24,15 @@ void receiver_base::complete(job& done)
     deliver(done.frame, *done.decoder);
     if (d_symbols_port.connected())
         if (const pmt::pmt_t cells = payload_cells(); pmt::length(cells) > 0)
-            d_symbols_port.publish(pmt::cons(estimate_dict(), cells));
+            d_symbols_port.defer(pmt::cons(estimate_dict(), cells));
     if (d_estimate_port.connected())
-        d_estimate_port.publish(estimate_pdu());
+        d_estimate_port.defer(estimate_pdu());
+}
+
+void receiver_base::flush_messages()
+{
+    d_symbols_port.flush();
+    d_estimate_port.flush();
 }
 
 const pmt::pmt_t& receiver_base::estimate_pdu()

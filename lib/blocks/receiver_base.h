@@ -31,6 +31,7 @@ protected:
     //! Within deliver(): the stream's tags that belong to the frame.
     const std::vector<tag_t>& frame_tags() const { return d_job->tags; }
 
+    void flush_messages() override;
     bool has_listeners() { return d_estimate_port.connected() || d_symbols_port.connected(); }
 
 private:

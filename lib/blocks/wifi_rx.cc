@@ -25,8 +25,14 @@ private:
     void deliver(const received_frame& frame, const frame_decoder&) override
     {
         if (frame.crc_ok && d_frames_port.connected())
-            d_frames_port.publish(
+            d_frames_port.defer(
                 pmt::cons(estimate_dict(), pmt::init_u8vector(frame.bytes.size(), frame.bytes)));
+    }
+
+    void flush_messages() override
+    {
+        d_frames_port.flush();
+        receiver_base::flush_messages();
     }
 
     message_port d_frames_port;
