@@ -19,32 +19,7 @@ public:
     {
     }
 
-    void compute(const frame_view& frame, channel_estimate& result, equalized_view equalized)
-    {
-        const frame_format& format = d_model.map().format();
-        frame_status status = check(frame);
-        if (status == frame_status::ok) {
-            d_model.set_frame(frame);
-            const em::summary done = em::run(d_model, d_rule);
-            d_model.finish();
-            status = d_model.status();
-            if (d_model.has_estimate() && report(result)) {
-                result.iterations = done.iterations;
-                result.converged = done.converged;
-                equalize(equalized);
-                return;
-            }
-        }
-        result.reject(status == frame_status::ok ? frame_status::not_finite : status,
-                      format.fft_len(), frame.n_symbols);
-        const auto n_cells =
-            static_cast<std::size_t>(std::max(0, frame.n_symbols - format.n_sync_words())) *
-            format.fft_len();
-        if (equalized.cells != nullptr)
-            std::fill_n(equalized.cells, n_cells, 0);
-        if (equalized.precisions != nullptr)
-            std::fill_n(equalized.precisions, n_cells, 0);
-    }
+    void compute(const frame_view& frame, channel_estimate& result, equalized_view equalized);
 
 private:
     frame_status check(const frame_view& frame) const;
@@ -53,13 +28,42 @@ private:
     void equalize(equalized_view out);
 
     ofdm::frame_model d_model;
+    ofdm::frame_state& d_state = d_model.state();
     em::stop_rule d_rule;
     kernels::rows d_rows;
 };
 
+void frame_estimator::impl::compute(const frame_view& frame,
+                                    channel_estimate& result,
+                                    equalized_view equalized)
+{
+    result.status = check(frame);
+    if (result.valid()) {
+        d_model.set_frame(frame);
+        const em::summary done = em::run(d_model, d_rule);
+        result.status = d_model.finish();
+        result.iterations = done.iterations;
+        result.converged = done.converged;
+        if (!d_model.paths().empty()) {
+            if (report(result))
+                return equalize(equalized);
+            result.status = frame_status::not_finite;
+        }
+    }
+
+    const frame_format& format = d_model.format();
+    result.reject(result.status, format.fft_len(), frame.n_symbols);
+    const auto n_rows =
+        static_cast<std::size_t>(std::max(0, frame.n_symbols - format.n_sync_words()));
+    if (equalized.cells != nullptr)
+        std::fill_n(equalized.cells, n_rows * format.fft_len(), 0);
+    if (equalized.precisions != nullptr)
+        std::fill_n(equalized.precisions, n_rows * format.fft_len(), 0);
+}
+
 frame_status frame_estimator::impl::check(const frame_view& frame) const
 {
-    const frame_format& format = d_model.map().format();
+    const frame_format& format = d_model.format();
     if (frame.n_symbols > format.max_symbols())
         return frame_status::too_long;
     if (frame.n_symbols < 1)
@@ -77,13 +81,12 @@ frame_status frame_estimator::impl::check(const frame_view& frame) const
 //! False when a value is out of a float's range.
 bool frame_estimator::impl::report(channel_estimate& result)
 {
-    const ofdm::phase_track& track = d_model.track();
-    const ofdm::band& carriers = d_model.map().carriers();
-    const double scale = d_model.cells().scale(), middle = carriers.middle();
+    const ofdm::phase_track& track = d_state.track;
+    const ofdm::band& carriers = d_state.map.carriers();
+    const double scale = d_state.cells.scale(), middle = carriers.middle();
     const ofdm::phase_track::turn start = track.at_time_zero();
 
-    result.status = d_model.status();
-    result.n_symbols = d_model.map().n_symbols();
+    result.n_symbols = d_state.map.n_symbols();
     result.delays.clear();
     result.gains.clear();
     for (const ofdm::path& own : d_model.paths()) {
@@ -101,7 +104,7 @@ bool frame_estimator::impl::report(channel_estimate& result)
         std::sqrt(track.cfo_variance() +
                   (track.applied_sfo() != 0 ? middle * middle * track.sfo_variance() : 0));
     result.sfo_ppm = 1e6 * track.sfo();
-    result.noise_var = d_model.noise_var() / (scale * scale);
+    result.noise_var = d_state.fitted.noise_var / (scale * scale);
     const auto finite = [](const std::vector<gr_complex>& values) {
         return std::isfinite(
             row_math().peak(reinterpret_cast<const float*>(values.data()), 2 * values.size()));
@@ -114,11 +117,11 @@ bool frame_estimator::impl::report(channel_estimate& result)
 
 void frame_estimator::impl::report_response(channel_estimate& result)
 {
-    const ofdm::band& carriers = d_model.map().carriers();
+    const ofdm::band& carriers = d_state.map.carriers();
     const int fft_len = carriers.fft_len, width = carriers.width(),
               all_width = kernels::padded(fft_len);
-    const ofdm::phase_track::turn start = d_model.track().at_time_zero();
-    const float unscale = 1 / d_model.cells().scale();
+    const ofdm::phase_track::turn start = d_state.track.at_time_zero();
+    const float unscale = 1 / d_state.cells.scale();
     d_rows.assign(3, 2 * all_width, 0);
     float *listed = d_rows[0], *fitted = d_rows[1], *diffuse = d_rows[2];
 
@@ -128,8 +131,8 @@ void frame_estimator::impl::report_response(channel_estimate& result)
         const double slope = start.slope - own.delay / fft_len;
         row_math().add_tone(own.gain, { start.phase + slope * origin, slope }, all_width, listed);
     }
-    std::copy_n(d_model.response(), 2 * width, fitted);
-    row_math().turn(d_model.track().as_ramp(start), width, fitted);
+    std::copy_n(d_state.response(), 2 * width, fitted);
+    row_math().turn(d_state.track.as_ramp(start), width, fitted);
     for (int part = 0; part < 2; ++part) {
         float* inside = listed + part * all_width + carriers.first;
         std::copy_n(inside, carriers.count, diffuse + part * width);
@@ -139,19 +142,19 @@ void frame_estimator::impl::report_response(channel_estimate& result)
     row_math().join(listed, fft_len, all_width, result.response.data());
     row_math().scale(result.response.data(), unscale, fft_len, result.response.data());
 
-    const float* is_used = d_model.map().is_used();
+    const float* is_used = d_state.map.is_used();
     row_math().add_scaled(diffuse, fitted, -1, 2 * width, diffuse);
     const double energy = row_math().energy(fitted, is_used, width);
     result.diffuse_power = std::min(1.0, row_math().energy(diffuse, is_used, width) / energy);
     result.snr_db =
-        10 * std::log10(energy / (row_math().total(is_used, width) * d_model.noise_var()));
+        10 * std::log10(energy / (row_math().total(is_used, width) * d_state.fitted.noise_var));
 }
 
 void frame_estimator::impl::equalize(equalized_view out)
 {
     if (out.cells == nullptr && out.precisions == nullptr)
         return;
-    const ofdm::cell_map& map = d_model.map();
+    const ofdm::cell_map& map = d_state.map;
     const ofdm::band& carriers = map.carriers();
     const int width = carriers.width(), first_symbol = map.format().n_sync_words();
     d_rows.resize(2, 2 * width);
@@ -163,15 +166,15 @@ void frame_estimator::impl::equalize(equalized_view out)
     };
     for (int symbol = first_symbol; symbol < map.n_symbols(); ++symbol) {
         if (symbol == first_symbol || d_model.is_moving())
-            cell_math().invert(d_model.response_at(symbol), map.is_used(),
-                               d_model.trust().carrier_trust(),
-                               static_cast<float>(d_model.noise_var()), width, taps, precisions);
+            cell_math().invert(
+                d_model.response_at(symbol), map.is_used(), d_state.trust.carrier_trust(),
+                static_cast<float>(d_state.fitted.noise_var), width, taps, precisions);
         const auto at = static_cast<std::size_t>(symbol - first_symbol) * carriers.fft_len;
         if (out.cells != nullptr)
-            cell_math().equalize(d_model.cells().cells(symbol), d_model.track().ramp(symbol), taps,
+            cell_math().equalize(d_state.cells.cells(symbol), d_state.track.ramp(symbol), taps,
                                  carriers.count, width, clear_guards(out.cells + at));
         if (out.precisions != nullptr) {
-            const float trust = d_model.trust().symbol_trust(symbol);
+            const float trust = d_state.trust.symbol_trust(symbol);
             std::transform(precisions, precisions + carriers.count,
                            clear_guards(out.precisions + at),
                            [trust](float precision) { return precision * trust; });

@@ -30,6 +30,7 @@ public:
     double count() const { return d_statistics.scatter_count + d_statistics.n_carriers; }
     //! The squared error with no channel at all.
     double total_energy() const;
+    double mean_energy() const { return total_energy() / count(); }
     double total_weight() const;
 
     //! Each carrier's squared error after the response went from \p before to \p after.

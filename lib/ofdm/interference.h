@@ -27,6 +27,10 @@ public:
 
     const float* carrier_trust() const { return d_carrier_trust[0]; }
     float symbol_trust(int symbol) const { return d_symbol_trust[symbol]; }
+    bool trusts_all_symbols() const
+    {
+        return *std::min_element(d_symbol_trust.begin(), d_symbol_trust.end()) == 1;
+    }
     bool trusts_all_carriers() const { return d_trusts_all_carriers; }
 
     //! Before there is any fit: distrusts carriers at which a rough response is far too strong.

@@ -72,6 +72,7 @@ void phase_track::start(const origin& from)
                                      from.first.slope + from.sfo * d_map.time(symbol) };
     d_cfo = from.cfo;
     d_cfo_variance = from.cfo_variance;
+    d_slip_variance = 0;
     d_sfo = d_applied_sfo = from.sfo;
     d_sfo_variance = sfo_prior_variance;
 }
@@ -81,6 +82,7 @@ void phase_track::begin_sweep(int n_symbols, bool is_causal, double noise_var, b
     d_n_swept = n_symbols;
     d_trusts_slopes = trusts_slopes;
     d_is_causal = is_causal;
+    d_last_observed = n_symbols;
     d_inverse_noise = 1 / noise_var;
     const turn first = d_symbols.front().fitted;
     d_phase_filter = { first.phase, d_cfo };
@@ -132,6 +134,9 @@ double phase_track::observe(int symbol, const kernels::symbol_sums& sums, float 
     if (!d_is_causal)
         return explained;
 
+    if (symbol - std::exchange(d_last_observed, symbol) > 16 &&
+        d_phase_covariance.level > square(0.25))
+        d_slip_variance = std::max(d_slip_variance, d_phase_covariance.rate);
     d_slope_filter = d_slope_covariance.measure(state.slope_error.weight * d_inverse_noise)
                          .correct(d_slope_filter, state.slope_error.value);
     const double at_middle =

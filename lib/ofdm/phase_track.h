@@ -76,7 +76,7 @@ public:
     turn at_time_zero() const;
     //! At the band's middle, in carrier spacings.
     double cfo() const { return d_cfo; }
-    double cfo_variance() const { return d_cfo_variance; }
+    double cfo_variance() const { return std::max(d_cfo_variance, d_slip_variance); }
     //! As measured, whether or not it is large enough to be applied.
     double sfo() const { return d_sfo; }
     double sfo_variance() const { return d_sfo_variance; }
@@ -104,6 +104,9 @@ private:
 
     bool d_is_causal = false, d_trusts_slopes = true;
     double d_inverse_noise = 0;
+    int d_last_observed = 0;
+    //! The doubt about the offset before a gap so long that whole turns may have been missed.
+    double d_slip_variance = 0;
     line<double> d_phase_filter, d_slope_filter;
     line_covariance d_phase_covariance, d_slope_covariance;
 

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "ofdm/stages.h"
+
+#include <utility>
+
+namespace gr::sparsechan::ofdm {
+namespace {
+
+//! Offsets this far apart turn 8PSK, and so most constellations, alike from symbol to symbol.
+constexpr double slip_spacing = 0.1;
+constexpr int symbols_to_check_slip = 16;
+
+} // namespace
+
+expectation::plan still_stage::plan(int round)
+{
+    frame_state& now = d_state;
+    const acquisition& acquired = d_head.acquired();
+    expectation::plan made{};
+    made.n_symbols = now.map.n_symbols();
+    made.uses_points = now.uses_points;
+    made.noise_var = now.decision_noise_var();
+    // Known cells right through the frame may already have given every symbol's phase.
+    const double phase_doubt =
+        now.track.cfo_variance() * std::pow(now.map.time(made.n_symbols - 1), 2);
+    made.is_causal = round == 0 && (acquired.head_length() < made.n_symbols || phase_doubt > 2e-4);
+    // A dense set of taps mimics leakage, and the two would chase each other.
+    now.fits_leakage = now.opt.prior == prior::adaptive &&
+                       (now.uses_points ? made.n_symbols <= 2 : acquired.needs_leakage());
+    if (now.fits_leakage)
+        made.n_leakage_symbols = made.n_symbols;
+    else if (decisions_may_slip())
+        made.n_leakage_symbols = symbols_to_check_slip;
+    now.tune_if_needed();
+    return made;
+}
+
+outcome still_stage::maximize(int round)
+{
+    frame_state& now = d_state;
+    const yardstick& head = d_head.result();
+    if (!now.gather(true))
+        return outcome::has_no_signal;
+    // Interference must be weighed down before a misfit can be laid to the points.
+    const bool is_undisturbed = !now.trust_has_changed && now.trust.trusts_all_symbols();
+    if (round > (is_undisturbed ? 0 : 2) && head.points_are_wrong(now, false))
+        return outcome::points_are_wrong;
+
+    complete_statistics();
+    if (now.last_fit != &d_fit)
+        d_fit.start(now.map.carriers(), d_head.acquired().window());
+    const double noise_before = now.fitted.noise_var;
+    const double channel_step = now.fit_channel(d_fit);
+    const double track_step = now.fit_track();
+    const double noise_fall = noise_before / now.fitted.noise_var;
+
+    if (decisions_may_slip() && now.offset_is_alias(slip_spacing))
+        return outcome::offset_is_alias;
+    if (noise_fall < 2 && channel_moves())
+        return outcome::channel_moves;
+    const double rescaling = head.rescaling(now);
+    if (rescaling > 1.5)
+        return outcome::points_are_wrong;
+    if (guess_points())
+        return outcome::points_are_guessed;
+    if ((now.trust_has_changed && round < 4) || (rescaling > 0.3 && round < 3) || noise_fall > 2 ||
+        noise_fall < 0.5)
+        return outcome::goes_on;
+
+    // The turns' own M-step has taken some more of the error away.
+    if (!now.opt.noise_var)
+        now.fitted.noise_var *= 1 - std::min(track_step, 0.4);
+    return error_left(round, channel_step, track_step, noise_before / now.fitted.noise_var);
+}
+
+void still_stage::complete_statistics()
+{
+    frame_state& now = d_state;
+    if (now.uses_points) {
+        // Doubtful decisions made at one noise level say little about a far lower one.
+        const double least_share = std::min(0.4, 10 * now.sums.missing_share() + 0.02);
+        double& floor = now.statistics.get().noise_floor;
+        floor = std::max(floor, least_share * now.fitted.noise_var);
+    } else {
+        now.add_hint();
+        now.statistics.add_gaussian_data(now.map, now.cells, now.response(), now.fitted);
+    }
+}
+
+//! After one short known symbol, the data could lock to an offset that turns them onto themselves.
+bool still_stage::decisions_may_slip() const
+{
+    return d_state.uses_points && d_head.acquired().needs_leakage() &&
+           d_state.map.n_symbols() > 2 &&
+           d_head.result().origin().cfo_variance > std::pow(slip_spacing / 8, 2);
+}
+
+//! True when the change is both certain and large enough to matter beside the noise.
+bool still_stage::channel_moves() const
+{
+    const frame_state& now = d_state;
+    if (!now.opt.track || now.map.n_symbols() < 4)
+        return false;
+    const error_sum seen = now.sums.disagreement();
+    const double needed =
+        seen.count + std::max(8.0 * std::sqrt(seen.count + 4), 0.05 * now.statistics.count());
+    const double limit = needed * now.fitted.noise_var;
+    return seen.energy > limit && seen.energy - now.track.error_of_turns() > limit &&
+           now.tuning_error() < 0.3;
+}
+
+bool still_stage::guess_points()
+{
+    frame_state& now = d_state;
+    if (now.uses_points || now.trust_has_changed || !std::exchange(d_may_guess_points, false))
+        return false;
+    const alphabet* points =
+        d_guess.recognise(now.map, now.cells, now.track, now.response(), now.decision_noise_var());
+    if (points == nullptr)
+        return false;
+    now.map.assume(points);
+    now.uses_points = true;
+    now.cell_energy = points->mean_energy;
+    return true;
+}
+
+/*!
+ * Had every cell been certain, the M-step would have been exact; so a step matters as far as the
+ * data were in doubt. The factors are where a further round gains less than 0.05 dB in simulation.
+ */
+double
+still_stage::error_left(int round, double channel_step, double track_step, double noise_fall) const
+{
+    const bool uses_points = d_state.uses_points;
+    const double doubt = uses_points ? d_state.sums.missing_share() + 0.002 : 0.1;
+    const double of_channel = round == 0 ? 4 * std::min(doubt, 0.1) : 8;
+    const double of_track = round == 0 ? 0.12 : 4;
+    return std::max({ of_channel * doubt * channel_step, (uses_points ? of_track : 30) * track_step,
+                      doubt * (noise_fall - 1.3), d_state.tuning_error() });
+}
+
+} // namespace gr::sparsechan::ofdm
