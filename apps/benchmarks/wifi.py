@@ -71,8 +71,8 @@ def good_frames(block: Any) -> int:
 
 
 def main() -> None:
-    print("Times real time on one core, with both ports read: 4 paths, 30 dB; lost frames at 0 dB")
-    print("for 6 Mb/s to 15 dB for 54. SNR for 10% loss of 1,000-byte frames on one path.\n")
+    print("Times real time on one core, with both ports read: 4 paths and 30 dB; weak is 0 dB")
+    print("at 6 Mb/s, rising to 15 dB at 54. SNR for 10% loss of 1,000-byte frames on one path.\n")
     print_head("Mb/s", "14 bytes", "100 bytes", "1500 bytes", "100, weak", "SNR, dB")
     for mbps, weak_db in zip(tx.RATES, np.linspace(0, 15, len(tx.RATES))):
         loads = [(14, 30), (100, 30), (1500, 30), (100, weak_db)]
