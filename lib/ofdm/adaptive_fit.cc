@@ -34,9 +34,8 @@ fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
         }
     }
     // Greedy growth can stall on a dense channel, and leave more than the noise within carriers.
-    const double spare = seen.n_carriers - fitted.freedom;
-    if (!d_paths.is_full() && !paths.empty() && seen.scatter_count > 20 && spare > 4 &&
-        fitted.misfit * seen.scatter_count > 3.0 * seen.scatter * (spare + 4 * std::sqrt(spare))) {
+    if (!d_paths.is_full() && !paths.empty() &&
+        seen.is_beyond_noise(fitted.misfit, fitted.freedom)) {
         fit_summary whole = of_paths;
         std::copy_n(d_paths.response(), 2 * d_band.width(), d_rows[3]);
         weigh_crowd(seen, paths.begin(), paths.end(), d_window, d_rows[3], whole);
@@ -112,6 +111,7 @@ std::vector<double> adaptive_fit::delays() const
 void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths)
 {
     // A path that is only just worth fitting is not yet worth reporting.
+    d_paths.simplify(1.3);
     const auto needed = static_cast<float>(d_paths.price() * d_noise_var);
     const float total_weight = row_math().total(seen.weight, d_band.width());
     d_listed.clear();

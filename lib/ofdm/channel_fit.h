@@ -3,6 +3,7 @@
 
 #include "ofdm/band.h"
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -35,6 +36,13 @@ struct carrier_statistics {
     {
         const double count = std::max(0.5, scatter_count + n_carriers - freedom);
         return noise_var.value_or(std::max(noise_floor, (scatter + misfit) / count));
+    }
+    //! Whether a fit leaves far more than the scatter within carriers accounts for.
+    bool is_beyond_noise(double misfit, double freedom) const
+    {
+        const double spare = std::max(1.0, n_carriers - freedom);
+        return scatter_count >= 3 && misfit * scatter_count > (2.5 + 30 / scatter_count) * scatter *
+                                                                  (spare + 4 * std::sqrt(spare));
     }
 };
 

@@ -66,13 +66,15 @@ outcome head_stage::maximize(int round)
         return outcome::has_no_signal;
     const error_sum received{ static_cast<float>(now.statistics.total_energy()),
                               static_cast<float>(now.statistics.count()) };
-    now.add_hint();
-    now.statistics.get().is_draft = now.uses_points && !d_channel_moves;
-    now.fit_channel(d_paths);
     if (round == 1 && d_acquisition.has_aliases() &&
         now.offset_is_alias(1 / now.map.time(d_acquisition.head_length() - 1)))
         return outcome::offset_is_alias;
+    now.add_hint();
+    now.statistics.get().is_draft = now.uses_points && !d_channel_moves;
+    now.fit_channel(d_paths);
 
+    if (round == 0 && d_acquisition.has_aliases())
+        free_response_if_misfit();
     const bool needs_leakage = d_acquisition.needs_leakage();
     const double track_step =
         round == 0 && !now.track.is_causal() && !needs_leakage ? realign() : now.fit_track();
@@ -87,6 +89,24 @@ outcome head_stage::maximize(int round)
         return outcome::goes_on;
     return lacking < (now.uses_points ? most_evidence_from_data : 0) ? outcome::head_is_settled
                                                                      : outcome::has_no_signal;
+}
+
+//! At an alias the paths can lie outside the window. Leakage is then measured on a free response.
+void head_stage::free_response_if_misfit()
+{
+    frame_state& now = d_state;
+    const carrier_statistics& seen = now.statistics.get();
+    if (!(now.fitted.noise_var * seen.scatter_count >
+          (1.3 + 6 / std::sqrt(seen.scatter_count + 1)) * seen.scatter) ||
+        seen.scatter_count < 3)
+        return;
+    for (int index = 0; index < now.width(); ++index)
+        if (seen.weight[index] > 0)
+            kernels::set_complex(now.response(), now.width(), index,
+                                 kernels::complex_at(seen.match, now.width(), index) /
+                                     seen.weight[index]);
+    now.fitted = { seen.noise_var_given(0, seen.n_carriers), 0,
+                   static_cast<double>(seen.n_carriers) };
 }
 
 /*!

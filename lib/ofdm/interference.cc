@@ -109,7 +109,7 @@ bool interference::judge_symbols(const std::vector<error_sum>& errors)
 
     d_values.clear();
     for (const error_sum& error : errors)
-        if (error.count > 0.9f)
+        if (error.count > 2.9f)
             d_values.push_back(per_count(error));
     if (d_values.size() < 3)
         return false;

@@ -50,6 +50,7 @@ void path_fit::start(const band& carriers, delay_window window)
 void path_fit::set_statistics(const carrier_statistics& seen)
 {
     d_seen = &seen;
+    d_least_loss = 0;
     d_max_paths = std::clamp(2 * seen.n_carriers / 5, 1, most_paths);
     d_total_weight = row_math().total(seen.weight, d_band.width());
     std::fill_n(d_rows[0], 2 * d_band.width(), 0);
@@ -72,8 +73,8 @@ fit_summary path_fit::fit(const carrier_statistics& seen)
         if (d_paths.size() <= count_before && before - d_misfit < d_price * noise_var())
             break;
     }
-    while (!seen.is_draft && does_without_weakest()) {
-    }
+    if (!seen.is_draft)
+        simplify(0.5);
     return summary();
 }
 
@@ -87,6 +88,12 @@ path_fit::refit(const carrier_statistics& seen, const std::vector<member>& paths
     else
         step(false);
     return summary();
+}
+
+void path_fit::simplify(double share_of_price)
+{
+    while (does_without_weakest(share_of_price)) {
+    }
 }
 
 fit_summary path_fit::summary() const { return { noise_var(), d_misfit, freedom() }; }
@@ -108,7 +115,10 @@ bool path_fit::add_paths()
 
     // Less is asked of a trial where the noise is overstated by the paths still missing, and
     // beside a path, which has taken over part of its neighbour.
-    const auto full_price = static_cast<float>(d_price * noise_var()) * d_total_weight;
+    const double n_cells = std::max(1.0, d_seen->scatter_count + d_seen->n_carriers - freedom());
+    const double own_share = d_seen->noise_var ? 0 : std::max(0.0, d_price / n_cells - 0.3);
+    const auto full_price =
+        static_cast<float>(d_price * noise_var() / (1 + own_share)) * d_total_weight;
     const bool noise_is_vague =
         !d_seen->noise_var && 2 * d_seen->scatter_count < d_seen->n_carriers;
     const float low_price = (d_seen->is_draft && !noise_is_vague ? 0.8f : 0.55f) * full_price;
@@ -288,7 +298,7 @@ bool path_fit::drop_or_merge()
 }
 
 //! A path's worth takes its neighbours' delays as fixed. Once they move, it may not be needed.
-bool path_fit::does_without_weakest()
+bool path_fit::does_without_weakest(double share_of_price)
 {
     const double price = d_price * noise_var();
     std::size_t weakest = d_paths.size();
@@ -299,15 +309,17 @@ bool path_fit::does_without_weakest()
             weakest = p;
         }
     }
-    if (weakest == d_paths.size() || d_paths.size() > most_paths_to_retry)
+    if (weakest == d_paths.size() || d_paths.size() > most_paths_to_retry ||
+        d_least_loss > share_of_price)
         return false;
     const double misfit_with = d_misfit;
     d_candidates = d_paths;
     d_paths.erase(d_paths.begin() + static_cast<std::ptrdiff_t>(weakest));
     evaluate();
     refine();
-    if (d_misfit < misfit_with + 0.5 * price)
+    if (d_misfit < misfit_with + share_of_price * price)
         return true;
+    d_least_loss = (d_misfit - misfit_with) / price;
     d_paths.swap(d_candidates);
     evaluate();
     return false;

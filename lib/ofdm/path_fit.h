@@ -28,6 +28,8 @@ public:
     fit_summary fit(const carrier_statistics& seen);
     //! Takes these paths, and fits their gains. When \p moves, it fits their delays too.
     fit_summary refit(const carrier_statistics& seen, const std::vector<member>& paths, bool moves);
+    //! After a fit: drops close paths while the others can make up for all but this much.
+    void simplify(double share_of_price);
 
     //! By delay.
     const std::vector<member>& paths() const { return d_paths; }
@@ -46,7 +48,7 @@ private:
     double step(bool moves);
     double move_delays();
     bool drop_or_merge();
-    bool does_without_weakest();
+    bool does_without_weakest(double share_of_price);
     float weakest_neighbour(std::size_t p, double reach) const;
     void evaluate();
     fit_summary summary() const;
@@ -62,6 +64,8 @@ private:
     float d_total_weight = 0;
     float d_power = 0;
     double d_misfit = 0;
+    //! In prices, what it was found to cost to do without the weakest path.
+    double d_least_loss = 0;
 
     std::vector<member> d_paths, d_candidates;
     std::vector<gr_complex> d_gains;

@@ -37,6 +37,7 @@ public:
     const yardstick& result() const { return d_result; }
 
 private:
+    void free_response_if_misfit();
     double realign();
     double evidence_lacking(error_sum received) const;
 
