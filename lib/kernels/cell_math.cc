@@ -153,7 +153,7 @@ void prepare(const point_set& alphabet, const carrier_state& carriers)
     }
 }
 
-template <class Posterior>
+template <bool MakesOwnSums, class Posterior>
 HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
                                    const symbol_cells symbol,
                                    const carrier_state carriers,
@@ -232,6 +232,8 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         }
     }
 
+    if constexpr (!MakesOwnSums)
+        return {};
     const auto first = sum_each(match.re, match.im, slope_match, weight0);
     const auto second = sum_each(weight1, weight2, residual, count);
     symbol_sums total{ { first[0], first[1] },
@@ -262,12 +264,14 @@ symbol_sums expect(const symbol_cells& symbol,
                    const carrier_state& carriers,
                    const carrier_sums& sums)
 {
+    if (alphabet == nullptr && !symbol.needs_own_sums)
+        return expect_with<false>(no_data{}, symbol, carriers, sums);
     if (alphabet == nullptr)
-        return expect_with(no_data{}, symbol, carriers, sums);
+        return expect_with<true>(no_data{}, symbol, carriers, sums);
     if (alphabet->is_grid)
-        return expect_with(grid_posterior{ alphabet->real_levels, alphabet->imag_levels }, symbol,
-                           carriers, sums);
-    return expect_with(general_posterior{ alphabet->points }, symbol, carriers, sums);
+        return expect_with<true>(grid_posterior{ alphabet->real_levels, alphabet->imag_levels },
+                                 symbol, carriers, sums);
+    return expect_with<true>(general_posterior{ alphabet->points }, symbol, carriers, sums);
 }
 
 void posterior(const point_set& alphabet,

@@ -61,6 +61,8 @@ struct symbol_cells {
     float trust;
     //! Optional: the spectrum of the symbol times the time from its middle, in FFT lengths.
     const float* leakage;
+    //! Without an alphabet, the symbol's own sums may be done without; they are then zero.
+    bool needs_own_sums = true;
 };
 
 //! Sums over symbols, per carrier. With e = received - response E[x]:

@@ -315,7 +315,7 @@ const phase_track::origin& acquisition::align_symbols(const float* response,
 
     // Times are taken from the middle, where the phase does not depend on the offset found.
     const double middle = start_time + head_time / 2;
-    d_periodogram.assign(1, 2 * width, 0);
+    d_periodogram.assign(2, 2 * width, 0);
     for (int symbol : d_symbols) {
         const gr_complex match =
             kernels::cell_math().match_known(d_frame.cells(symbol), d_map[symbol].known(), response,
@@ -326,16 +326,16 @@ const phase_track::origin& acquisition::align_symbols(const float* response,
 
     // Of aliases, the one nearest the coarse offset is likeliest.
     const auto value = [&](int point) { return complex_at(d_periodogram[0], width, point); };
-    int best = below;
-    float most = 0;
-    for (int point = 1; point + 1 < count; ++point) {
-        const auto away = static_cast<float>((point - below) * step);
-        const float merit = std::norm(value(point)) * (1 - 0.5f * away * away);
-        if (merit > most) {
-            most = merit;
-            best = point;
-        }
+    float* merits = d_periodogram[1];
+    const auto unit = static_cast<float>(step);
+    for (int point = 0; point < width; ++point) {
+        const float away = static_cast<float>(point - below) * unit;
+        merits[point] = std::norm(value(point)) * std::max(0.0f, 1 - 0.5f * away * away);
     }
+    const float most = row_math().peak(merits + 1, count - 2);
+    const int best =
+        most > 0 ? static_cast<int>(std::find(merits + 1, merits + count - 2, most) - merits)
+                 : below;
     const gr_complex before = value(best - 1), peak = value(best), after = value(best + 1);
     const float shift =
         head_time > 0 ? parabola_peak(std::norm(before), std::norm(peak), std::norm(after)) : 0;

@@ -37,6 +37,7 @@ void frame_statistics::gather(const band& carriers,
         std::max(error - explained, (1e-6 + 0.3 * sums.missing_share()) * explained);
     const double count = row_math().total(given.count, width) - n_carriers;
     d_statistics = { carriers, match(), weight(), n_carriers, scatter, count, {}, 0 };
+    update_totals();
     d_statistics.noise_floor = 1e-11 * total_energy() / std::max(1.0, this->count()) + 1e-20;
 }
 
@@ -56,6 +57,7 @@ void frame_statistics::add_hint(const gr_complex* hint, float scale, const float
         weight()[i] += 1;
     }
     d_statistics.n_carriers = row_math().count_positive(weight(), width());
+    update_totals();
 }
 
 void frame_statistics::add_gaussian_data(const cell_map& map,
@@ -70,6 +72,7 @@ void frame_statistics::add_gaussian_data(const cell_map& map,
     d_gaussian.measure(map, frame);
     if (d_gaussian.add_evidence(response, known, match(), weight()))
         d_statistics.noise_var = known.noise_var;
+    update_totals();
 }
 
 void frame_statistics::assume(const float* response, const float* given_weight, double noise_var)
@@ -78,18 +81,15 @@ void frame_statistics::assume(const float* response, const float* given_weight, 
     std::fill_n(match(), 2 * width(), 0);
     row_math().add_weighted(match(), response, weight(), width(), match());
     d_statistics.n_carriers = row_math().count_positive(weight(), width());
+    update_totals();
     d_statistics.noise_var = noise_var;
 }
 
-double frame_statistics::total_energy() const
+void frame_statistics::update_totals()
 {
-    return d_statistics.scatter +
-           cell_math().explained(d_statistics.match, d_statistics.weight, nullptr, width());
-}
-
-double frame_statistics::total_weight() const
-{
-    return row_math().total(d_statistics.weight, width());
+    d_total_energy =
+        d_statistics.scatter + cell_math().explained(match(), weight(), nullptr, width());
+    d_total_weight = row_math().total(weight(), width());
 }
 
 const float*

@@ -29,19 +29,21 @@ public:
     //! How many noise variances the frame's squared error should be.
     double count() const { return d_statistics.scatter_count + d_statistics.n_carriers; }
     //! The squared error with no channel at all.
-    double total_energy() const;
+    double total_energy() const { return d_total_energy; }
     double mean_energy() const { return total_energy() / count(); }
-    double total_weight() const;
+    double total_weight() const { return d_total_weight; }
 
     //! Each carrier's squared error after the response went from \p before to \p after.
     const float* carrier_errors(expectation& sums, const float* before, const float* after);
 
 private:
+    void update_totals();
     float* match() { return d_rows[0]; }
     float* weight() { return d_rows[1]; }
     int width() const { return d_statistics.band.width(); }
 
     carrier_statistics d_statistics{};
+    double d_total_energy = 0, d_total_weight = 0;
     gaussian_data d_gaussian;
     kernels::rows d_rows;
 };

@@ -12,7 +12,7 @@ namespace {
 //! frame of noise would cost more than a good one.
 int pair_budget(std::size_t look, const band& carriers)
 {
-    return look == 0 ? 96 : std::clamp(4 * carriers.count, 384, 2048);
+    return look == 0 ? 64 : std::clamp(4 * carriers.count, 384, 2048);
 }
 
 constexpr std::size_t max_symbols = 16;

@@ -189,7 +189,13 @@ void path_fit::refine()
         }
         // While paths are still missing, there is no use in placing these exactly.
         const double unexplained = d_misfit - d_seen->n_carriers * noise;
-        if (promised < std::max((d_seen->is_draft ? 8.0 : 0.5) * noise, 0.5 * unexplained))
+        const double enough = std::max((d_seen->is_draft ? 16.0 : 0.5) * noise, 0.7 * unexplained);
+        // A short step among strong paths is all but exact, and needs no other to confirm it.
+        const auto by_worth = [](const member& a, const member& b) { return a.worth < b.worth; };
+        const double inexactness =
+            150.0 * d_longest_move * d_longest_move +
+            100.0 * noise / std::min_element(d_paths.begin(), d_paths.end(), by_worth)->worth;
+        if (promised * std::min(1.0, inexactness) < enough)
             return;
     }
 }
@@ -251,6 +257,7 @@ double path_fit::move_delays()
     path_math().sweep(d_delay_system, n_paths, damping, d_pivots.data());
 
     double promised = 0;
+    d_longest_move = 0;
     for (int q = 0; q < n_paths; ++q) {
         const float wanted = d_delay_system.real(q, n_paths);
         promised += wanted * pull(q);
@@ -260,6 +267,7 @@ double path_fit::move_delays()
                        d_window.earliest, d_window.latest);
         const auto moved = static_cast<float>((delay - d_paths[q].delay) / resolution);
         d_paths[q].delay = delay;
+        d_longest_move = std::max(d_longest_move, std::abs(wanted));
         for (int p = 0; p < n_paths; ++p)
             d_paths[p].gain -= d_system(p, n_paths + q) * (slopes[q] * moved);
     }

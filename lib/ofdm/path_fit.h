@@ -63,6 +63,8 @@ private:
     int d_max_paths = 0;
     float d_total_weight = 0;
     float d_power = 0;
+    //! Of the last step, in resolutions.
+    float d_longest_move = 0;
     double d_misfit = 0;
     //! In prices, what it was found to cost to do without the weakest path.
     double d_least_loss = 0;
