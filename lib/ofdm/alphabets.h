@@ -14,6 +14,8 @@ struct alphabet : kernels::point_set {
     alphabet(const gr_complex* first_point, int n_points);
 
     void scale_by(float factor);
+    //! Whether a phase error of a few tenths of a radian spoils decisions.
+    bool is_dense() const { return points.size() > 4; }
 
     float mean_energy = 0;
 };

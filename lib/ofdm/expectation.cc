@@ -20,6 +20,13 @@ kernels::carrier_sums expectation::sums(group which)
              d_sums[totals] + 4 * width };
 }
 
+kernels::carrier_sums expectation::discarded_sums()
+{
+    const int width = d_map.carriers().width();
+    float* row = d_sums[discarded];
+    return { row, row + 2 * width, row + 3 * width, row + 4 * width };
+}
+
 void expectation::run(const plan& given)
 {
     const band& carriers = d_map.carriers();
@@ -62,7 +69,7 @@ void expectation::run(const plan& given)
 void expectation::add_symbol(const plan& given, int symbol, kernels::carrier_state& carriers)
 {
     const symbol_map& map = d_map[symbol];
-    const kernels::phase_ramp phase = d_track.predict(symbol);
+    kernels::phase_ramp phase = d_track.predict(symbol);
     const alphabet* points =
         given.uses_points && map.n_data > 0 ? d_map.alphabet_at(symbol) : nullptr;
     if (points == nullptr && map.n_known() == 0)
@@ -76,6 +83,14 @@ void expectation::add_symbol(const plan& given, int symbol, kernels::carrier_sta
 
     const float trust = d_trust.symbol_trust(symbol);
     const float* cells = d_frame.cells(symbol);
+    // Phase noise can turn a dense constellation too far in one symbol, so the pilots speak first.
+    if (given.is_causal && points != nullptr && points->is_dense() && map.n_known() > 0) {
+        const kernels::symbol_cells pilots{
+            cells, map.known(), map.is_data(), phase, trust, nullptr
+        };
+        phase = d_track.correct(
+            symbol, cell_math().expect(pilots, nullptr, carriers, discarded_sums()), trust);
+    }
     const float* leakage = symbol < given.n_leakage_symbols ? d_frame.leakage(symbol) : nullptr;
     const kernels::symbol_sums found = cell_math().expect(
         { cells, map.known(), map.is_data(), phase, trust, leakage, !given.skips_symbol_sums },

@@ -52,9 +52,10 @@ public:
     double missing_share() const { return d_missing_share; }
 
 private:
-    enum group { totals, segment, n_groups };
+    enum group { totals, segment, discarded, n_groups };
 
     kernels::carrier_sums sums(group which);
+    kernels::carrier_sums discarded_sums();
     void add_symbol(const plan& given, int symbol, kernels::carrier_state& carriers);
     void end_segment(const plan& given, int index);
     void add_disagreement(const kernels::carrier_sums& given, float factor);

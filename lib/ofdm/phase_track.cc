@@ -110,6 +110,16 @@ kernels::phase_ramp phase_track::predict(int symbol)
     return as_ramp(state.used);
 }
 
+kernels::phase_ramp
+phase_track::correct(int symbol, const kernels::symbol_sums& of_known_cells, float trust)
+{
+    observe(symbol, of_known_cells, trust);
+    symbol_state& state = d_symbols[symbol];
+    state.used = { d_phase_filter.level, d_slope_filter.level };
+    state.phase_error = state.slope_error = {};
+    return as_ramp(state.used);
+}
+
 double phase_track::observe(int symbol, const kernels::symbol_sums& sums, float trust)
 {
     const auto [weight0, weight1, weight2] = sums.phase_weight;

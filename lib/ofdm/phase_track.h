@@ -49,6 +49,9 @@ public:
      * symbols that the last fit did not cover.
      */
     void begin_sweep(int n_symbols, bool is_causal, double noise_var, bool trusts_slopes);
+    //! In a causal sweep: corrects the prediction by what the symbol's known cells alone say.
+    kernels::phase_ramp
+    correct(int symbol, const kernels::symbol_sums& of_known_cells, float trust);
     bool is_causal() const { return d_is_causal; }
     kernels::phase_ramp predict(int symbol);
     //! Returns the squared error that is due to the phase alone.

@@ -23,7 +23,10 @@ expectation::plan still_stage::plan(int round)
     // Known cells right through the frame may already have given every symbol's phase.
     const double phase_doubt =
         now.track.cfo_variance() * std::pow(now.map.time(made.n_symbols - 1), 2);
-    made.is_causal = round == 0 && (acquired.head_length() < made.n_symbols || phase_doubt > 2e-4);
+    const alphabet* last_points =
+        now.uses_points ? now.map.alphabet_at(made.n_symbols - 1) : nullptr;
+    made.is_causal = round == 0 && (acquired.head_length() < made.n_symbols || phase_doubt > 2e-4 ||
+                                    (last_points != nullptr && last_points->is_dense()));
     // A dense set of taps mimics leakage, and the two would chase each other.
     now.fits_leakage = now.opt.prior == prior::adaptive &&
                        (now.uses_points ? made.n_symbols <= 2 : acquired.needs_leakage());

@@ -39,7 +39,7 @@ void check_spectra(int fft_len, std::initializer_list<double> tunings)
             BOOST_TEST_CONTEXT("fft_len " << fft_len << ", cfo " << cfo << ", time_domain "
                                           << time_domain)
             for_each_simd_target([&] {
-                BOOST_REQUIRE(spectra.load(frame, band) == frame_status::ok);
+                BOOST_REQUIRE(spectra.load(frame, band, true) == frame_status::ok);
                 const double scale = spectra.scale();
                 BOOST_CHECK_SMALL(row_error(spectra.cells(1), cells, band.first, band.count, scale),
                                   2e-5);
