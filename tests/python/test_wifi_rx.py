@@ -120,6 +120,12 @@ def test_the_longest_frames_with_a_clock_offset(mbps, ppm, rng):
     assert got.estimates[0]["sfo_ppm"] == pytest.approx(ppm, abs=1)
 
 
+@pytest.mark.parametrize("changes", [{"phase_walk": 0.03}, {"dopplers": [2e-3, -2e-3, 5e-4]}])
+def test_phase_noise_and_doppler_within_long_frames(changes, rng):
+    sent = [tx.mac_frame(1500, rng) for _ in tx.RATES]
+    assert receive(send(sent, list(tx.RATES), rng, channel=ECHOES, **changes)).frames == sent
+
+
 def test_eight_bit_samples_with_a_dc_spur(rng):
     sent = [tx.mac_frame(300, rng) for _ in tx.RATES]
     samples = send(sent, list(tx.RATES), rng, cfo=0.15) * 25 + (4 - 3j)
