@@ -16,7 +16,7 @@ enum class frame_status {
     nothing_known, //!< It has no sync word and too few pilots.
     no_signal,     //!< Its known cells do not stand out from the noise.
     ambiguous,     //!< Its known cells fit several offsets equally well.
-    poor_fit,      //!< It is not what the format describes.
+    poor_fit,      //!< Its signal ends well before it does.
     truncated,     //!< It ended early: a new frame began, or the stream broke off.
     too_long,      //!< It is longer than limits.h allows.
     bad_tag,       //!< One of its tags has the wrong type, size or value.
