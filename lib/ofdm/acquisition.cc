@@ -68,7 +68,8 @@ frame_status acquisition::run(const frame_view& view, interference& trust, float
     if (range.highest - range.lowest > 0.5) {
         const auto& found = d_search.find(d_map, d_symbols, d_frame, range);
         if (!found.offsets.empty())
-            coarse = needs_leakage() ? sharpest_offset(found.offsets) : found.offsets.front();
+            coarse = needs_leakage() || d_has_aliases ? sharpest_offset(found.offsets)
+                                                      : found.offsets.front();
         coarse = std::clamp(coarse, range.lowest, range.highest);
         d_is_ambiguous = found.is_ambiguous;
     }
@@ -174,20 +175,18 @@ bool acquisition::study_head(int least_length)
 }
 
 //! Known cells on every n-th carrier cannot tell apart delays that differ by fft_len / n.
-delay_window acquisition::default_window(const std::vector<int>& indices) const
+delay_window acquisition::default_window(const std::vector<int>& indices)
 {
     const frame_format& format = d_map.format();
     const delay_window widest = widest_window(format, d_options);
     if (d_options.delay_range || indices.size() < 2 ||
         3 * indices.size() > 2 * static_cast<std::size_t>(indices.back() - indices.front() + 1))
         return widest;
-    std::map<int, int> gaps;
+    d_gap_counts.assign(d_map.carriers().count, 0);
     for (std::size_t i = 1; i < indices.size(); ++i)
-        ++gaps[indices[i] - indices[i - 1]];
-    const int usual_gap =
-        std::max_element(gaps.begin(), gaps.end(), [](const auto& a, const auto& b) {
-            return a.second < b.second;
-        })->first;
+        ++d_gap_counts[indices[i] - indices[i - 1]];
+    const auto usual_gap = static_cast<int>(
+        std::max_element(d_gap_counts.begin(), d_gap_counts.end()) - d_gap_counts.begin());
     const auto in_comb = std::count_if(indices.begin(), indices.end(), [&](int index) {
         return std::binary_search(indices.begin(), indices.end(), index + usual_gap);
     });
@@ -208,7 +207,7 @@ offset_range acquisition::search_range(const frame_view& view) const
 }
 
 /*!
- * With no second symbol to give the fine offset, the search's answers are put to a finer test.
+ * Where no second symbol gives the fine offset beyond doubt, the search's answers get a finer test.
  * Of equally good ones, the first stands.
  */
 double acquisition::sharpest_offset(const std::vector<double>& offsets)
@@ -303,7 +302,8 @@ const phase_track::origin& acquisition::align_symbols(const float* response,
 {
     const double start_time = d_map.time(d_symbols.front());
     const double head_time = d_map.time(d_symbols.back()) - start_time;
-    const double step = 1 / (4 * std::max(head_time, 4.0));
+    // Aliases are equally high, so the grid must be too fine to favour one.
+    const double lobe = 1 / std::max(head_time, 4.0), step = lobe / (d_has_aliases ? 12 : 4);
     const double coarse = d_coarse;
     const offset_range range = d_fine_range;
     const int below =
@@ -328,9 +328,10 @@ const phase_track::origin& acquisition::align_symbols(const float* response,
     const auto value = [&](int point) { return complex_at(d_periodogram[0], width, point); };
     float* merits = d_periodogram[1];
     const auto unit = static_cast<float>(step);
+    const float caution = d_has_aliases ? 3 : 0.5f;
     for (int point = 0; point < width; ++point) {
         const float away = static_cast<float>(point - below) * unit;
-        merits[point] = std::norm(value(point)) * std::max(0.0f, 1 - 0.5f * away * away);
+        merits[point] = std::norm(value(point)) * std::max(0.0f, 1 - caution * away * away);
     }
     const float most = row_math().peak(merits + 1, count - 2);
     const int best =
@@ -344,7 +345,7 @@ const phase_track::origin& acquisition::align_symbols(const float* response,
     const double cfo = lowest + (best + static_cast<double>(shift)) * step;
     d_origin = { { std::arg(top) / two_pi - cfo * middle, 0 },
                  cfo,
-                 head_time > 0 ? step * step / 4 : 0.01 };
+                 head_time > 0 ? lobe * lobe / 64 : 0.01 };
     return d_origin;
 }
 

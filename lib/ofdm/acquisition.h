@@ -55,7 +55,7 @@ public:
 
 private:
     bool study_head(int least_length);
-    delay_window default_window(const std::vector<int>& indices) const;
+    delay_window default_window(const std::vector<int>& indices);
     offset_range search_range(const frame_view& view) const;
     void start_at(const frame_view& view,
                   double coarse,
@@ -75,7 +75,7 @@ private:
 
     // These depend on the known cells alone.
     std::uint64_t d_version = 0;
-    std::vector<int> d_symbols, d_indices;
+    std::vector<int> d_symbols, d_indices, d_gap_counts;
     int d_fullest = 0;
     bool d_interpolates = false, d_has_aliases = false;
     double d_time_variance = 0;

@@ -97,15 +97,14 @@ void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
     fitted.noise_var = seen.noise_var_given(fitted.misfit, fitted.freedom);
 }
 
-std::vector<double> adaptive_fit::delays() const
+void adaptive_fit::all_delays(std::vector<double>& delays)
 {
-    members paths = d_paths.paths();
+    members& paths = d_listed = d_paths.paths();
     std::sort(paths.begin(), paths.end(),
               [](const auto& a, const auto& b) { return a.worth > b.worth; });
-    std::vector<double> found;
+    delays.clear();
     for (const auto& own : paths)
-        found.push_back(own.delay);
-    return found;
+        delays.push_back(own.delay);
 }
 
 void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths)

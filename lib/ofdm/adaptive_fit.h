@@ -20,7 +20,7 @@ public:
     fit_summary fit(const carrier_statistics& seen, float* response) override;
     void list(const carrier_statistics& seen, std::vector<path>& paths) override;
     //! Of every path that was fitted, believable or not, strongest first.
-    std::vector<double> delays() const;
+    void all_delays(std::vector<double>& delays);
 
 private:
     using members = std::vector<path_fit::member>;

@@ -74,7 +74,7 @@ outcome head_stage::maximize(int round)
     now.statistics.get().is_draft = now.uses_points && !d_channel_moves;
     now.fit_channel(d_paths);
 
-    if (round == 0 && d_acquisition.has_aliases())
+    if (round == 0 && d_acquisition.has_aliases() && evidence_lacking(received) > 0)
         free_response_if_misfit();
     const bool needs_leakage = d_acquisition.needs_leakage();
     const double track_step =

@@ -5,7 +5,7 @@ namespace gr::sparsechan::ofdm {
 
 void moving_stage::start()
 {
-    d_delays = d_head.paths().delays();
+    d_head.paths().all_delays(d_delays);
     d_n_starts = 0;
     restart();
 }

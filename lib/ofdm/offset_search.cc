@@ -95,6 +95,11 @@ void offset_search::rank_candidates(const cell_map& map)
     d_ranking.resize(std::min(d_ranking.size(), most_offsets));
     for (const auto& [merit, candidate] : d_ranking)
         d_result.offsets.push_back(interpolate(candidate));
+    // Between two candidates, a true offset can be too weak for a peak of its own.
+    const double centre = d_first_shift + middle / 2;
+    if (std::none_of(d_result.offsets.begin(), d_result.offsets.end(),
+                     [&](double offset) { return std::abs(offset - centre) < 0.4; }))
+        d_result.offsets.push_back(centre);
     d_result.is_ambiguous = d_ranking.size() > 1 && d_ranking[0].first - d_ranking[1].first < 1 &&
                             std::abs(d_ranking[0].second - d_ranking[1].second) >= rival_distance &&
                             score_of(d_ranking[1].second) > chance + 4 * deviation;

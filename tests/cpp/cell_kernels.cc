@@ -94,11 +94,12 @@ cell_belief believe(const e_step_case& given, int i, bool uses_points)
                  received,     received - response * known };
     if (!uses_points || given.is_data.real(i) == 0 || given.data_weight.real(i) == 0)
         return {};
-    const double precision = std::norm(response) / e_step_case::noise_var;
+    const double trusted = given.trust.real(i) / e_step_case::noise_var;
+    const double precision = std::norm(response) * trusted;
     const moments data = exact_posterior(given.points, received / response, precision);
     const complex error = received - response * data.mean;
-    const double lead_of_empty = (std::norm(error) - std::norm(received)) / e_step_case::noise_var +
-                                 precision * data.variance;
+    const double lead_of_empty =
+        (std::norm(error) - std::norm(received)) * trusted + precision * data.variance;
     if (lead_of_empty >= 5)
         return {};
     return { data,
@@ -167,18 +168,24 @@ void check_e_step(e_step_case& given, const ofdm::alphabet* alphabet, double tol
         check_sum("phase_weight", found.phase_weight[order], order, [&](auto& cell, int i) {
             return cell.phase_weight * std::norm(given.response.at(i));
         });
-    check_sum("residual", found.residual, 0, [](auto& cell, int) { return std::norm(cell.error); });
+    check_sum("residual", found.residual, 0,
+              [&](auto& cell, int i) { return std::norm(cell.error) * given.trust.real(i); });
     check_sum("known_residual", found.known_residual, 0, [&](auto& cell, int i) {
-        return given.known.at(i) == 0.0 ? 0 : std::norm(cell.error);
+        return given.known.at(i) == 0.0 ? 0 : std::norm(cell.error) * given.trust.real(i);
+    });
+    const auto known_energy = [&](auto&, int i) {
+        return std::norm(given.response.at(i) * given.known.at(i));
+    };
+    check_sum("known_energy", found.known_energy, 0, known_energy);
+    check_sum("known_excess", found.known_excess + found.known_energy, 0, [&](auto& cell, int i) {
+        return given.known.at(i) == 0.0 ? 0 : match(cell, i).real();
     });
     check_sum("leakage_match", found.leakage_match, 0, [&](auto& cell, int i) {
         return (std::conj(cell.error * given.turns[i]) * given.leakage.at(i)).imag();
     });
     check_sum("leakage_weight", found.leakage_weight, 0,
               [&](auto& cell, int i) { return cell.count * std::norm(given.leakage.at(i)); });
-    BOOST_CHECK_SMALL(std::abs(complex(found.count) -
-                               total(tabulate(width, [&](int i) { return cells[i].count; }))),
-                      tolerance * width);
+    check_sum("count", found.count, 0, [](auto& cell, int) { return cell.count; });
 }
 
 } // namespace
@@ -256,9 +263,11 @@ BOOST_AUTO_TEST_CASE(prepare_weighs_data_by_their_fisher_information)
         }
         for_each_simd_target([&] {
             row inverse_gain(width), weight(width), phase_weight(width);
+            row trust(width);
+            std::fill_n(static_cast<float*>(trust), width, 1.0f);
             kernels::cell_math().prepare(
                 alphabet_of(points),
-                { width, 0, noise_var, response, nullptr, inverse_gain, weight, phase_weight });
+                { width, 0, noise_var, response, trust, inverse_gain, weight, phase_weight });
             BOOST_CHECK_SMALL(distance(phase_weight.reals(), on_phase), 0.1);
             BOOST_CHECK_EQUAL(weight.real(0), 0);
             BOOST_CHECK(std::isfinite(inverse_gain.real(0)));
