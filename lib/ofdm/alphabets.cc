@@ -53,7 +53,7 @@ void find_grid(alphabet& set)
 bool posterior_is_accurate(const alphabet& set, float snr)
 {
     const auto suits = [&](const axis_levels& axis) {
-        return axis.count <= 2 || axis.count == 4 || snr * axis.spacing * axis.spacing >= 2;
+        return axis.count <= 2 || axis.count == 4 || snr * axis.spacing * axis.spacing >= 1.5f;
     };
     return !set.is_grid || (suits(set.real_levels) && suits(set.imag_levels));
 }

@@ -121,13 +121,16 @@ bool path_fit::add_paths()
         static_cast<float>(d_price * noise_var() / (1 + own_share)) * d_total_weight;
     const bool noise_is_vague =
         !d_seen->noise_var && 2 * d_seen->scatter_count < d_seen->n_carriers;
-    const float low_price = (d_seen->is_draft && !noise_is_vague ? 0.8f : 0.55f) * full_price;
+    const float low_price = (noise_is_vague ? 0.55f : d_seen->is_draft ? 0.8f : 0.42f) * full_price;
     if (highest < low_price)
         return false;
     const auto is_beside_path = [&](double delay) {
-        return std::any_of(d_paths.begin(), d_paths.end(), [&](const member& other) {
-            return std::abs(other.delay - delay) < 1.5 * d_band.resolution();
-        });
+        const auto n_within = [&](double reach) {
+            return std::count_if(d_paths.begin(), d_paths.end(), [&](const member& other) {
+                return std::abs(other.delay - delay) < reach * d_band.resolution();
+            });
+        };
+        return n_within(1.2) >= 1 || n_within(3.5) >= 3;
     };
 
     d_candidates.clear();
@@ -179,13 +182,25 @@ void path_fit::settle()
 
 void path_fit::refine()
 {
+    d_reach = 0.35f;
     for (int round = 0; round < 6 && !d_paths.empty(); ++round) {
         const double before = d_misfit;
+        d_before_step = d_paths;
         const double promised = step(true);
         const double noise = noise_var();
-        if (d_misfit > before + noise) {
+        // The gains of close paths can change faster than the step foresaw, or it was too long.
+        if (d_misfit > before + 0.3 * noise) {
             step(false);
-            return;
+            if (d_seen->is_draft)
+                return;
+            if (d_misfit > before) {
+                d_paths = d_before_step;
+                evaluate();
+            }
+            d_reach = std::min(d_reach, d_longest_move) * 0.35f;
+            if (d_reach < 0.03f)
+                return;
+            continue;
         }
         // While paths are still missing, there is no use in placing these exactly.
         const double unexplained = d_misfit - d_seen->n_carriers * noise;
@@ -261,7 +276,7 @@ double path_fit::move_delays()
     for (int q = 0; q < n_paths; ++q) {
         const float wanted = d_delay_system.real(q, n_paths);
         promised += wanted * pull(q);
-        const float limit = 0.35f;
+        const float limit = d_reach;
         const double delay =
             std::clamp(d_paths[q].delay + std::clamp(wanted, -limit, limit) * resolution,
                        d_window.earliest, d_window.latest);

@@ -65,11 +65,12 @@ private:
     float d_power = 0;
     //! Of the last step, in resolutions.
     float d_longest_move = 0;
+    float d_reach = 0;
     double d_misfit = 0;
     //! In prices, what it was found to cost to do without the weakest path.
     double d_least_loss = 0;
 
-    std::vector<member> d_paths, d_candidates;
+    std::vector<member> d_paths, d_candidates, d_before_step;
     std::vector<gr_complex> d_gains;
     std::vector<float> d_pivots, d_profile;
     std::vector<int> d_peaks;
