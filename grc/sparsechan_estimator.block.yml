@@ -83,12 +83,27 @@ outputs:
   optional: true
 
 asserts:
-- ${ fmt is None or isinstance(fmt, sparsechan.frame_format) }
-- ${ opt is None or isinstance(opt, sparsechan.options) }
-- ${ 0 <= frame_len <= getattr(fmt, 'max_symbols', 65536) }
-- ${ frame_len > 0 or length_tag_key != '' }
-- ${ samp_rate is None or samp_rate >= 0 }
-- ${ symbols_skipped >= 0 }
+- >-
+  ${ fmt is None or isinstance(fmt, sparsechan.frame_format)
+  # Frame Format is the ID of a Frame Format block, or None }
+- >-
+  ${ opt is None or isinstance(opt, sparsechan.options)
+  # Options is the ID of an Estimator Options block, or None }
+- >-
+  ${ 0 <= frame_len <= getattr(fmt, 'max_symbols', 65536)
+  # a frame has up to 65536 symbols and 2^24 cells }
+- >-
+  ${ frame_len > 0 or length_tag_key != ''
+  # give a Length Tag Key or a Fixed Frame Length }
+- >-
+  ${ samp_rate is None or 0 <= samp_rate < 1e15
+  # Sample Rate is in Hz, or None }
+- >-
+  ${ 0 <= symbols_skipped <= 65536
+  # Symbols Skipped is a count }
+- >-
+  ${ len({length_tag_key or 1, pilot_tag_key or 2, constellation_tag_key or 3, packet_len_tag_key or 4}) == 4
+  # each tag needs a key of its own }
 
 templates:
   imports: from gnuradio import sparsechan

@@ -8,6 +8,7 @@ parameters:
   label: Frame Format
   dtype: raw
   default: None
+  hide: ${ 'all' if length_from == 'wifi' else 'none' }
 - id: length_from
   label: Frame Length From
   dtype: enum
@@ -64,12 +65,24 @@ outputs:
   vlen: ${ 64 if length_from == 'wifi' else getattr(fmt, 'fft_len', 64) }
 
 asserts:
-- ${ fmt is None or isinstance(fmt, sparsechan.frame_format) }
-- ${ getattr(fmt, 'n_sync_words', 2) > 0 }
-- ${ length_from != 'fixed' or getattr(fmt, 'n_sync_words', 2) <= frame_len <= getattr(fmt, 'max_symbols', 65536) }
-- ${ samp_rate is None or samp_rate > 0 }
-- ${ max_cfo is None or max_cfo >= 0 }
-- ${ length_tag_key != '' }
+- >-
+  ${ fmt is None or isinstance(fmt, sparsechan.frame_format)
+  # Frame Format is the ID of a Frame Format block, or None }
+- >-
+  ${ length_from == 'wifi' or getattr(fmt, 'n_sync_words', 2) > 0
+  # frames are found by their sync words, so the format needs some }
+- >-
+  ${ length_from != 'fixed' or getattr(fmt, 'n_sync_words', 2) <= frame_len <= getattr(fmt, 'max_symbols', 65536)
+  # Frame Length includes the sync words, and is at most 65536 symbols and 2^24 cells }
+- >-
+  ${ samp_rate is None or 0 < samp_rate < 1e15
+  # Sample Rate is in Hz, or None }
+- >-
+  ${ max_cfo is None or max_cfo >= 0
+  # Max Offset is a size, without a sign }
+- >-
+  ${ length_tag_key != ''
+  # the next block needs a Length Tag Key }
 
 templates:
   imports: from gnuradio import sparsechan
@@ -98,7 +111,7 @@ documentation: |-
 
   Output: one OFDM symbol in each item, DC in the middle, for the Channel Estimator or the Equalizer. The carrier offset is still in the symbols, so their estimate's cfo is the total. A frame's first symbol has the tags frame_len, sample_offset (where the frame starts in the input), rx_time, cfo_hint and cfo_reach. A frame that is cut short is dropped, with a warning.
 
-  Frame Format: the ID of a Frame Format block with sync words. None is the format of the OFDM Transmitter. Wi-Fi has its own, and ignores this.
+  Frame Format: the ID of a Frame Format block with sync words. None is the format of the OFDM Transmitter.
   Frame Length From: a fixed length, or each frame's header. For the OFDM Transmitter's header, the format's constellation is the payload's (BPSK if it has none).
   Frame Length: in symbols, sync words included.
   Sample Rate: in Hz, for cfo_hz and rx_time. None takes it from rx_rate tags.

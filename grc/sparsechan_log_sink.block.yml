@@ -21,8 +21,12 @@ inputs:
   domain: message
 
 asserts:
-- ${ path.lower().endswith(('.csv', '.jsonl', '.ndjson', '.json', '.npz')) }
-- ${ not (append == 'True' and path.lower().endswith('.npz')) }
+- >-
+  ${ path.lower().endswith(('.csv', '.jsonl', '.ndjson', '.json', '.npz'))
+  # the file's ending chooses the format }
+- >-
+  ${ not (append == 'True' and path.lower().endswith('.npz'))
+  # an .npz file cannot be added to }
 
 templates:
   imports: from gnuradio import sparsechan

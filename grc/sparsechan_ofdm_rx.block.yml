@@ -108,38 +108,43 @@ outputs:
   optional: true
 
 asserts:
-- ${ 8 <= fft_len <= 32768 }
-- ${ 0 <= cp_len <= fft_len }
-- ${ packet_len_key != '' }
-- ${ repr(sync_word1) in ('()', '[]', 'None') or len(sync_word1) == fft_len }
-- ${ repr(sync_word2) in ('()', '[]', 'None') or len(sync_word2) == fft_len }
-- ${ all(-(fft_len // 2) <= k < fft_len for sets in (occupied_carriers, pilot_carriers) if hasattr(sets, '__iter__') for each in sets for k in (each if hasattr(each, '__iter__') else [each])) }
-- ${ payload_mod.bps != 'None' or constellation is not None }
-- ${ samp_rate is None or samp_rate > 0 }
-- ${ opt is None or isinstance(opt, sparsechan.options) }
+- >-
+  ${ 8 <= fft_len <= 32768
+  # FFT Length is out of range }
+- >-
+  ${ 0 <= cp_len <= fft_len
+  # the prefix is at most as long as the FFT }
+- >-
+  ${ packet_len_key != ''
+  # packets need a Packet Length Tag Key }
+- >-
+  ${ companion.carriers_fit(fft_len, occupied_carriers, pilot_carriers, pilot_symbols)
+  # carriers are whole numbers within the FFT (the default ones reach 26), and each pilot carrier needs one pilot symbol }
+- >-
+  ${ companion.word_fits(fft_len, sync_word1) and companion.word_fits(fft_len, sync_word2)
+  # a sync word has FFT Length cells, not all zero }
+- >-
+  ${ payload_mod.bps != 'None' or sparsechan.packet_waveform(sparsechan.frame_format(constellation=constellation)) and constellation is not None
+  # Other needs a Constellation of 2, 4, 8... points }
+- >-
+  ${ samp_rate is None or 0 < samp_rate < 1e15
+  # Sample Rate is in Hz, or None }
+- >-
+  ${ opt is None or isinstance(opt, sparsechan.options)
+  # Options is the ID of an Estimator Options block, or None }
 
-# Empty pilots are the default ones only beside the default carriers, and likewise the second sync
-# word beside the first: otherwise they mean that there are none, as for the stock transmitter.
 templates:
-  imports: from gnuradio import sparsechan
+  imports: |-
+    from gnuradio import sparsechan
+    from gnuradio.sparsechan import companion
   make: |-
     sparsechan.ofdm_rx(
         fft_len=${fft_len},
         cp_len=${cp_len},
         packet_length_tag_key=${packet_len_key},
-        % if repr(occupied_carriers()) not in ('()', '[]', 'None'):
-        occupied_carriers=(${occupied_carriers}),
-        % endif
-        % if any(repr(each()) not in ('()', '[]', 'None') for each in (occupied_carriers, pilot_carriers)):
-        pilot_carriers=(${pilot_carriers or ()}),
-        % endif
-        % if repr(pilot_symbols()) not in ('()', '[]', 'None'):
-        pilot_symbols=(${pilot_symbols}),
-        % endif
-        % if any(repr(each()) not in ('()', '[]', 'None') for each in (sync_word1, sync_word2)):
-        sync_word1=(${sync_word1 if repr(sync_word1()) not in ('()', '[]') else None}),
-        sync_word2=(${sync_word2 or ()}),
-        % endif
+        **companion.carriers(
+            (${occupied_carriers or ()}), (${pilot_carriers or ()}), (${pilot_symbols or ()})),
+        **companion.sync_words((${sync_word1 or ()}), (${sync_word2 or ()})),
         bps_header=${header_mod.bps},
         bps_payload=${payload_mod.bps},
         % if payload_mod.bps == 'None':

@@ -38,10 +38,18 @@ outputs:
   vlen: ${fft_len}
 
 asserts:
-- ${ 8 <= fft_len <= 32768 }
-- ${ 1 <= frame_len <= min(65536, 2**24 // fft_len) }
-- ${ pilots is None or len(pilots) == fft_len or all(len(row) in (0, fft_len) for row in pilots) }
-- ${ length_tag_key != pilot_tag_key }
+- >-
+  ${ 8 <= fft_len <= 32768
+  # FFT Length is out of range }
+- >-
+  ${ 1 <= frame_len <= min(65536, 2**24 // fft_len)
+  # a frame has up to 65536 symbols and 2^24 cells }
+- >-
+  ${ sparsechan.pilot_tagger(fft_len, 1, pilots)
+  # Pilots holds rows of FFT Length cells, not carrier numbers }
+- >-
+  ${ length_tag_key != pilot_tag_key
+  # each tag needs a key of its own }
 
 templates:
   imports: from gnuradio import sparsechan

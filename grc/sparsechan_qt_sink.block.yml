@@ -34,7 +34,12 @@ inputs:
   domain: message
 
 asserts:
-- ${ 0.001 <= update_time <= history / 2 }
+- >-
+  ${ fmt is None or isinstance(fmt, sparsechan.frame_format)
+  # Frame Format is the ID of a Frame Format block, or None }
+- >-
+  ${ 0.001 <= update_time <= history / 2
+  # Update Period is from 1 ms to half of History }
 
 templates:
   imports: from gnuradio import sparsechan

@@ -33,8 +33,12 @@ outputs:
   optional: true
 
 asserts:
-- ${ samp_rate > 0 }
-- ${ opt is None or isinstance(opt, sparsechan.options) }
+- >-
+  ${ samp_rate > 0
+  # Sample Rate is in Hz }
+- >-
+  ${ opt is None or isinstance(opt, sparsechan.options)
+  # Options is the ID of an Estimator Options block, or None }
 
 templates:
   imports: from gnuradio import sparsechan

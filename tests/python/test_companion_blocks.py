@@ -104,9 +104,11 @@ def test_typed_lists_and_callbacks(platform, tmp_path):
     ("frame_format", {"pilot_carriers": "1, 99"}, "carrier 99 is outside"),
     ("frame_format", {"cp_len": "'long'"}, "cp_len: expected a whole number"),
     ("options", {"tau": "1"}, "only the ridge and laplace priors"),
-    ("estimator", {"fmt": "64"}, "sparsechan.frame_format"),
-    ("equalizer", {"length_tag_key": ""}, "frame_len > 0 or length_tag_key"),
-    ("pilot_tagger", {"pilots": "[[1, 2]]"}, "len(row)"),
+    ("estimator", {"fmt": "64"}, "the ID of a Frame Format block"),
+    ("estimator", {"pilot_tag_key": "frame_len"}, "a key of its own"),
+    ("equalizer", {"length_tag_key": ""}, "give a Length Tag Key or"),
+    ("pilot_tagger", {"pilots": "[[1, 2]]"}, "rows of FFT Length cells"),
+    ("pilot_tagger", {"pilots": "[[1, 2]] * 64"}, "rows of FFT Length cells"),
 ])
 def test_a_bad_value_turns_red_with_a_reason(platform, kind, parameters, reason):
     graph = make_graph(platform, {"tested": (f"sparsechan_{kind}", parameters)})

@@ -66,11 +66,14 @@ def test_frame_sync_finds_the_length(platform, tmp_path, parameters, lengths):  
 
 
 @pytest.mark.parametrize("kind, parameters, reason", [
-    ("frame_sync", {"frame_len": "1"}, "<= frame_len"),
-    ("frame_sync", {"max_cfo": "-1"}, "max_cfo >= 0"),
-    ("ofdm_rx", {"sync_word1": "[1, 2]"}, "len(sync_word1) == fft_len"),
-    ("ofdm_rx", {"payload_mod": '"other"'}, "constellation is not None"),
-    ("ofdm_rx", {"pilot_carriers": "1, 99"}, "<= k < fft_len"),
+    ("frame_sync", {"frame_len": "1"}, "includes the sync words"),
+    ("frame_sync", {"max_cfo": "-1"}, "without a sign"),
+    ("ofdm_rx", {"sync_word1": "[1, 2]"}, "FFT Length cells"),
+    ("ofdm_rx", {"payload_mod": '"other"'}, "Other needs a Constellation"),
+    ("ofdm_rx", {"payload_mod": '"other"', "constellation": "1, 2, 3"}, "2, 4, 8"),
+    ("ofdm_rx", {"pilot_carriers": "1, 99", "pilot_symbols": "1, 1"}, "within the FFT"),
+    ("ofdm_rx", {"pilot_carriers": "0, 5, 20"}, "needs one pilot symbol"),
+    ("ofdm_rx", {"fft_len": "32"}, "the default ones reach 26"),
 ])
 def test_a_bad_value_turns_red_with_a_reason(platform, kind, parameters, reason):  # noqa: F811
     graph = make_graph(platform, {"tested": (f"sparsechan_{kind}", parameters)})
