@@ -55,7 +55,7 @@ class ChannelView(QtWidgets.QWidget):
         self.caption.setSizePolicy(QtWidgets.QSizePolicy.Ignored, QtWidgets.QSizePolicy.Fixed)
         canvas = pg.GraphicsLayoutWidget()
         canvas.setBackground("w")
-        canvas.setMinimumSize(640, 480)
+        canvas.setMinimumSize(720, 540)
         policy = self.sizePolicy()
         policy.setVerticalStretch(1)  # spare room goes to the plots, not to sliders beside them
         self.setSizePolicy(policy)
@@ -106,6 +106,19 @@ class ChannelView(QtWidgets.QWidget):
         self.image = pg.ImageItem(axisOrder="row-major")
         self.image.setLookupTable(pg.colormap.get("viridis").getLookupTable())
         self._waterfall.addItem(self.image)
+
+    def showEvent(self, event: Any) -> None:
+        if not event.spontaneous():
+            QtCore.QTimer.singleShot(0, self._widen_window)  # once all has been laid out
+
+    def _widen_window(self) -> None:
+        """A window from Companion opens small, with scroll bars, whatever it holds."""
+        window = self.window()
+        for area in window.findChildren(QtWidgets.QScrollArea):
+            if area.isAncestorOf(self):
+                lack = area.widget().minimumSizeHint() - area.maximumViewportSize()
+                wanted = (window.size() + lack).boundedTo(window.screen().availableSize())
+                window.resize(window.size().expandedTo(wanted))
 
     def refresh(self) -> None:
         """Draws the latest valid estimate. With none, the picture stays as it is."""

@@ -48,6 +48,9 @@ deadline = time.monotonic() + 60
 while not (works := eval(condition)) and time.monotonic() < deadline:
     application.processEvents()
     time.sleep(0.05)
+application.processEvents()
+if hasattr(top, "display"):
+    assert top.top_scroll.horizontalScrollBar().maximum() == 0, "the window hides some plots"
 top.close()
 sys.exit(not works)
 """
