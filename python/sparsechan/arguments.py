@@ -4,7 +4,8 @@
 import argparse
 from typing import Optional, Sequence
 
-PACKET_MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3, "16qam": 4, "64qam": 6}
+HEADER_MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3}  # bits in a cell
+PAYLOAD_MODULATIONS = {**HEADER_MODULATIONS, "16qam": 4}
 
 _DESCRIPTION = """\
 Find the OFDM frames in a recording, and print the multipath channel, the carrier
@@ -13,7 +14,7 @@ offset and the SNR of each."""
 _EXAMPLES = """\
 examples:
   gr_sparsechan office.sigmf-meta --waveform wifi --plot office.png --pcap office.pcap
-  gr_sparsechan link.cf32 --waveform packet --payload qpsk --output link.csv
+  gr_sparsechan link.cf32 --waveform packet --output link.csv
   gr_sparsechan lte.sigmf --layout lte.yml --json | jq .cfo_hz
   hackrf_transfer -r - -f 2437000000 -s 20000000 |
       gr_sparsechan - --format ci8 --samp-rate 20e6 --waveform wifi
@@ -54,7 +55,7 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         help="the type of raw samples, unless the file's name ends in it; or any other complex "
         "SigMF datatype, such as ci16_be",
     )
-    add("--samp-rate", metavar="HZ", help="the sample rate, such as 20e6, for results in Hz")
+    add("--samp-rate", metavar="HZ", help="the sample rate, such as 20e6 or 20M, for results in Hz")
 
     signal = parser.add_argument_group("the signal")
     add = signal.add_mutually_exclusive_group().add_argument
@@ -78,13 +79,14 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         action="store_true",
         help="with --layout: search for the sync words even if the recording has annotations",
     )
-    for part in ("header", "payload"):
+    for part, choices in (("header", HEADER_MODULATIONS), ("payload", PAYLOAD_MODULATIONS)):
         add(
             f"--{part}",
-            choices=PACKET_MODULATIONS,
+            choices=choices,
             type=str.lower,
             metavar="MODULATION",
-            help=f"of a packet's {part}: bpsk (the default), qpsk, 8psk, 16qam or 64qam",
+            help=f"of a packet's {part}: {', '.join(choices)} (default: found from the CRCs of a "
+            "file, and bpsk for a pipe)",
         )
     add("--scrambled", action="store_true", help="the packets were sent with scramble_bits")
     add(

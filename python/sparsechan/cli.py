@@ -9,8 +9,10 @@ import signal
 import sys
 from typing import IO, Any, Iterator, Optional, Sequence
 
+from gnuradio import gr
+
 from . import sparsechan_python as native
-from .arguments import PACKET_MODULATIONS, parse_arguments
+from .arguments import parse_arguments
 from .layout import Layout, read_layout
 from .notation import InputError, printable, to_samp_rate
 from .recording import Recording, open_recording
@@ -27,10 +29,12 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
     # GNU Radio logs to standard output, which must hold results alone.
     stdout = open(os.dup(1), "wb")
     os.dup2(2, 1)
+    gr.logging().set_default_level(gr.log_levels.err)  # the results tell of bad frames
     try:
         return _run(args, stdout)
     except OSError as error:
-        _say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        reason = error.strerror or str(error)
+        _say(f"{error.filename}: {reason}" if error.filename else reason)
     except ValueError as error:
         _say(str(error))
     finally:
@@ -77,7 +81,8 @@ def _run(args: argparse.Namespace, stdout: IO[bytes]) -> int:
     _print_warnings(recording)
     if not args.quiet:
         n_samples = recording.samples.length or position if complete else position
-        print(results.summary.text(n_samples, recording.samp_rate), file=sys.stderr)
+        summary = results.summary.text(n_samples, recording.samp_rate, replay.unlisted())
+        print(summary if complete else f"Stopped early, after {summary}", file=sys.stderr)
     if complete or position:
         print(_advice(args, recording, results.summary), end="", file=sys.stderr)
     return 128 + signals[0] if signals else 0
@@ -101,13 +106,13 @@ def _wifi_receiver(args: argparse.Namespace, recording: Recording, opt: Any) -> 
 
 
 def _packet_receiver(args: argparse.Namespace, recording: Recording, opt: Any) -> Any:
-    return native.ofdm_rx(
-        bps_header=PACKET_MODULATIONS[args.header or "bpsk"],
-        bps_payload=PACKET_MODULATIONS[args.payload or "bpsk"],
-        scramble_bits=args.scrambled,
-        opt=opt,
-        samp_rate=recording.samp_rate,
-    )
+    from . import packets
+
+    choices = packets.candidates(args.header, args.payload, args.scrambled)
+    settings = packets.find_settings(recording.samples, choices, opt)
+    if settings != choices[0] and not args.quiet:
+        _say(f"the CRCs are right with {settings}")
+    return settings.receiver(opt, recording.samp_rate)
 
 
 def _layout_replay(
@@ -176,11 +181,17 @@ def _advice(args: argparse.Namespace, recording: Recording, summary: Summary) ->
         return ""
     if recording.samples.length == 0:
         return "No frames found: the recording is empty.\n"
-    if args.layout is None:
-        other = (
-            "--header and the transmitter's carriers" if args.waveform == "packet" else "the gain"
-        )
-        checks = [f"the waveform: this run looked for --waveform {args.waveform}", other]
+    if args.waveform == "packet":
+        checks = [
+            "the waveform: this run looked for GNU Radio's packets, on their default carriers; "
+            "others need --waveform wifi or --layout",
+            "--header, --payload and --scrambled against the transmitter",
+        ]
+    elif args.waveform == "wifi":
+        checks = [
+            "that there is OFDM traffic: beacons at 2.4 GHz are mostly 802.11b, which is not OFDM",
+            "that the radio's gain lifts the signal above the noise, and does not clip it",
+        ]
     else:
         checks = [f"that the carriers, pilots and sync words in {args.layout} are the signal's"]
         if recording.annotations:

@@ -61,10 +61,15 @@ def to_real(value: Any, name: str) -> float:
 
 
 def to_samp_rate(value: Any, name: str) -> float:
-    rate = to_real(value, name)
-    if not 1e-3 <= rate <= 1e15:
-        raise _refusal(name, value, "a sample rate in Hz, such as 20e6")
-    return rate
+    """Reads 20e6, 20M, 20 MHz and 20 MS/s alike."""
+    number, prefix = re.split(r"\s?([kmg]?)(?:hz|sps|s/s)?$", _plain(value), maxsplit=1)[:2]
+    try:
+        rate = float(number + {"": "", "k": "e3", "m": "e6", "g": "e9"}[prefix])
+        if 1e-3 <= rate <= 1e15:
+            return rate
+    except ValueError:
+        pass
+    raise _refusal(name, value, "a sample rate in Hz, such as 20e6")
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:

@@ -4,30 +4,17 @@
 import bisect
 import functools
 import os
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Callable, Optional
 
 from .notation import InputError
-from .samples import Datatype, Pipe, RawFile, Samples, WavFile
+from .samples import OTHER_NAMES, Datatype, Pipe, RawFile, Samples, WavFile
 from .sigmf import Annotation, Capture, read_metadata
 
 _META, _DATA = ".sigmf-meta", ".sigmf-data"
 _ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz")
-_RAW_FORMATS = {
-    suffix: name
-    for name, suffixes in {
-        "cf32": ".cf32 .fc32 .cfile",
-        "cf64": ".cf64 .fc64",
-        "ci32": ".ci32 .cs32 .sc32",
-        "ci16": ".ci16 .cs16 .sc16",
-        "ci8": ".ci8 .cs8 .sc8",
-        "cu16": ".cu16",
-        "cu8": ".cu8",
-    }.items()
-    for suffix in suffixes.split()
-}
+_RAW_ENDINGS = ("cf32", "cf64", "ci8", "ci16", "ci32", "cu8", "cu16", "cu32", *OTHER_NAMES)
 _ASK_FOR_FORMAT = (
     "give --format cf32 (GNU Radio's File Sink), ci16 (UHD, bladeRF), ci8 (hackrf_transfer) "
     "or cu8 (rtl_sdr)"
@@ -74,7 +61,7 @@ def open_recording(name: str, datatype: Optional[str] = None) -> Recording:
 def _open_standard_input(datatype: Optional[str]) -> Recording:
     if datatype is None:
         raise InputError(f"its sample format is not known: {_ASK_FOR_FORMAT}")
-    return Recording(Pipe(sys.stdin.buffer, Datatype(datatype)), [Path("/dev/stdin")])
+    return Recording(Pipe(open(0, "rb", closefd=False), Datatype(datatype)), [Path("/dev/stdin")])
 
 
 def _open_path(path: Path, datatype: Optional[str]) -> Recording:
@@ -95,15 +82,11 @@ def _open_path(path: Path, datatype: Optional[str]) -> Recording:
         return Recording(wav, [path], wav.samp_rate)
 
     file = path.open("rb")
-    datatype = datatype or _RAW_FORMATS.get(suffix)
-    if datatype is None:
+    if datatype is None and suffix[1:] not in _RAW_ENDINGS:
         cause = f"its {_META} file is missing" if suffix == _DATA else "its name does not tell"
         raise InputError(f"the sample format is not known, as {cause}: {_ASK_FOR_FORMAT}")
-    return Recording(_raw_samples(path, file, Datatype(datatype)), [path])
-
-
-def _raw_samples(path: Path, file: IO[bytes], datatype: Datatype) -> Samples:
-    return RawFile(file, datatype) if path.is_file() else Pipe(file, datatype)
+    kind = Datatype(datatype or suffix[1:])
+    return Recording(RawFile(file, kind) if path.is_file() else Pipe(file, kind), [path])
 
 
 def _with_ending(base: Path, ending: str) -> Optional[Path]:

@@ -2,7 +2,7 @@
 """Flowgraphs that run a recording through the receiving blocks."""
 
 import threading
-from typing import Any, Generator, Iterator, NamedTuple, Optional
+from typing import Any, Callable, Generator, Iterator, NamedTuple, Optional
 
 import numpy as np
 from gnuradio import gr
@@ -52,6 +52,7 @@ class Replay:
         self._source = piece_source(pieces, vlen)
         self._queues: dict[str, Any] = {}
         self._probe: Optional[_cell_probe] = None
+        self._unlisted: dict[str, Callable[[], int]] = {}
 
     @classmethod
     def of_layout(
@@ -64,10 +65,9 @@ class Replay:
             chain = [self._source]
         else:
             self = cls(recording, all_samples(recording))
-            chain = [
-                self._source,
-                native.frame_sync(fmt, layout.frame_len, opt.max_cfo, recording.samp_rate),
-            ]
+            sync = native.frame_sync(fmt, layout.frame_len, opt.max_cfo, recording.samp_rate)
+            self._unlisted["cut short"] = sync.frames_truncated
+            chain = [self._source, sync]
         make = native.equalizer if with_cells else native.estimator
         chain.append(make(fmt, opt, time_domain=annotated, samp_rate=recording.samp_rate))
         self._listen(chain[-1], "estimate", capacity=min(512, (1 << 19) // fmt.fft_len))
@@ -83,10 +83,7 @@ class Replay:
     ) -> "Replay":
         self = cls(recording, all_samples(recording))
         self._graph.connect(self._source, receiver)
-        if receiver.output_signature().min_streams():
-            from gnuradio import blocks
-
-            self._graph.connect(receiver, blocks.null_sink(1))
+        self._unlisted["with a header that could not be read"] = receiver.bad_headers
         self._listen(receiver, "estimate", capacity=512)
         if with_packets:
             self._listen(receiver, "frames", capacity=512)
@@ -97,6 +94,10 @@ class Replay:
     def _listen(self, block: Any, port: str, capacity: int, lossless: bool = True) -> None:
         self._queues[port] = native._pdu_queue(capacity, lossless)
         self._graph.msg_connect(block, port, self._queues[port], "in")
+
+    def unlisted(self) -> dict[str, int]:
+        """How many frames were found but gave no estimate, for each reason."""
+        return {reason: count() for reason, count in self._unlisted.items() if count()}
 
     def end_early(self) -> None:
         """Reads no more. What has been read still comes out."""

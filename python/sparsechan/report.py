@@ -56,12 +56,16 @@ class Table(TextLog):
     def _cell(self, key: str, estimate: Estimate) -> str:
         _, width, style = self._COLUMNS[key]
         value = estimate.get(key)
-        undecoded = key in self._OF_LEGACY_WIFI and estimate.get("standard", "legacy") != "legacy"
+        undecoded = key in self._OF_LEGACY_WIFI and _is_newer_wifi(estimate)
         if value is None or undecoded or (key in self._NEED_VALID and not estimate["valid"]):
             return "-".rjust(width)
         if key == "crc_ok":
             value = "ok" if value else "bad"
         return format(value, style).rjust(width)
+
+
+def _is_newer_wifi(estimate: Estimate) -> bool:
+    return estimate.get("standard", "legacy") != "legacy"
 
 
 def _paths(estimate: Estimate) -> str:
@@ -77,11 +81,13 @@ class Summary:
     def __init__(self) -> None:
         self.statuses: collections.Counter[str] = collections.Counter()
         self._crcs: collections.Counter[Optional[bool]] = collections.Counter()
+        self._n_newer = 0
         self._valid: EvenSample[tuple] = EvenSample(10_000)
 
     def add(self, estimates: list[Estimate]) -> None:
         self.statuses.update(each["status"] for each in estimates)
-        self._crcs.update(each.get("crc_ok") for each in estimates)
+        self._crcs.update(each.get("crc_ok") for each in estimates if not _is_newer_wifi(each))
+        self._n_newer += sum(map(_is_newer_wifi, estimates))
         self._valid.extend(
             [
                 (each["snr_db"], each["cfo"], each.get("cfo_hz", 0), len(each["delays"]))
@@ -90,7 +96,7 @@ class Summary:
             ]
         )
 
-    def text(self, n_samples: int, samp_rate: Optional[float]) -> str:
+    def text(self, n_samples: int, samp_rate: Optional[float], unlisted: dict[str, int]) -> str:
         n_frames = sum(self.statuses.values())
         text = f"{n_frames:,} frame{'s' * (n_frames != 1)} in {n_samples:,} samples"
         if samp_rate:
@@ -98,8 +104,11 @@ class Summary:
         if n_frames:
             faults = [f", {n:,} {why}" for why, n in self.statuses.most_common() if why != "ok"]
             text += f": {self.statuses['ok']:,} valid{''.join(faults)}"
-        if self._crcs[True] or self._crcs[False]:
-            text += f"; {self._crcs[True]:,} with a right CRC"
+        if n_checked := self._crcs[True] + self._crcs[False]:
+            text += f"; {self._crcs[True]:,} of {n_checked:,} CRCs right"
+        if self._n_newer:
+            text += f"; {self._n_newer:,} not decoded (802.11n or later)"
+        text += "".join(f"; {n:,} more {reason}" for reason, n in unlisted.items())
         if self._valid.items:
             snr_db, cfo, cfo_hz, n_paths = np.median(self._valid.items, axis=0)
             in_hz = f" ({cfo_hz:+,.0f} Hz)" if samp_rate else ""

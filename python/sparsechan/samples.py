@@ -15,13 +15,18 @@ import numpy as np
 from .notation import InputError, to_name
 
 CHUNK = 1 << 16  # samples
+OTHER_NAMES = {  # those of GNU Radio, UHD and SoapySDR
+    **{"cfile": "cf32", "fc32": "cf32", "fc64": "cf64"},
+    **{f"{kind}{bits}": f"ci{bits}" for kind in ("cs", "sc") for bits in (8, 16, 32)},
+}
 
 
 class Datatype:
     """One of SigMF's complex datatypes. It is little-endian unless it says otherwise."""
 
     def __init__(self, name: str) -> None:
-        match = re.fullmatch(r"([cr])(f32|f64|[iu](?:8|16|32))(?:_(le|be))?", to_name(name))
+        plain = OTHER_NAMES.get(to_name(name), to_name(name))
+        match = re.fullmatch(r"([cr])(f32|f64|[iu](?:8|16|32))(?:_(le|be))?", plain)
         if not match:
             raise InputError(
                 f"{name[:100]!r} is not a sample format; use cf32, cf64, ci8, ci16, ci32, cu8, "
@@ -77,8 +82,19 @@ class RawFile(Samples):
         self._skipped = [0, *itertools.accumulate(size for _, size in headers)]
         n_bytes = file.seek(0, os.SEEK_END) - self._skipped[-1] - trailing_bytes
         self.length = max(0, n_bytes // datatype.size)
+        self._held_from, self._held = 0, np.empty(0, np.complex64)
 
     def read(self, start: int, count: int) -> np.ndarray:
+        """Reads no overlap twice: a step back in a compressed archive unpacks it all again."""
+        skip = start - self._held_from
+        held = self._held[skip:] if skip >= 0 else self._held[:0]
+        if len(held) < count:
+            fresh = self._read(start + len(held), count - len(held))
+            held = np.concatenate([held, fresh]) if len(held) else fresh
+        self._held_from, self._held = start, held
+        return held[:count]
+
+    def _read(self, start: int, count: int) -> np.ndarray:
         end, size = min(start + count, self.length), self._datatype.size
         pieces = []
         while start < end:

@@ -94,16 +94,34 @@ def test_frames_are_found_in_a_pipe(samples):
     assert [frame["cfo"] for frame in got] == pytest.approx([0.2] * N_FRAMES, abs=0.002)
 
 
-def test_packets_of_the_stock_transmitter():
+def write_packets(**settings):
     graph, sink = gr.top_block(), blocks.file_sink(8, "packets.cfile")
-    transmitter = digital.ofdm_tx(packet_length_tag_key="n", bps_payload=2, scramble_bits=True)
+    transmitter = digital.ofdm_tx(packet_length_tag_key="n", **settings)
     packets = blocks.stream_to_tagged_stream(1, 1, 50, "n")
     graph.connect(blocks.vector_source_b(list(range(200))), packets, transmitter, sink)
     graph.run()
     sink.close()
-    assert run("packets.cfile", "--payload", "qpsk", "--scrambled", "-o", "a.csv")[0] == ""
+    return Path("packets.cfile").read_bytes()
+
+
+def test_packets_of_the_stock_transmitter():
+    sent = write_packets(bps_payload=2, scramble_bits=True)
+    piped = ["-", "--format", "fc32", "--payload", "qpsk"]
+    assert run(*piped, "--scrambled", "-o", "a.csv", input=sent)[0] == ""
     with open("a.csv", newline="") as file:
         assert [row["crc_ok"] for row in csv.DictReader(file)] == ["True"] * 4
+    err = run(*piped, input=sent)[1]
+    assert "4 more with a header that could not be read" in err and "--scrambled" in err
+
+
+@pytest.mark.parametrize("settings, found", [
+    ({"bps_payload": 2}, "--header bpsk --payload qpsk\n"),
+    ({"bps_header": 2, "bps_payload": 3, "scramble_bits": True}, "qpsk --payload 8psk --scrambled"),
+])
+def test_the_settings_of_packets_in_a_file_are_found(settings, found):
+    Path("late.cf32").write_bytes(bytes(8 * 200_000) + write_packets(**settings))
+    err = run("late.cf32")[1]
+    assert found in err and "4 of 4 CRCs right" in err
 
 
 def test_tshark_reads_the_wifi_frames():
@@ -165,7 +183,8 @@ def test_ctrl_c_keeps_old_and_new_results(samples):
             json.loads(process.stdout.readline())
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
-        assert b"a.partial-1.npz" in process.stderr.read()
+        err = process.stderr.read()
+        assert b"a.partial-1.npz" in err and b"Stopped early, after 5 frames" in err
     assert Path("a.npz").read_text() == "earlier"
     assert np.load("a.partial-1.npz")["valid"].tolist() == [True] * N_FRAMES
 

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+import io
 import json
 import tarfile
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from gnuradio.sparsechan.recording import open_recording
+from gnuradio.sparsechan.samples import Datatype, RawFile
 
 PARTS = np.random.default_rng(0).uniform(-0.9, 0.9, 400)
 SAMPLES = PARTS.view(complex)
@@ -78,6 +80,20 @@ def test_captures_have_their_own_headers_and_times(sigmf):
     assert recording.annotations == [(10, None, "?"), (50, None, None)]
     assert recording.time_at(1) == (8, pytest.approx(1e-9, abs=1e-13))
     assert recording.time_at(110) == (86400, pytest.approx(1e-5))
+
+
+def test_overlapping_frames_never_step_back_in_the_file():
+    class Compressed(io.BytesIO):
+        reached = 0
+
+        def read(self, count):
+            assert self.tell() >= self.reached
+            self.reached = self.tell() + count
+            return super().read(count)
+
+    samples = RawFile(Compressed(DATA), Datatype("cf32"))
+    for start, count in [(0, 50), (0, 20), (10, 20), (40, 60), (150, 99), (160, 99), (300, 5)]:
+        assert samples.read(start, count) == pytest.approx(SAMPLES[start:start + count])
 
 
 def test_metadata_as_people_save_it(sigmf):

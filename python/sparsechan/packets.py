@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The settings of GNU Radio's OFDM Transmitter. No header states them, but the CRCs tell."""
+
+import itertools
+from typing import Any, NamedTuple, Optional
+
+import numpy as np
+from gnuradio import blocks, gr
+
+from . import sparsechan_python as native
+from .arguments import HEADER_MODULATIONS, PAYLOAD_MODULATIONS
+from .feed import Piece, piece_source
+from .samples import Samples
+
+_EXCERPT = 1 << 17  # samples: twice the longest packet
+_MOST_SAMPLES = 1 << 24  # to look through for packets
+_MOST_EXCERPTS = 4  # with packets in them
+
+
+class Settings(NamedTuple):
+    header: str
+    payload: str
+    scrambled: bool
+
+    def receiver(self, opt: Any, samp_rate: Optional[float] = None) -> Any:
+        return native.ofdm_rx(
+            bps_header=HEADER_MODULATIONS[self.header],
+            bps_payload=PAYLOAD_MODULATIONS[self.payload],
+            scramble_bits=self.scrambled,
+            opt=opt,
+            samp_rate=samp_rate,
+        )
+
+    def __str__(self) -> str:
+        return f"--header {self.header} --payload {self.payload}" + " --scrambled" * self.scrambled
+
+
+def candidates(header: Optional[str], payload: Optional[str], scrambled: bool) -> list[Settings]:
+    """All that agree with what the user gave. The first has the transmitter's defaults."""
+    choices = itertools.product(
+        [header] if header else HEADER_MODULATIONS,
+        [payload] if payload else PAYLOAD_MODULATIONS,
+        [True] if scrambled else [False, True],
+    )
+    return [Settings(*each) for each in choices]
+
+
+def find_settings(samples: Samples, choices: list[Settings], opt: Any) -> Settings:
+    """The first choice that gives a right CRC early in a file; else, and for a pipe, the first."""
+    n_tried = 0
+    for start in range(0, min(samples.length or 0, _MOST_SAMPLES), _EXCERPT // 2):
+        excerpt = samples.read(start, _EXCERPT)
+        for settings in choices:
+            receiver = settings.receiver(opt)
+            if _count_bytes(receiver, excerpt):
+                return settings
+            if not receiver.frames_detected():  # the sync words are the same for all
+                break
+        else:
+            n_tried += 1
+        if n_tried == _MOST_EXCERPTS:
+            break
+    return choices[0]
+
+
+def _count_bytes(receiver: Any, samples: np.ndarray) -> int:
+    graph, sink = gr.top_block(), blocks.vector_sink_b()
+    source = piece_source(iter([Piece(samples, {}, len(samples))]))
+    graph.connect(source, receiver, sink)
+    graph.run()
+    return len(sink.data())
