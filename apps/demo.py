@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
-from gnuradio.sparsechan.history import decibels
+from gnuradio.sparsechan.axes import decibels
 from gnuradio.sparsechan.logs import Estimate
 from gnuradio.sparsechan.plot import Picture
 from gnuradio.sparsechan.recording import open_recording

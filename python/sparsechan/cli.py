@@ -177,7 +177,7 @@ def _with_progress(batches: Iterator[Batch], recording: Recording) -> Iterator[B
 def _advice(args: argparse.Namespace, recording: Recording, summary: Summary) -> str:
     if summary.statuses["ok"]:
         if args.waveform == "packet" and summary.no_crc_was_right:
-            return "No CRC was right. Check --payload and --scrambled against the transmitter.\n"
+            return "No CRC was right: the SNR is too low, or --payload is not the transmitter's.\n"
         return ""
     if recording.samples.length == 0:
         return "No frames found: the recording is empty.\n"

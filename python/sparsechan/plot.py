@@ -6,7 +6,8 @@ from typing import IO, Any, Optional
 import numpy as np
 from matplotlib.figure import Figure
 
-from .history import EvenSample, decibels, frequency_axis, prefixed, used_bins
+from .axes import decibels, frequency_axis, prefixed, used_bins
+from .even_sample import EvenSample
 from .logs import Estimate
 from .notation import printable
 

@@ -10,7 +10,7 @@ import numpy as np
 from PyQt5 import QtCore, QtWidgets  # before pyqtgraph, which takes the binding that is loaded
 import pyqtgraph as pg
 
-from .history import decibels, used_bins
+from .axes import decibels, used_bins
 from .logs import Estimate
 
 _BLUE, _ORANGE, _INK = "#08519c", "#e6550d", "#222222"
@@ -114,7 +114,8 @@ class ChannelView(QtWidgets.QWidget):
     def _widen_window(self) -> None:
         """A window from Companion opens small, with scroll bars, whatever it holds."""
         window = self.window()
-        for area in window.findChildren(QtWidgets.QScrollArea):
+        areas: list[Any] = window.findChildren(QtWidgets.QScrollArea)
+        for area in areas:
             if area.isAncestorOf(self):
                 lack = area.widget().minimumSizeHint() - area.maximumViewportSize()
                 wanted = (window.size() + lack).boundedTo(window.screen().availableSize())

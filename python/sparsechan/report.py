@@ -7,7 +7,7 @@ from typing import IO, Optional
 
 import numpy as np
 
-from .history import EvenSample
+from .even_sample import EvenSample
 from .logs import Estimate, TextLog
 from .notation import printable
 
@@ -72,7 +72,8 @@ def _paths(estimate: Estimate) -> str:
     paths = sorted(zip(np.abs(estimate["gains"]).tolist(), estimate["delays"].tolist()))
     shown = sorted((delay, size) for size, delay in paths[-_PATHS_SHOWN:] if size > 0)
     text = " ".join(
-        f"{delay:.2f}({20 * math.log10(paths[-1][0] / size):.0f})" for delay, size in shown
+        f"{round(delay, 2) + 0.0:.2f}({20 * math.log10(paths[-1][0] / size):.0f})"  # never -0.00
+        for delay, size in shown
     )
     return text + (f" +{len(paths) - len(shown)} more" if len(paths) > len(shown) else "")
 

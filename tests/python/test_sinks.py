@@ -13,7 +13,7 @@ import pmt
 import pytest
 from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan import simulation
-from gnuradio.sparsechan.history import EvenSample
+from gnuradio.sparsechan.even_sample import EvenSample
 from gnuradio.sparsechan.logs import log_type
 
 FORMAT = sparsechan.frame_format(constellation=simulation.qam(4))
