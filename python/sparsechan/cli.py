@@ -176,9 +176,10 @@ def _with_progress(batches: Iterator[Batch], recording: Recording) -> Iterator[B
 
 def _advice(args: argparse.Namespace, recording: Recording, summary: Summary) -> str:
     if summary.statuses["ok"]:
-        if args.waveform == "packet" and summary.no_crc_was_right:
-            return "No CRC was right: the SNR is too low, or --payload is not the transmitter's.\n"
-        return ""
+        if not summary.no_crc_was_right:
+            return ""
+        suspect = "--payload is wrong" if args.waveform == "packet" else "I and Q are swapped"
+        return f"No CRC was right: the SNR may be too low, or {suspect}.\n"
     if recording.samples.length == 0:
         return "No frames found: the recording is empty.\n"
     if args.waveform == "packet":

@@ -112,6 +112,7 @@ def test_packets_of_the_stock_transmitter():
         assert [row["crc_ok"] for row in csv.DictReader(file)] == ["True"] * 4
     err = run(*piped, input=sent)[1]
     assert "4 more with a header that could not be read" in err and "--scrambled" in err
+    assert "--payload is wrong" in run(*piped, input=write_packets())[1]
 
 
 @pytest.mark.parametrize("settings, found", [
