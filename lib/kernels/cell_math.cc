@@ -153,7 +153,7 @@ void prepare(const point_set& alphabet, const carrier_state& carriers)
     }
 }
 
-template <bool MakesOwnSums, class Posterior>
+template <symbol_detail Detail, class Posterior>
 HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
                                    const symbol_cells symbol,
                                    const carrier_state carriers,
@@ -224,7 +224,7 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
             known_energy = known_energy + hn::IfThenElseZero(is_known, information);
         }
         count = hn::MulAdd(share, trust, count);
-        if (symbol.leakage != nullptr) {
+        if (Detail == symbol_detail::all && symbol.leakage != nullptr) {
             const cvec leakage = conj_times(turn, load(symbol.leakage + i, width));
             const vec used = hn::IfThenElseZero(is_used, trust);
             leakage_match = hn::MulAdd(conj_times(error, leakage).im, used, leakage_match);
@@ -232,7 +232,7 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         }
     }
 
-    if constexpr (!MakesOwnSums)
+    if constexpr (Detail == symbol_detail::none)
         return {};
     const auto first = sum_each(match.re, match.im, slope_match, weight0);
     const auto second = sum_each(weight1, weight2, residual, count);
@@ -246,7 +246,7 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
                        first[3],
                        0,
                        0 };
-    if constexpr (!std::is_same_v<Posterior, no_data>) {
+    if constexpr (!std::is_same_v<Posterior, no_data> && Detail == symbol_detail::all) {
         const auto known = sum_each(known_residual, known_excess, known_energy, zero());
         total.known_residual = known[0];
         total.known_excess = known[1];
@@ -264,14 +264,18 @@ symbol_sums expect(const symbol_cells& symbol,
                    const carrier_state& carriers,
                    const carrier_sums& sums)
 {
-    if (alphabet == nullptr && !symbol.needs_own_sums)
-        return expect_with<false>(no_data{}, symbol, carriers, sums);
+    using detail = symbol_detail;
     if (alphabet == nullptr)
-        return expect_with<true>(no_data{}, symbol, carriers, sums);
-    if (alphabet->is_grid)
-        return expect_with<true>(grid_posterior{ alphabet->real_levels, alphabet->imag_levels },
-                                 symbol, carriers, sums);
-    return expect_with<true>(general_posterior{ alphabet->points }, symbol, carriers, sums);
+        return symbol.detail == detail::none
+                   ? expect_with<detail::none>(no_data{}, symbol, carriers, sums)
+                   : expect_with<detail::all>(no_data{}, symbol, carriers, sums);
+    if (!alphabet->is_grid)
+        return expect_with<detail::all>(general_posterior{ alphabet->points }, symbol, carriers,
+                                        sums);
+    const grid_posterior grid{ alphabet->real_levels, alphabet->imag_levels };
+    return symbol.detail == detail::all
+               ? expect_with<detail::all>(grid, symbol, carriers, sums)
+               : expect_with<detail::turns_and_error>(grid, symbol, carriers, sums);
 }
 
 void posterior(const point_set& alphabet,

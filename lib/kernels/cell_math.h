@@ -50,6 +50,9 @@ struct carrier_state {
     float* data_phase_weight;
 };
 
+//! Which of a symbol's own sums are needed. The others may be left at zero.
+enum class symbol_detail { none, turns_and_error, all };
+
 struct symbol_cells {
     const float* received;
     //! Complex row; zero where the cell is not known.
@@ -61,8 +64,7 @@ struct symbol_cells {
     float trust;
     //! Optional: the spectrum of the symbol times the time from its middle, in FFT lengths.
     const float* leakage;
-    //! Without an alphabet, the symbol's own sums may be done without; they are then zero.
-    bool needs_own_sums = true;
+    symbol_detail detail = symbol_detail::all;
 };
 
 //! Sums over symbols, per carrier. With e = received - response E[x]:

@@ -20,6 +20,26 @@ void steer(phase_ramp phase, int width, float* out)
         store(tone.at(i), out + i, width);
 }
 
+void steer_all(const phase_ramp* phases, int n_paths, int width, rows& steering)
+{
+    for (int first = 0; first < n_paths; first += lanes) {
+        const int count = std::min(lanes, n_paths - first);
+        vec turns = zero();
+        for (int p = 0; p < count; ++p)
+            turns = hn::IfThenElse(ramp(0) == all(static_cast<float>(p)),
+                                   all(oscillator::advance_of(phases[first + p].step)), turns);
+        alignas(64) float advances[2 * row_block];
+        store(unit(turns), advances, row_block);
+        for (int p = 0; p < count; ++p) {
+            oscillator tone(phases[first + p].start, phases[first + p].step,
+                            all(complex_at(advances, row_block, p)));
+            float* out = steering[first + p];
+            for (int i = 0; i < width; i += lanes)
+                store(tone.at(i), out + i, width);
+        }
+    }
+}
+
 void combine(const rows& steering, const complex* gains, int n_paths, int width, float* response)
 {
     for (int i = 0; i < width; i += lanes) {
@@ -83,14 +103,19 @@ void normal_equations(const rows& steering,
             total.add(term_at(i), u);
         return total;
     };
+    out.reset(2 * n_paths, 2 * n_paths + 1);
+    const std::ptrdiff_t columns = out.width(), below = 2 * columns * n_paths;
+    float* const corner = out.row(0);
     const auto set_block = [&](int p, int q, complex order0, complex order1, complex order2) {
-        out.set(p, q, order0);
-        out.set(p, n_paths + q, order1);
-        out.set(n_paths + p, q, order1);
-        out.set(n_paths + p, n_paths + q, order2);
+        float* at = corner + 2 * columns * p + q;
+        at[0] = order0.real();
+        at[columns] = order0.imag();
+        at[n_paths] = at[below] = order1.real();
+        at[n_paths + columns] = at[below + columns] = order1.imag();
+        at[below + n_paths] = order2.real();
+        at[below + n_paths + columns] = order2.imag();
     };
 
-    out.reset(2 * n_paths, 2 * n_paths + 1);
     const moments own = sum_over_carriers([&](int i) HWY_ATTR {
         return cvec{ load(weight + i), zero() };
     });
@@ -157,9 +182,8 @@ void sweep(matrix& system, int count, float least, float* pivots)
 
 const path_kernels* path_table()
 {
-    static constexpr path_kernels table = {
-        steer, combine, project, gram, normal_equations, sweep
-    };
+    static constexpr path_kernels table = { steer, steer_all,        combine, project,
+                                            gram,  normal_equations, sweep };
     return &table;
 }
 

@@ -150,11 +150,17 @@ class oscillator
 {
 public:
     HWY_INLINE oscillator(double start, double step)
-        : d_start(start), d_step(step), d_offsets(ramp(0) * all(fraction(step))),
-          d_advance(step == 0 ? cvec{ all(1), zero() } : unit(all(fraction(step * lanes)))),
-          d_value(czero())
+        : oscillator(start, step, step == 0 ? cvec{ all(1), zero() } : unit(all(advance_of(step))))
     {
     }
+    //! \p advance is the turn from one vector to the next.
+    HWY_INLINE oscillator(double start, double step, cvec advance)
+        : d_start(start), d_step(step), d_offsets(ramp(0) * all(fraction(step))),
+          d_advance(advance), d_value(czero())
+    {
+    }
+
+    static HWY_INLINE float advance_of(double step) { return fraction(step * lanes); }
 
     //! Call with \p index = 0, lanes, 2 lanes...
     HWY_INLINE cvec at(int index)

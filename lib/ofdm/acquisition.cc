@@ -65,11 +65,12 @@ frame_status acquisition::run(const frame_view& view, interference& trust, float
 
     double coarse = (range.lowest + range.highest) / 2;
     d_is_ambiguous = false;
+    d_coarse_is_sharp = true;
     if (range.highest - range.lowest > 0.5) {
         const auto& found = d_search.find(d_map, d_symbols, d_frame, range);
-        if (!found.offsets.empty())
-            coarse = needs_leakage() || d_has_aliases ? sharpest_offset(found.offsets)
-                                                      : found.offsets.front();
+        // One symbol can narrow down the aliases only if it is well above the noise.
+        d_coarse_is_sharp = needs_leakage() || (d_has_aliases && found.offsets.size() == 1);
+        coarse = d_coarse_is_sharp ? sharpest_offset(found.offsets) : found.offsets.front();
         coarse = std::clamp(coarse, range.lowest, range.highest);
         d_is_ambiguous = found.is_ambiguous;
     }
@@ -328,7 +329,7 @@ const phase_track::origin& acquisition::align_symbols(const float* response,
     const auto value = [&](int point) { return complex_at(d_periodogram[0], width, point); };
     float* merits = d_periodogram[1];
     const auto unit = static_cast<float>(step);
-    const float caution = d_has_aliases ? 3 : 0.5f;
+    const float caution = d_has_aliases && d_coarse_is_sharp ? 3 : 0.5f;
     for (int point = 0; point < width; ++point) {
         const float away = static_cast<float>(point - below) * unit;
         merits[point] = std::norm(value(point)) * std::max(0.0f, 1 - caution * away * away);

@@ -82,6 +82,7 @@ private:
     delay_window d_window, d_fullest_window;
 
     double d_coarse = 0;
+    bool d_coarse_is_sharp = false;
     offset_range d_fine_range;
     phase_track::origin d_origin;
     //! A hint covers every carrier, so the spacing of the pilots does not bound the delays.

@@ -93,8 +93,8 @@ void expectation::add_symbol(const plan& given, int symbol, kernels::carrier_sta
     }
     const float* leakage = symbol < given.n_leakage_symbols ? d_frame.leakage(symbol) : nullptr;
     const kernels::symbol_sums found = cell_math().expect(
-        { cells, map.known(), map.is_data(), phase, trust, leakage, !given.skips_symbol_sums },
-        points, carriers, sums(segment));
+        { cells, map.known(), map.is_data(), phase, trust, leakage, given.detail }, points,
+        carriers, sums(segment));
     const auto turn_error = static_cast<float>(d_track.observe(symbol, found, trust));
 
     d_errors[symbol] = { std::max(0.0f, found.residual - turn_error), found.count };

@@ -16,8 +16,7 @@ public:
         //! Whether data cells with a constellation count, or known cells alone.
         bool uses_points;
         bool is_causal;
-        //! Whether the M-step will do without the sums over each symbol.
-        bool skips_symbol_sums;
+        kernels::symbol_detail detail = kernels::symbol_detail::all;
         //! In how many of the first symbols to measure the leakage between carriers.
         int n_leakage_symbols;
         double noise_var;

@@ -50,7 +50,8 @@ expectation::plan head_stage::plan(int round)
     // The filter is needed as soon as a clock error could turn the band's edges far.
     const double drift = 100e-6 * now.map.time(made.n_symbols - 1) * now.map.carriers().count / 2;
     made.is_causal = round == 0 && now.opt.track && drift > 0.08;
-    made.skips_symbol_sums = round == 0 && !made.is_causal && !d_acquisition.needs_leakage();
+    if (round == 0 && !made.is_causal && !d_acquisition.needs_leakage())
+        made.detail = kernels::symbol_detail::none;
     now.fits_leakage = round > 0 && d_acquisition.needs_leakage();
     if (now.fits_leakage || (round == 1 && d_acquisition.has_aliases()))
         made.n_leakage_symbols = made.n_symbols;

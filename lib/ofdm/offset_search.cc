@@ -190,10 +190,13 @@ void offset_search::score(const plan& pairs, spectra& frame, const band& carrier
 int offset_search::best_candidate(int away_from) const
 {
     int best = -1;
-    for (int candidate = d_first_candidate; candidate <= d_last_candidate; ++candidate)
-        if (std::abs(candidate - away_from) >= rival_distance &&
-            (best < 0 || score_of(candidate) > score_of(best)))
-            best = candidate;
+    float most = -1;
+    for (int candidate = d_first_candidate; candidate <= d_last_candidate; ++candidate) {
+        const float own =
+            std::abs(candidate - away_from) >= rival_distance ? score_of(candidate) : -1;
+        best += (own > most) * (candidate - best);
+        most = std::max(most, own);
+    }
     return best;
 }
 

@@ -49,7 +49,7 @@ private:
     void make_plan(const cell_map& map, const std::vector<int>& symbols, int budget, plan& made);
     void score(const plan& pairs, spectra& frame, const band& carriers);
     //! Candidates go up in half carriers, from the first whole shift.
-    float score_of(int candidate) const { return d_scores[candidate % 2][candidate / 2]; }
+    float score_of(int candidate) const { return d_scores[candidate & 1][candidate >> 1]; }
     int best_candidate(int away_from) const;
     void rank_candidates(const cell_map& map);
     float power_in_band(const cell_map& map, int candidate) const;

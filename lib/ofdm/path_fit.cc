@@ -34,6 +34,32 @@ path_fit::member merged(const path_fit::member& a, const path_fit::member& b, do
     return { { a.delay + from_a * resolution, gain }, a.variance + b.variance, missed };
 }
 
+/*!
+ * Solves A x = b by L D L^T, from A's lower triangle, and returns b x. These systems are too small
+ * for vectors or for Eigen to pay. A pivot that rounding has taken below \p least is raised to it.
+ */
+float solve_in_place(float* a, float* b, int size, float least)
+{
+    const auto at = [&](int row, int column) -> float& { return a[row * size + column]; };
+    float energy = 0;
+    for (int k = 0; k < size; ++k) {
+        const float inverse = 1 / std::max(least, at(k, k));
+        for (int row = k + 1; row < size; ++row)
+            at(k, row) = at(row, k) * inverse;
+        for (int row = k + 1; row < size; ++row) {
+            for (int column = k + 1; column <= row; ++column)
+                at(row, column) -= at(row, k) * at(k, column);
+            b[row] -= at(k, row) * b[k];
+        }
+        energy += b[k] * b[k] * inverse;
+        b[k] *= inverse;
+    }
+    for (int k = size - 1; k >= 0; --k)
+        for (int row = k + 1; row < size; ++row)
+            b[k] -= at(k, row) * b[row];
+    return energy;
+}
+
 } // namespace
 
 void path_fit::start(const band& carriers, delay_window window)
@@ -250,41 +276,42 @@ double path_fit::move_delays()
 {
     // Delays are in units of the resolution here; a path's response changes by `slopes` times u.
     const auto n_paths = static_cast<int>(d_paths.size());
-    const double resolution = d_band.resolution();
+    const double resolution = d_band.resolution(), per_resolution = 1 / resolution;
     std::vector<gr_complex>& slopes = d_gains;
     slopes.resize(n_paths);
     for (int p = 0; p < n_paths; ++p)
         slopes[p] = d_paths[p].gain * gr_complex(0, static_cast<float>(-two_pi / d_band.count));
 
     const auto damping = static_cast<float>(2.0 * noise_var());
-    d_delay_system.reset(n_paths, n_paths + 1);
-    const auto pull = [&](int p) {
-        return (std::conj(slopes[p]) * d_system(n_paths + p, 2 * n_paths)).real();
-    };
+    d_curvatures.resize(static_cast<std::size_t>(n_paths) * n_paths);
+    d_pulls.resize(n_paths);
     for (int p = 0; p < n_paths; ++p) {
-        for (int q = 0; q < p; ++q)
-            d_delay_system.real(p, q) = d_delay_system.real(q, p) =
-                (std::conj(slopes[p]) * d_system(n_paths + p, n_paths + q) * slopes[q]).real();
-        d_delay_system.real(p, p) = std::norm(slopes[p]) * d_system.real(n_paths + p, n_paths + p) +
-                                    damping + 2e-5f * d_total_weight * std::norm(d_paths[p].gain);
-        d_delay_system.real(p, n_paths) = pull(p);
+        const float* row = d_system.row(n_paths + p) + n_paths;
+        const auto at = [&](int q) { return kernels::complex_at(row, d_system.width(), q); };
+        float* curvature = &d_curvatures[static_cast<std::size_t>(p) * n_paths];
+        for (int q = 0; q <= p; ++q)
+            curvature[q] = (std::conj(slopes[p]) * at(q) * slopes[q]).real();
+        curvature[p] += damping + 2e-5f * d_total_weight * std::norm(d_paths[p].gain);
+        d_pulls[p] = (std::conj(slopes[p]) * at(n_paths)).real();
     }
-    path_math().sweep(d_delay_system, n_paths, damping, d_pivots.data());
+    const double promised = solve_in_place(d_curvatures.data(), d_pulls.data(), n_paths, damping);
 
-    double promised = 0;
     d_longest_move = 0;
     for (int q = 0; q < n_paths; ++q) {
-        const float wanted = d_delay_system.real(q, n_paths);
-        promised += wanted * pull(q);
+        const float wanted = d_pulls[q];
         const float limit = d_reach;
         const double delay =
             std::clamp(d_paths[q].delay + std::clamp(wanted, -limit, limit) * resolution,
                        d_window.earliest, d_window.latest);
-        const auto moved = static_cast<float>((delay - d_paths[q].delay) / resolution);
+        slopes[q] *= static_cast<float>((delay - d_paths[q].delay) * per_resolution);
         d_paths[q].delay = delay;
         d_longest_move = std::max(d_longest_move, std::abs(wanted));
-        for (int p = 0; p < n_paths; ++p)
-            d_paths[p].gain -= d_system(p, n_paths + q) * (slopes[q] * moved);
+    }
+    for (int p = 0; p < n_paths; ++p) {
+        gr_complex change = 0;
+        for (int q = 0; q < n_paths; ++q)
+            change += d_system(p, n_paths + q) * slopes[q];
+        d_paths[p].gain -= change;
     }
     return promised;
 }
@@ -366,10 +393,12 @@ void path_fit::evaluate()
     if (!std::is_sorted(d_paths.begin(), d_paths.end(), by_delay))
         std::sort(d_paths.begin(), d_paths.end(), by_delay);
     d_gains.resize(n_paths);
+    d_phases.resize(n_paths);
     for (int p = 0; p < n_paths; ++p) {
-        math.steer(d_band.steering(d_paths[p].delay), d_band.width(), d_steering[p]);
+        d_phases[p] = d_band.steering(d_paths[p].delay);
         d_gains[p] = d_paths[p].gain;
     }
+    math.steer_all(d_phases.data(), n_paths, d_band.width(), d_steering);
     math.combine(d_steering, d_gains.data(), n_paths, d_band.width(), d_rows[0]);
     d_misfit =
         row_math().misfit(d_seen->match, d_seen->weight, response(), d_band.width(), d_rows[1]);

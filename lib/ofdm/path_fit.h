@@ -72,10 +72,11 @@ private:
 
     std::vector<member> d_paths, d_candidates, d_before_step;
     std::vector<gr_complex> d_gains;
-    std::vector<float> d_pivots, d_profile;
+    std::vector<kernels::phase_ramp> d_phases;
+    std::vector<float> d_pivots, d_profile, d_curvatures, d_pulls;
     std::vector<int> d_peaks;
     kernels::rows d_rows, d_steering;
-    kernels::matrix d_system, d_delay_system;
+    kernels::matrix d_system;
 };
 
 } // namespace gr::sparsechan::ofdm

@@ -46,14 +46,19 @@ frame_status spectra::load(const frame_view& frame, const band& carriers, bool u
 void spectra::remove_dc_spur(int n_symbols, bool uses_dc)
 {
     const auto length = static_cast<unsigned>(d_fft_len);
+    const auto dc_of = [&](int symbol) {
+        gr_complex sum;
+        if (!d_time_domain)
+            return std::complex<double>(input(symbol)[length / 2]);
+        volk_32fc_accumulator_s32fc(&sum, input(symbol), length);
+        return std::complex<double>(sum);
+    };
     std::complex<double> mean = 0;
     double power = 0;
     for (int symbol = 0; symbol < n_symbols; ++symbol) {
-        gr_complex cell = input(symbol)[d_fft_len / 2];
-        if (d_time_domain)
-            volk_32fc_accumulator_s32fc(&cell, input(symbol), length);
+        const std::complex<double> cell = dc_of(symbol);
         mean += cell;
-        power += std::norm(std::complex<double>(cell));
+        power += std::norm(cell);
     }
     mean /= n_symbols;
     const double spur = std::norm(mean), variance = power / n_symbols - spur;

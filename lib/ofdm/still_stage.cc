@@ -34,6 +34,8 @@ expectation::plan still_stage::plan(int round)
         made.n_leakage_symbols = made.n_symbols;
     else if (decisions_may_slip())
         made.n_leakage_symbols = symbols_to_check_slip;
+    if (round == 0 && made.n_leakage_symbols == 0)
+        made.detail = kernels::symbol_detail::turns_and_error;
     now.tune_if_needed();
     return made;
 }
@@ -136,7 +138,7 @@ still_stage::error_left(int round, double channel_step, double track_step, doubl
 {
     const bool uses_points = d_state.uses_points;
     const double doubt = uses_points ? d_state.sums.missing_share() + 0.002 : 0.1;
-    const double of_channel = round == 0 ? 5 * std::min(doubt, 0.1) : 24;
+    const double of_channel = round == 0 ? 3.5 * std::min(doubt, 0.1) : 24;
     const double of_track = round == 0 ? 0.12 : 4;
     return std::max({ of_channel * doubt * channel_step, (uses_points ? of_track : 30) * track_step,
                       doubt * (noise_fall - 1.3), d_state.tuning_error() });
