@@ -172,7 +172,7 @@ void m_step<T>::fit_taps_under(regression<T>& problem, const scale_mixture::boun
     if ((kinks == 0).all() && (weights > 0).all())
         estimate.h = problem.posterior(weights, false).mean;
     else
-        solve_lasso(problem, kinks, weights, estimate.h);
+        solve_lasso(problem, kinks, weights, slack * std::sqrt(estimate.noise_var), estimate.h);
 }
 
 template <class T>

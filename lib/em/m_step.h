@@ -38,6 +38,8 @@ public:
     explicit m_step(const options& opt, const mixture_prior<T>& custom = {});
 
     tap_estimate<T> estimate;
+    //! Steps of the Lasso below this many noise deviations are not worth taking.
+    double slack = 0;
     std::optional<double> tau() const;
 
     //! Forgets all earlier fits, and sets tau if it was not given. The taps start at zero.

@@ -112,8 +112,7 @@ private:
 
     static double gain(double z) { return z > 1 ? dimensions<T> * (z - 1 - std::log(z)) / 2 : 0; }
 
-    //! The log-odds against an n-th tap if all counts are as likely, and more for its fitted
-    //! variance.
+    //! The log-odds against an n-th tap if all counts are as likely, and more for its variance.
     double price(Index n) const
     {
         const double odds = static_cast<double>(d_problem->taps() - n + 1) / n;

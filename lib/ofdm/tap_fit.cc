@@ -11,9 +11,13 @@ using em::complex;
 
 //! The solve is cubic in their number: this many take seconds a frame.
 constexpr int max_taps = 1024;
-constexpr em::stop_rule rule{ 50, 1e-4 };
+constexpr em::stop_rule rule{ 50, 1e-3 };
+//! Guard carriers make the Lasso's last digits very slow to find, and noise hides them.
+constexpr double lasso_slack = 0.003;
 //! Guard carriers leave mixtures of taps unseen. This damping makes ML leave them at zero.
 constexpr double ml_damping = 1e-9;
+//! Few pilots leave others barely seen. No tap has more than this times the response's power.
+constexpr double most_tap_power = 4;
 
 double tap_count(delay_window window)
 {
@@ -23,6 +27,17 @@ double tap_count(delay_window window)
 complex match_at(const carrier_statistics& seen, int carrier)
 {
     return kernels::complex_at(seen.match, seen.band.width(), carrier);
+}
+
+double misfit_of(const carrier_statistics& seen, const float* response)
+{
+    double misfit = 0;
+    for (int k = 0; k < seen.band.count; ++k) {
+        const complex value = kernels::complex_at(response, seen.band.width(), k);
+        if (const double weight = seen.weight[k]; weight > 0)
+            misfit += std::norm(match_at(seen, k) - weight * value) / weight;
+    }
+    return misfit;
 }
 
 //! The Gram matrix is Toeplitz, so one pass over the carriers gives all of it.
@@ -69,13 +84,16 @@ fitted_taps under_gaussian_prior(em::regression<complex>& problem, const em::Arr
     return { std::move(posterior.mean), std::max(0.0, (1 - weights * posterior.variances).sum()) };
 }
 
-fitted_taps solve(em::regression<complex>& problem, const options& opt)
+fitted_taps solve(em::regression<complex>& problem, const options& opt, double rough_noise_var)
 {
     if (!(problem.energy() > 0 && problem.diagonal()[0] > 0))
         return { em::vector<complex>::Zero(problem.taps()), 0 };
-    if (opt.prior == prior::none)
-        return under_gaussian_prior(problem, ml_damping * problem.diagonal());
+    if (opt.prior == prior::none) {
+        const double damping = rough_noise_var / (most_tap_power * problem.energy());
+        return under_gaussian_prior(problem, std::max(ml_damping, damping) * problem.diagonal());
+    }
     em::m_step<complex> step(opt);
+    step.slack = lasso_slack;
     em::linear_model<complex> model{ problem, step };
     em::run(model, rule);
     if (opt.prior == prior::ridge)
@@ -100,6 +118,7 @@ void tap_fit::start(const band& carriers, delay_window window)
 {
     d_first_delay = static_cast<int>(std::ceil(window.earliest));
     d_taps.assign(static_cast<std::size_t>(std::max(1.0, tap_count(window))), 0);
+    d_first_noise_var.reset();
     d_phases.resize(carriers.count);
     d_turns.resize(carriers.count);
     for (int k = 0; k < carriers.count; ++k) {
@@ -116,7 +135,9 @@ fit_summary tap_fit::fit(const carrier_statistics& seen, float* response)
     d_options.noise_var.reset();
     if (seen.noise_var && std::isfinite(*seen.noise_var))
         d_options.noise_var = std::max(*seen.noise_var, problem.noise_floor());
-    const fitted_taps fitted = solve(problem, d_options);
+    if (!d_first_noise_var) // The response is still that of the paths.
+        d_first_noise_var = seen.noise_var_given(misfit_of(seen, response), 0);
+    const fitted_taps fitted = solve(problem, d_options, *d_first_noise_var);
     std::copy_n(fitted.h.data(), d_taps.size(), d_taps.begin());
 
     fit_summary summary;
@@ -128,9 +149,8 @@ fit_summary tap_fit::fit(const carrier_statistics& seen, float* response)
             value = value * d_turns[k] + *tap;
         value *= d_phases[k];
         kernels::set_complex(response, width, k, std::complex<float>(value));
-        if (const double weight = seen.weight[k]; weight > 0)
-            summary.misfit += std::norm(match_at(seen, k) - weight * value) / weight;
     }
+    summary.misfit = misfit_of(seen, response);
     // The sigma of (38) scales the prior, but is biased: decisions and the SNR need a fair one.
     summary.freedom = std::min<double>(fitted.freedom, seen.n_carriers);
     summary.noise_var = seen.noise_var_given(summary.misfit, summary.freedom);

@@ -23,6 +23,8 @@ public:
 private:
     options d_options;
     int d_first_delay = 0;
+    //! From before the taps: as many of them as there are pilots leave no noise to be seen.
+    std::optional<double> d_first_noise_var;
     std::vector<std::complex<double>> d_taps;
     //! For each carrier, the phase of the first tap, and its turn from one tap to the next.
     std::vector<std::complex<double>> d_phases, d_turns;

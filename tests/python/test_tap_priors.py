@@ -123,6 +123,14 @@ def test_offset_of_one_symbol_holds_though_the_taps_can_mimic_it(app, kind, n_kn
         assert found.cfo == pytest.approx(draw.epsilon[0], abs=0.1)
 
 
+def test_as_many_taps_as_pilots_never_give_a_wild_response(app):
+    rng, opt = np.random.default_rng(1), options(prior=prior.none, delay_range=(0, 39))
+    for draw in (app["OfdmDraw"](rng) for _ in range(200)):
+        pilots, truth = draw.pilots * (draw.rank < 40), draw.steering @ draw.h
+        found = sparsechan.estimate(draw.y(0.016, 40) / 8, draw.fmt, opt, pilots, time_domain=True)
+        assert np.linalg.norm(found.response - truth) < 2 * np.linalg.norm(truth)
+
+
 @pytest.mark.parametrize("form", ["RealDraw", "OfdmDraw"])
 def test_default_halves_the_error_in_the_papers_tables(app, form):
     rng = np.random.default_rng(0)
