@@ -18,6 +18,9 @@ constexpr int first_data_symbol = 3;
 //! Later standards show themselves in this many symbols after SIGNAL.
 constexpr int telling_symbols = 2;
 
+//! With I and Q swapped, the training field looks much like itself six carriers lower.
+constexpr double mirror_cfo = -6;
+
 enum class standard { legacy, ht, vht, he, eht };
 
 const gr_complex* cells_of(const received_frame& frame, int symbol)
@@ -78,6 +81,31 @@ public:
 
     void read_payload(received_frame& frame, frame_estimator& estimator) override
     {
+        read_after_signal(frame, estimator);
+        channel_estimate& estimate = frame.estimate;
+        if (!frame.crc_ok && estimate.valid() && std::abs(estimate.cfo - mirror_cfo) < 1)
+            estimate.status = frame_status::ambiguous;
+    }
+
+    pmt::pmt_t describe(pmt::pmt_t dict) const override
+    {
+        static const pmt::pmt_t standard_key = pmt::mp("standard"), rate_key = pmt::mp("rate_mbps"),
+                                length_key = pmt::mp("length"), sender_key = pmt::mp("sender");
+        static const pmt::pmt_t names[] = { pmt::mp("legacy"), pmt::mp("ht"), pmt::mp("vht"),
+                                            pmt::mp("he"), pmt::mp("eht") };
+        dict = pmt::dict_add(dict, standard_key, names[static_cast<int>(d_standard)]);
+        // The SIGNAL field of a later standard only tells older stations how long to wait.
+        if (d_standard != standard::legacy)
+            return dict;
+        const double rate = d_signal.rate().data_bits_per_symbol * d_samp_rate / (fft_len + cp_len);
+        dict = pmt::dict_add(dict, rate_key, pmt::from_double(rate / 1e6));
+        dict = pmt::dict_add(dict, length_key, pmt::from_long(d_signal.length));
+        return d_sender ? pmt::dict_add(dict, sender_key, pmt::mp(*d_sender)) : dict;
+    }
+
+private:
+    void read_after_signal(received_frame& frame, frame_estimator& estimator)
+    {
         d_standard = find_standard(frame, estimator);
         if (d_standard != standard::legacy) {
             // What follows the preamble has other carriers, and may come through another beam.
@@ -100,23 +128,6 @@ public:
         }
     }
 
-    pmt::pmt_t describe(pmt::pmt_t dict) const override
-    {
-        static const pmt::pmt_t standard_key = pmt::mp("standard"), rate_key = pmt::mp("rate_mbps"),
-                                length_key = pmt::mp("length"), sender_key = pmt::mp("sender");
-        static const pmt::pmt_t names[] = { pmt::mp("legacy"), pmt::mp("ht"), pmt::mp("vht"),
-                                            pmt::mp("he"), pmt::mp("eht") };
-        dict = pmt::dict_add(dict, standard_key, names[static_cast<int>(d_standard)]);
-        // The SIGNAL field of a later standard only tells older stations how long to wait.
-        if (d_standard != standard::legacy)
-            return dict;
-        const double rate = d_signal.rate().data_bits_per_symbol * d_samp_rate / (fft_len + cp_len);
-        dict = pmt::dict_add(dict, rate_key, pmt::from_double(rate / 1e6));
-        dict = pmt::dict_add(dict, length_key, pmt::from_long(d_signal.length));
-        return d_sender ? pmt::dict_add(dict, sender_key, pmt::mp(*d_sender)) : dict;
-    }
-
-private:
     std::optional<signal_field> decode_signal(const received_frame& frame, int symbol)
     {
         return d_codec.decode_signal(cells_of(frame, symbol), precisions_of(frame, symbol));

@@ -111,6 +111,13 @@ def test_large_carrier_offsets(cfo_hz, rng):
     assert [e["cfo_hz"] for e in got.estimates] == pytest.approx([cfo_hz] * 8, abs=300)
 
 
+def test_swapped_i_and_q_give_no_valid_estimate(rng):
+    sent = [tx.mac_frame(100, rng) for _ in range(40)]
+    got = receive(1j * np.conj(send(sent, list(tx.RATES) * 5, rng)))
+    assert got.estimates and not got.frames
+    assert not any(each["valid"] for each in got.estimates)
+
+
 @pytest.mark.parametrize("mbps, ppm", [(6, 40), (6, -40), (6, 100), (24, -50), (54, 50)])
 def test_the_longest_frames_with_a_clock_offset(mbps, ppm, rng):
     """At 6 Mb/s and 40 ppm the last symbol is more than four samples from its window."""
