@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/estimate_pdu.h"
-#include "blocks/tag_values.h"
 
 #include <algorithm>
 #include <array>
@@ -112,12 +111,6 @@ pmt::pmt_t make_estimate_pdu(const channel_estimate& estimate,
     add(dictionary, key.delays, pmt::init_f32vector(estimate.delays.size(), estimate.delays));
     add(dictionary, key.offset, pmt::from_uint64(offset));
     return pmt::cons(dictionary, pmt::init_c32vector(fft_len, estimate.response));
-}
-
-double sample_rate_in(const tag_t& tag)
-{
-    static const pmt::pmt_t rx_rate = pmt::intern("rx_rate");
-    return tag.key == rx_rate ? std::max(tag_values::real(tag.value).value_or(0), 0.0) : 0;
 }
 
 } // namespace gr::sparsechan

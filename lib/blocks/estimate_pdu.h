@@ -37,7 +37,4 @@ constexpr std::size_t estimate_pdu_bytes(int fft_len)
     return 3000 + sizeof(gr_complex) * fft_len;
 }
 
-//! The rate in Hz if this is an `rx_rate` tag with a usable value, or else 0.
-double sample_rate_in(const tag_t& tag);
-
 } // namespace gr::sparsechan

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/frame_collector.h"
-#include "blocks/estimate_pdu.h"
+#include "blocks/tag_keys.h"
 #include "blocks/tag_values.h"
 #include "em/require.h"
 
@@ -11,21 +11,6 @@
 
 namespace gr::sparsechan {
 namespace {
-
-struct fixed_keys {
-    pmt::pmt_t rx_time = pmt::intern("rx_time");
-    pmt::pmt_t cfo_hint = pmt::intern("cfo_hint");
-    pmt::pmt_t cfo_reach = pmt::intern("cfo_reach");
-    // From digital.ofdm_chanest_vcvc.
-    pmt::pmt_t stock_response = pmt::intern("ofdm_sync_chan_taps");
-    pmt::pmt_t stock_shift = pmt::intern("ofdm_sync_carr_offset");
-};
-
-const fixed_keys& keys()
-{
-    static const fixed_keys table;
-    return table;
-}
 
 //! What the stock receiver leaves of the offset is far less; the pilots' first alias is at 0.8.
 constexpr double stock_cfo_reach = 0.25;
@@ -148,7 +133,7 @@ bool frame_collector::collect(symbol_window& window,
             }
         }
         for (const tag_t& tag : tags)
-            if (const double rate = sample_rate_in(tag); rate > 0)
+            if (const double rate = tag_values::sample_rate(tag); rate > 0)
                 d_tagged_rate = rate;
         const bool is_frame = in_frame() || open(tags, window.offset, frame);
         if (is_frame)
@@ -197,7 +182,7 @@ const char* frame_collector::break_at(tag_range tags, const frame_format& format
 {
     if (tags.find(d_length_key))
         return "another frame begins inside it";
-    const tag_t* time_tag = tags.find(keys().rx_time);
+    const tag_t* time_tag = tags.find(tag_keys().rx_time);
     if (!time_tag)
         return nullptr;
     // Radios also repeat the time when they are tuned, with no sample lost.
@@ -222,7 +207,7 @@ bool frame_collector::open(tag_range tags, std::uint64_t offset, collected_frame
     frame.view.time_domain = d_time_domain;
     frame.view.symbols_skipped = d_symbols_skipped;
     d_packet_len.reset();
-    if (const tag_t* time_tag = tags.find(keys().rx_time))
+    if (const tag_t* time_tag = tags.find(tag_keys().rx_time))
         d_start_time = tag_values::seconds(time_tag->value);
 
     if (length_tag) {
@@ -244,7 +229,7 @@ void frame_collector::read_tag(const tag_t& tag, collected_frame& frame)
     bool is_for_user = !read_cells_tag(tag, frame) && tag.offset == frame.offset;
     if (is_for_user) {
         read_hint(tag, frame);
-        is_for_user = tag.key != keys().cfo_hint && tag.key != keys().cfo_reach;
+        is_for_user = tag.key != tag_keys().cfo_hint && tag.key != tag_keys().cfo_reach;
         if (tag.key == d_packet_len_key) {
             d_packet_len = tag_values::integer(tag.value);
             if (d_packet_len.value_or(-1) < 0)
@@ -281,21 +266,21 @@ bool frame_collector::read_cells_tag(const tag_t& tag, collected_frame& frame) c
 void frame_collector::read_hint(const tag_t& tag, collected_frame& frame) const
 {
     frame_view& view = frame.view;
-    if (tag.key == keys().cfo_hint || tag.key == keys().stock_shift) {
+    if (tag.key == tag_keys().cfo_hint || tag.key == tag_keys().stock_shift) {
         const auto cfo = tag_values::real(tag.value);
         if (cfo && std::abs(*cfo) <= static_cast<double>(d_fft_len))
             view.cfo_hint = *cfo;
         else
             flag_tag(frame, "its offset tag is not a number of carriers within the band");
-        if (tag.key == keys().stock_shift && !view.cfo_reach)
+        if (tag.key == tag_keys().stock_shift && !view.cfo_reach)
             view.cfo_reach = stock_cfo_reach;
-    } else if (tag.key == keys().cfo_reach) {
+    } else if (tag.key == tag_keys().cfo_reach) {
         const double reach = tag_values::real(tag.value).value_or(-1);
         if (reach >= 0)
             view.cfo_reach = std::min(reach, static_cast<double>(d_fft_len) / 2);
         else
             flag_tag(frame, "its cfo_reach tag is not a number of 0 or more");
-    } else if (tag.key == keys().stock_response) {
+    } else if (tag.key == tag_keys().stock_response) {
         view.response_hint = tag_values::cells(tag.value, d_fft_len);
         if (!view.response_hint)
             flag_tag(frame, "ofdm_sync_chan_taps is not a c32vector of fft_len finite values");

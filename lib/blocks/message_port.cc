@@ -46,12 +46,6 @@ bool message_port::connected()
     return !d_readers.empty();
 }
 
-void message_port::publish(pmt::pmt_t message)
-{
-    defer(std::move(message));
-    flush();
-}
-
 void message_port::defer(pmt::pmt_t message)
 {
     d_deferred.push_back(std::move(message));
@@ -75,6 +69,8 @@ void message_port::flush()
 
 void message_port::wait_for(gr::block& target, const pmt::pmt_t& port)
 {
+    // GNU Radio keeps the queue's lock private, and its scheduler too reads the length without it.
+    // A wrong reading costs a millisecond, or lets one more burst in.
     // The scheduler itself bounds the queue of a port that has no handler.
     for (int waited = 0; target.nmsgs(port) > d_max_queued && !target.empty_handled_p(port);) {
         if (has_ended(target) || !target.detail()) {

@@ -19,7 +19,6 @@ public:
 
     //! False when nothing reads the port: a message then need not be built.
     bool connected();
-    void publish(pmt::pmt_t message);
     /*!
      * Publishes later, with others. Waking a reader costs as much as a small frame, and a burst
      * wakes it once. Call flush() before the work call returns.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/receiver_base.h"
+#include "blocks/tag_keys.h"
 #include "blocks/tag_values.h"
 #include "em/require.h"
 #include "waveforms/packet_decoder.h"
@@ -53,15 +54,15 @@ private:
         if (d_number_key)
             write_tag(0, d_number_key, pmt::from_long(number));
         // The stock receiver reports the even part of the offset.
-        write_tag(0, d_offset_key, pmt::from_long(2 * std::lround(estimate.cfo / 2)));
+        write_tag(0, tag_keys().stock_shift, pmt::from_long(2 * std::lround(estimate.cfo / 2)));
         for (const tag_t& tag : frame_tags())
-            if (tag.key != d_length_key && tag.key != d_number_key && tag.key != d_offset_key)
+            if (tag.key != d_length_key && tag.key != d_number_key &&
+                tag.key != tag_keys().stock_shift)
                 write_tag(0, tag.key, tag.value);
     }
 
     const pmt::pmt_t d_length_key;
     const pmt::pmt_t d_number_key;
-    const pmt::pmt_t d_offset_key = pmt::intern("ofdm_sync_carr_offset");
     const bool d_debug_log;
 };
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
+#include "blocks/tag_keys.h"
 #include "blocks/tag_values.h"
 #include "em/require.h"
 
@@ -70,7 +71,7 @@ public:
         std::memcpy(output_items[0], input_items[0],
                     sizeof(gr_complex) * d_fft_len * noutput_items);
         const std::uint64_t first = nitems_read(0);
-        get_tags_in_window(d_gaps, 0, 0, noutput_items, d_time_key);
+        get_tags_in_window(d_gaps, 0, 0, noutput_items, tag_keys().rx_time);
         auto gap = d_gaps.begin();
 
         const std::lock_guard lock(d_mutex);
@@ -106,7 +107,7 @@ private:
     }
 
     const int d_fft_len, d_max_symbols;
-    const pmt::pmt_t d_length_key, d_pilot_key, d_time_key = pmt::intern("rx_time");
+    const pmt::pmt_t d_length_key, d_pilot_key;
     std::vector<tag_t> d_gaps;
     pattern d_frame;
     int d_symbol = 0;

@@ -2,6 +2,7 @@
 #include "blocks/receiver_base.h"
 
 #include "blocks/estimate_pdu.h"
+#include "blocks/tag_keys.h"
 
 namespace gr::sparsechan {
 
@@ -38,7 +39,6 @@ void receiver_base::flush_messages()
 const pmt::pmt_t& receiver_base::estimate_pdu()
 {
     static const pmt::pmt_t crc_ok = pmt::intern("crc_ok");
-    static const pmt::pmt_t sample_offset = pmt::intern("sample_offset");
     if (!d_pdu) {
         const received_frame& frame = d_job->frame;
         // The header's fields go in as tags: adding to the finished dictionary would search it.
@@ -50,7 +50,7 @@ const pmt::pmt_t& receiver_base::estimate_pdu()
         }
         d_pdu = make_estimate_pdu(frame.estimate, frame.offset, d_job->samp_rate, tags,
                                   { { crc_ok, pmt::from_bool(frame.crc_ok) },
-                                    { sample_offset, pmt::from_uint64(frame.offset) } });
+                                    { tag_keys().sample_offset, pmt::from_uint64(frame.offset) } });
     }
     return d_pdu;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/sample_tags.h"
 
-#include "blocks/estimate_pdu.h"
+#include "blocks/tag_keys.h"
 #include "blocks/tag_values.h"
 #include "em/require.h"
 
@@ -10,18 +10,6 @@
 
 namespace gr::sparsechan {
 namespace {
-
-struct radio_keys {
-    pmt::pmt_t time = pmt::intern("rx_time");
-    pmt::pmt_t rate = pmt::intern("rx_rate");
-    pmt::pmt_t frequency = pmt::intern("rx_freq");
-};
-
-const radio_keys& keys()
-{
-    static const radio_keys interned;
-    return interned;
-}
 
 //! The two parts of an `rx_time` are kept apart, so that none of its precision is lost.
 std::optional<std::pair<std::uint64_t, double>> time_in(const pmt::pmt_t& value)
@@ -37,12 +25,12 @@ std::optional<std::pair<std::uint64_t, double>> time_in(const pmt::pmt_t& value)
 void sample_tags::radio_state::update(const tag_t& tag)
 {
     const auto offset = static_cast<std::int64_t>(tag.offset);
-    if (tag.key == keys().frequency) {
+    if (tag.key == tag_keys().rx_freq) {
         frequency = tag.value;
-    } else if (tag.key == keys().time) {
+    } else if (tag.key == tag_keys().rx_time) {
         time = time_in(tag.value);
         time_offset = offset;
-    } else if (const double tagged = sample_rate_in(tag); tagged > 0 && !rate_is_given) {
+    } else if (const double tagged = tag_values::sample_rate(tag); tagged > 0 && !rate_is_given) {
         change_rate(tagged, offset);
     }
 }
@@ -89,7 +77,7 @@ void sample_tags::clear()
 
 bool sample_tags::marks_gap(const tag_t& tag) const
 {
-    if (tag.key != keys().time)
+    if (tag.key != tag_keys().rx_time)
         return false;
     const auto time = time_in(tag.value);
     if (!time || !d_newest.time || d_newest.rate == 0)
@@ -138,15 +126,16 @@ double sample_tags::take(std::int64_t offset,
         out.back().value = value;
     };
     if (state.frequency)
-        set(keys().frequency, state.frequency);
+        set(tag_keys().rx_freq, state.frequency);
     if (state.rate > 0)
-        set(keys().rate, pmt::from_double(state.rate));
+        set(tag_keys().rx_rate, pmt::from_double(state.rate));
     if (state.rate > 0 && state.time) {
         const double seconds = state.seconds_at(offset), whole = std::floor(seconds);
         if (std::abs(whole) < 1e18)
-            set(keys().time, pmt::make_tuple(pmt::from_uint64(state.time->first +
-                                                              static_cast<std::int64_t>(whole)),
-                                             pmt::from_double(seconds - whole)));
+            set(tag_keys().rx_time,
+                pmt::make_tuple(
+                    pmt::from_uint64(state.time->first + static_cast<std::int64_t>(whole)),
+                    pmt::from_double(seconds - whole)));
     }
     return state.rate;
 }

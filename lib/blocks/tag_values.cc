@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/tag_values.h"
+#include "blocks/tag_keys.h"
 
 #include <volk/volk.h>
 
@@ -38,6 +39,11 @@ std::optional<long double> seconds(const pmt::pmt_t& value)
     if (!whole || !fraction)
         return std::nullopt;
     return static_cast<long double>(*whole) + *fraction;
+}
+
+double sample_rate(const tag_t& tag)
+{
+    return tag.key == tag_keys().rx_rate ? std::max(real(tag.value).value_or(0), 0.0) : 0;
 }
 
 const gr_complex* cells(const pmt::pmt_t& value, std::size_t count)

@@ -40,7 +40,6 @@ bool soft_demapper::has_bit_labels(std::size_t n_points)
 }
 
 soft_demapper::soft_demapper(const std::vector<gr_complex>& points, bit_order order)
-    : d_order(order)
 {
     require(has_bit_labels(points.size()), "constellation", "needs 2, 4, 8, ... or ",
             limits::max_constellation_points, " points to carry bits, not ", points.size());
@@ -51,7 +50,8 @@ soft_demapper::soft_demapper(const std::vector<gr_complex>& points, bit_order or
         kernels::bit_group group;
         for (int bit = 0; bit < d_bits_per_cell; ++bit)
             if (mask >> bit & 1)
-                group.planes.push_back(place_of(bit));
+                group.planes.push_back(order == bit_order::lsb_first ? bit
+                                                                     : d_bits_per_cell - 1 - bit);
         for (unsigned label = 0; label < points.size(); ++label)
             if ((label & ~mask) == 0)
                 group.points.emplace_back(real_share * points[label].real(),
@@ -69,11 +69,6 @@ soft_demapper::soft_demapper(const std::vector<gr_complex>& points, bit_order or
     }
     d_scratch.resize(points.size() * kernels::max_bit_lanes);
     d_planes.resize(chunk_cells * d_bits_per_cell);
-}
-
-int soft_demapper::place_of(int bit) const
-{
-    return d_order == bit_order::lsb_first ? bit : d_bits_per_cell - 1 - bit;
 }
 
 void soft_demapper::llr_planes(const gr_complex* cells,
@@ -97,21 +92,6 @@ void soft_demapper::llrs(const gr_complex* cells,
         for (std::size_t place = 0; place < n_bits; ++place)
             for (std::size_t cell = 0; cell < count; ++cell)
                 out[(first + cell) * n_bits + place] = d_planes[place * count + cell];
-    }
-}
-
-void soft_demapper::decide(const gr_complex* cells, std::size_t n_cells, std::uint16_t* labels)
-{
-    static const std::vector<float> ones(chunk_cells, 1);
-    std::fill_n(labels, n_cells, 0);
-    for (std::size_t first = 0; first < n_cells; first += chunk_cells) {
-        const std::size_t count = std::min(chunk_cells, n_cells - first);
-        llr_planes(cells + first, ones.data(), count, d_planes.data());
-        for (int bit = 0; bit < d_bits_per_cell; ++bit) {
-            const float* plane = d_planes.data() + place_of(bit) * count;
-            for (std::size_t cell = 0; cell < count; ++cell)
-                labels[first + cell] |= (plane[cell] > 0) << bit;
-        }
     }
 }
 

@@ -3,8 +3,6 @@
 
 #include "kernels/bit_metrics.h"
 
-#include <cstdint>
-
 namespace gr::sparsechan {
 
 //! Which bit of a point's index comes first: `repack_bits_bb` sends the lowest by default.
@@ -34,15 +32,9 @@ public:
     //! The same, and faster, with bit b of cell c at out[b * n_cells + c].
     void
     llr_planes(const gr_complex* cells, const float* precisions, std::size_t n_cells, float* out);
-    //! Writes the index of each cell's nearest point.
-    void decide(const gr_complex* cells, std::size_t n_cells, std::uint16_t* labels);
 
 private:
-    //! The place in a cell's LLRs of a label's \p bit.
-    int place_of(int bit) const;
-
     int d_bits_per_cell = 0;
-    bit_order d_order;
     //! One for each axis when the axes carry separate bits, as in Gray-coded QAM; otherwise one.
     std::vector<kernels::bit_group> d_groups;
     std::vector<float> d_scratch;

@@ -31,8 +31,7 @@ int interleave(const rate& rate, int bit)
     return spread / axis_bits * axis_bits + (spread + n_bits - bit % 16) % axis_bits;
 }
 
-//! The scrambler's sequence, s[n] = s[n - 4] ^ s[n - 7], a byte at a time with the first bit
-//! lowest.
+//! The scrambler's sequence, s[n] = s[n - 4] ^ s[n - 7], a byte at a time, first bit lowest.
 class scrambler
 {
 public:

@@ -7,15 +7,15 @@
 namespace gr::sparsechan::wifi {
 namespace {
 
-//! A symbol with these signs on every \p step th carrier, the middle one at DC.
-std::vector<gr_complex> training_word(std::string_view signs, int step, gr_complex value)
+//! A symbol with these signs on its carriers, the middle one at DC.
+std::vector<gr_complex> training_word(std::string_view signs)
 {
     std::vector<gr_complex> word(fft_len);
-    int bin = fft_len / 2 - step * static_cast<int>(signs.size() / 2);
+    int bin = fft_len / 2 - static_cast<int>(signs.size() / 2);
     for (char sign : signs) {
         if (sign != '0')
-            word[bin] = sign == '+' ? value : -value;
-        bin += step;
+            word[bin] = sign == '+' ? 1 : -1;
+        ++bin;
     }
     return word;
 }
@@ -55,17 +55,10 @@ std::vector<gr_complex> constellation(int bits_per_cell)
     return points;
 }
 
-symbol_sets short_training_words()
-{
-    const auto word = training_word("+-+--+0--++++", 4, std::sqrt(13.0f / 6) * gr_complex(1, 1));
-    return { word, word };
-}
-
 const frame_format& format()
 {
     static const frame_format legacy = [] {
-        const auto word =
-            training_word("++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++", 1, 1);
+        const auto word = training_word("++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++");
         // GNU Radio's default carriers and pilots are those of 802.11.
         frame_format::arguments arguments;
         arguments.sync_words = { word_before(word), word };

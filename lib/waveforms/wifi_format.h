@@ -45,9 +45,6 @@ constexpr std::array<rate, 8> rates = { { { 0b1011, 1, 24 },
 //! Gray-coded points of unit mean power. A cell's first bit is the highest of the point's index.
 std::vector<gr_complex> constellation(int bits_per_cell);
 
-//! The short training field as two symbols with prefixes.
-symbol_sets short_training_words();
-
 //! A frame from its long training field on, which is read as two symbols with prefixes.
 const frame_format& format();
 

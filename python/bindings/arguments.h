@@ -10,10 +10,12 @@
 #include <string>
 
 /*!
- * Python's values, as people type them, turned into C++'s. Take a parameter as a pybind11::object
+ * Python's values, as people type them, turned into C++'s. Take a parameter as `given`
  * and pass it here with its \p name: the TypeError or ValueError then begins with that name.
  */
 namespace gr::sparsechan::python {
+
+using given = const pybind11::object&;
 
 [[noreturn]] void refuse_type(pybind11::handle value, const char* name, const char* expected);
 

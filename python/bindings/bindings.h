@@ -5,14 +5,20 @@
 
 namespace gr::sparsechan::python {
 
-//! frame_format, options, estimate and the blocks that take symbols.
-void bind_frames(pybind11::module_& module);
+//! frame_format, options and their enumerations.
+void bind_settings(pybind11::module_& module);
+//! estimator, equalizer and pilot_tagger.
+void bind_symbol_blocks(pybind11::module_& module);
+//! The NumPy function `estimate`.
+void bind_estimate(pybind11::module_& module);
 //! The paper's general model and fit_linear.
 void bind_models(pybind11::module_& module);
 //! frame_sync and ofdm_rx.
 void bind_receivers(pybind11::module_& module);
 void bind_wifi(pybind11::module_& module);
-//! to_dict, and the queue behind the Python sinks.
-void bind_sinks(pybind11::module_& module);
+//! to_dict, and arrays as JSON.
+void bind_pdu_values(pybind11::module_& module);
+//! The queue behind the Python sinks.
+void bind_pdu_queue(pybind11::module_& module);
 
 } // namespace gr::sparsechan::python

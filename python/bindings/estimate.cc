@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "arguments.h"
+#include "bindings.h"
 #include "estimate_results.h"
-#include "frames.h"
 
 #include <gnuradio/sparsechan/batch_estimator.h>
 
@@ -18,7 +18,6 @@ using namespace py::literals;
 namespace gr::sparsechan::python {
 namespace {
 
-using given = const py::object&;
 using cell_array = py::array_t<gr_complex, py::array::c_style | py::array::forcecast>;
 
 constexpr const char* estimate_doc = R"(The sparse channel and carrier offset of frames in an array.

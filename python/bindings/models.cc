@@ -87,17 +87,17 @@ py::array to_array(const T* values, Eigen::Index count)
 
 //! The callbacks hold handles, which can be copied while the GIL is released.
 template <class T>
-mixture_prior<T> to_mixture(const any_mixture* given)
+mixture_prior<T> to_mixture(const any_mixture* user)
 {
-    if (!given)
+    if (!user)
         return {};
-    const auto slope = [call = py::handle(given->slope)](const Eigen::ArrayXd& t) {
+    const auto slope = [call = py::handle(user->slope)](const Eigen::ArrayXd& t) {
         const py::gil_scoped_acquire held;
         const Eigen::ArrayXd values =
             to_matrix<double>(call(to_array(t.data(), t.size())), "slope", 0, 1);
         return values.size() == 1 ? Eigen::ArrayXd::Constant(t.size(), values[0]) : values;
     };
-    return { slope, to_matrix<T>(given->mean, "mean", 0, 1), given->tau };
+    return { slope, to_matrix<T>(user->mean, "mean", 0, 1), user->tau };
 }
 
 template <class Fit>
@@ -119,10 +119,12 @@ any_fit without_gil(const Fit& run)
 }
 
 template <class T>
-any_fit
-linear(const py::object& given, const py::object& y, const options& opt, const any_mixture* mixture)
+any_fit linear(const py::object& values,
+               const py::object& y,
+               const options& opt,
+               const any_mixture* mixture)
 {
-    py::array_t<T, py::array::forcecast> array(given);
+    py::array_t<T, py::array::forcecast> array(values);
     require_axes(array, "matrix", 2, 2);
     if (!(array.flags() & (py::array::c_style | py::array::f_style)))
         array = packed<T>(array);
@@ -143,11 +145,11 @@ struct any_model {
 
 //! Only the samples marked as known are read, so the others may be NaN.
 template <class T>
-std::vector<std::optional<T>> known_samples(const py::object& given, const py::object& known)
+std::vector<std::optional<T>> known_samples(const py::object& values, const py::object& known)
 {
-    const Eigen::VectorX<T> x = to_matrix<T>(given, "x", 1, 1);
+    const Eigen::VectorX<T> x = to_matrix<T>(values, "x", 1, 1);
     std::vector<std::optional<T>> samples(x.data(), x.data() + x.size());
-    require(given.is_none() == known.is_none(), "known", "give both x and known, or neither");
+    require(values.is_none() == known.is_none(), "known", "give both x and known, or neither");
     if (known.is_none())
         return samples;
     require(py::array(known).dtype().kind() == 'b', "known", "must be an array of booleans");
@@ -161,21 +163,21 @@ std::vector<std::optional<T>> known_samples(const py::object& given, const py::o
 
 template <class T>
 any_fit
-general(const any_model& given, const py::object& y, const options& opt, const any_mixture* mixture)
+general(const any_model& user, const py::object& y, const options& opt, const any_mixture* mixture)
 {
     bilinear_model<T> model;
-    if (!given.a1.is_none()) {
-        require_axes(given.a1, "a1", 3, 3);
-        for (const py::handle part : given.a1)
+    if (!user.a1.is_none()) {
+        require_axes(user.a1, "a1", 3, 3);
+        for (const py::handle part : user.a1)
             model.a1.push_back(to_matrix<T>(py::reinterpret_borrow<py::object>(part), "a1", 2, 2));
     }
-    model.a2 = to_matrix<T>(given.a2, "a2", 2, 2);
-    model.c = to_matrix<T>(given.c, "c", 1, 1);
-    model.x = known_samples<T>(given.x, given.known);
-    model.beta = given.beta;
-    model.epsilon = given.epsilon;
-    if (!given.f.is_none())
-        model.f = [call = py::handle(given.f)](const Eigen::VectorXd& epsilon) {
+    model.a2 = to_matrix<T>(user.a2, "a2", 2, 2);
+    model.c = to_matrix<T>(user.c, "c", 1, 1);
+    model.x = known_samples<T>(user.x, user.known);
+    model.beta = user.beta;
+    model.epsilon = user.epsilon;
+    if (!user.f.is_none())
+        model.f = [call = py::handle(user.f)](const Eigen::VectorXd& epsilon) {
             const py::gil_scoped_acquire held;
             return to_matrix<T>(call(to_array(epsilon.data(), epsilon.size())), "f", 1, 2);
         };

@@ -8,9 +8,12 @@ PYBIND11_MODULE(sparsechan_python, module)
     // The blocks' base classes are registered there.
     pybind11::module_::import("gnuradio.gr");
 
-    bind_frames(module);
+    bind_settings(module);
+    bind_symbol_blocks(module);
+    bind_estimate(module);
     bind_models(module);
     bind_receivers(module);
     bind_wifi(module);
-    bind_sinks(module);
+    bind_pdu_values(module);
+    bind_pdu_queue(module);
 }

@@ -10,19 +10,17 @@ namespace py = pybind11;
 namespace gr::sparsechan::python {
 namespace {
 
-using object = const py::object&;
-
 //! As for ofdm_tx, None is the stock word, and an empty second word is none.
-symbol_sets to_sync_words(frame_format::arguments layout, object first, object second)
+symbol_sets to_sync_words(frame_format::arguments layout, given first, given second)
 {
     layout.sync_words =
         first.is_none() || second.is_none() ? std::nullopt : std::optional(symbol_sets{});
     symbol_sets words = frame_format(layout).sync_words();
     words.resize(2);
-    const auto replace = [&](std::vector<gr_complex>& word, object given, const char* name) {
-        if (given.is_none())
+    const auto replace = [&](std::vector<gr_complex>& word, given cells, const char* name) {
+        if (cells.is_none())
             return;
-        word = to_complexes(given, name);
+        word = to_complexes(cells, name);
         if (static_cast<int>(word.size()) != layout.fft_len &&
             !(word.empty() && &word == &words[1]))
             throw py::value_error(std::string(name) + ": has " + std::to_string(word.size()) +
@@ -36,9 +34,9 @@ symbol_sets to_sync_words(frame_format::arguments layout, object first, object s
 }
 
 packet_settings to_packet_settings(frame_format::arguments layout,
-                                   object bps_header,
-                                   object bps_payload,
-                                   object scramble_bits)
+                                   given bps_header,
+                                   given bps_payload,
+                                   given scramble_bits)
 {
     return { std::move(layout), to_int(bps_header, "bps_header"),
              unless_none(to_int, bps_payload, "bps_payload"),
@@ -46,7 +44,7 @@ packet_settings to_packet_settings(frame_format::arguments layout,
 }
 
 template <class Block>
-void set_samp_rate(Block& block, object samp_rate)
+void set_samp_rate(Block& block, given samp_rate)
 {
     block.set_samp_rate(unless_none(to_real, samp_rate, "samp_rate"));
 }
@@ -60,7 +58,7 @@ void bind_waveforms(py::module_& module)
 
     module.def(
         "packet_waveform",
-        [](object fmt, object bps_header, object bps_payload, object scramble_bits) {
+        [](given fmt, given bps_header, given bps_payload, given scramble_bits) {
             const frame_format format = to_format(fmt);
             return packet_waveform(
                 to_packet_settings({ format.fft_len(), format.cp_len(), format.occupied_carriers(),
@@ -88,8 +86,8 @@ frame_len       for a frame_format: symbols in a frame, sync words included
 max_cfo         the largest offset, in carrier spacings; None: all that the guard band allows
 samp_rate       in Hz, for cfo_hz and rx_time; None: from rx_rate tags
 length_tag_key  of the tag that gives a frame's length)")
-        .def(py::init([](object fmt, object frame_len, object max_cfo, object samp_rate,
-                         object length_tag_key) {
+        .def(py::init([](given fmt, given frame_len, given max_cfo, given samp_rate,
+                         given length_tag_key) {
                  const auto reach = unless_none(to_real, max_cfo, "max_cfo");
                  const auto rate = unless_none(to_real, samp_rate, "samp_rate");
                  const std::string key = to_key(length_tag_key, "length_tag_key");
@@ -105,7 +103,7 @@ length_tag_key  of the tag that gives a frame's length)")
              py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len")
         .def(
             "set_max_cfo",
-            [](frame_sync& block, object max_cfo) {
+            [](frame_sync& block, given max_cfo) {
                 options opt;
                 opt.max_cfo = unless_none(to_real, max_cfo, "max_cfo");
                 block.set_options(opt);
@@ -130,11 +128,11 @@ samp_rate      in Hz, for cfo_hz and rx_time; None: from rx_rate tags
 Message ports, for every frame with a good header:
   estimate  its channel, with crc_ok, length and packet_num
   symbols   its payload's equalized cells)")
-        .def(py::init([](object fft_len, object cp_len, object, object packet_length_tag_key,
-                         object packet_num_tag_key, object occupied_carriers, object pilot_carriers,
-                         object pilot_symbols, object bps_header, object bps_payload,
-                         object sync_word1, object sync_word2, object debug_log,
-                         object scramble_bits, object constellation, object opt, object samp_rate) {
+        .def(py::init([](given fft_len, given cp_len, given, given packet_length_tag_key,
+                         given packet_num_tag_key, given occupied_carriers, given pilot_carriers,
+                         given pilot_symbols, given bps_header, given bps_payload, given sync_word1,
+                         given sync_word2, given debug_log, given scramble_bits,
+                         given constellation, given opt, given samp_rate) {
                  frame_format::arguments layout;
                  layout.fft_len = to_int(fft_len, "fft_len");
                  layout.cp_len = to_ints(cp_len, "cp_len");
@@ -177,7 +175,7 @@ void bind_receivers(py::module_& module)
         .def("bad_crcs", &receiver::bad_crcs,
              "Frames with a good header that gave no packet, truncated ones included.")
         .def(
-            "set_options", [](receiver& block, object opt) { block.set_options(to_options(opt)); },
+            "set_options", [](receiver& block, given opt) { block.set_options(to_options(opt)); },
             py::arg("opt"), "For the frames that follow; threads stays as it was.");
     bind_waveforms(module);
     bind_frame_sync(module);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "arguments.h"
-#include "frames.h"
+#include "bindings.h"
 
 #include <pybind11/complex.h>
 #include <pybind11/stl.h>
@@ -10,8 +10,6 @@ using namespace py::literals;
 
 namespace gr::sparsechan::python {
 namespace {
-
-using given = const py::object&;
 
 constexpr const char* format_doc =
     R"(What the cells of a frame hold: sync words, then pilots and data.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "arguments.h"
-#include "frames.h"
+#include "bindings.h"
 
 #include <gnuradio/sparsechan/equalizer.h>
 #include <gnuradio/sparsechan/estimator.h>
@@ -11,8 +11,6 @@ using namespace py::literals;
 
 namespace gr::sparsechan::python {
 namespace {
-
-using given = const py::object&;
 
 constexpr const char* estimator_doc =
     R"(Publishes each frame's sparse channel and carrier offset on the port `estimate`.

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
+#include "arguments.h"
 #include "bindings.h"
 
 #include <gnuradio/sparsechan/wifi_rx.h>
 #include <gnuradio/sparsechan/wifi_waveform.h>
-#include <pybind11/stl.h>
 
 namespace py = pybind11;
 
@@ -28,8 +28,8 @@ Message ports:
   symbols   each frame's equalized data cells
 
 The estimate of an 802.11n or later frame comes from its legacy preamble alone.)")
-        .def(py::init([](double samp_rate, const std::optional<options>& opt) {
-                 return wifi_rx::make(samp_rate, opt.value_or(options()));
+        .def(py::init([](given samp_rate, given opt) {
+                 return wifi_rx::make(to_real(samp_rate, "samp_rate"), to_options(opt));
              }),
              py::arg("samp_rate") = 20e6, py::arg("opt") = py::none());
 }

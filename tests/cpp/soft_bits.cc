@@ -70,15 +70,10 @@ void check_against_reference(const points_t& points, bit_order order, std::size_
 
     for_each_simd_target([&] {
         std::vector<float> llrs(expected.size(), 1e9);
-        std::vector<std::uint16_t> labels(n_cells, 0xffff);
         demapper.llrs(cells.data(), precisions.data(), n_cells, llrs.data());
-        demapper.decide(cells.data(), n_cells, labels.data());
         double worst = 0;
         for (std::size_t bit = 0; bit < llrs.size(); ++bit)
             worst = std::max(worst, std::abs(llrs[bit] / precisions[bit / n_bits] - expected[bit]));
-        for (std::size_t cell = 0; cell < n_cells; ++cell)
-            worst = std::max(worst, distance(cells[cell], points.at(labels[cell])) -
-                                        nearest(points, cells[cell], 0, 0));
         BOOST_TEST(worst < 5e-6, points.size() << " points, " << n_cells << " cells: " << worst);
     });
 }
@@ -87,7 +82,7 @@ void check_against_reference(const points_t& points, bit_order order, std::size_
 
 BOOST_AUTO_TEST_SUITE(soft_bits)
 
-BOOST_AUTO_TEST_CASE(llrs_and_decisions_match_a_plain_search)
+BOOST_AUTO_TEST_CASE(llrs_match_a_plain_search)
 {
     points_t shuffled = qam(4);
     std::shuffle(shuffled.begin(), shuffled.end(), std::mt19937(1));

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "pdu_values.h"
+#include "bindings.h"
+
+#include <gnuradio/gr_complex.h>
+#include <pybind11/complex.h>
+#include <pybind11/numpy.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+namespace gr::sparsechan::python {
+namespace {
+
+namespace py = pybind11;
+
+py::object to_text(const pmt::pmt_t& value)
+{
+    const std::string text =
+        pmt::is_symbol(value) ? pmt::symbol_to_string(value) : pmt::write_string(value);
+    return py::reinterpret_steal<py::object>(
+        PyUnicode_DecodeUTF8(text.data(), static_cast<py::ssize_t>(text.size()), "replace"));
+}
+
+template <class T>
+py::object to_array(const pmt::pmt_t& vector)
+{
+    std::size_t n_bytes = 0;
+    const auto* values = static_cast<const T*>(pmt::uniform_vector_elements(vector, n_bytes));
+    return py::array_t<T>(static_cast<py::ssize_t>(n_bytes / sizeof(T)), values);
+}
+
+//! Types that neither estimates nor the usual tags have become their printed form.
+py::object to_python(const pmt::pmt_t& value)
+{
+    if (pmt::is_real(value))
+        return py::float_(pmt::to_double(value));
+    if (pmt::is_bool(value))
+        return py::bool_(pmt::to_bool(value));
+    if (pmt::is_integer(value))
+        return py::int_(pmt::to_long(value));
+    if (pmt::is_uint64(value))
+        return py::int_(pmt::to_uint64(value));
+    if (pmt::is_complex(value))
+        return py::cast(pmt::to_complex(value));
+    if (pmt::is_c32vector(value))
+        return to_array<gr_complex>(value);
+    if (pmt::is_f32vector(value))
+        return to_array<float>(value);
+    if (pmt::is_f64vector(value))
+        return to_array<double>(value);
+    if (pmt::is_u8vector(value))
+        return to_array<std::uint8_t>(value);
+    if (pmt::is_tuple(value)) {
+        py::tuple items(pmt::length(value));
+        for (std::size_t index = 0; index < items.size(); ++index)
+            items[index] = to_python(pmt::tuple_ref(value, index));
+        return items;
+    }
+    return to_text(value);
+}
+
+void append_number(std::string& text, float value)
+{
+    std::array<char, 24> digits{};
+    if (std::isfinite(value))
+        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+    else
+        text += "null";
+}
+
+std::string json_pairs(const py::array_t<gr_complex>& array)
+{
+    const auto values = array.unchecked<1>();
+    std::string text = "[";
+    for (py::ssize_t index = 0; index < values.size(); ++index) {
+        text += index ? ",[" : "[";
+        append_number(text, values(index).real());
+        text += ',';
+        append_number(text, values(index).imag());
+        text += ']';
+    }
+    return text += ']';
+}
+
+} // namespace
+
+py::dict to_dict(const pmt::pmt_t& pdu, const py::str& vector_key)
+{
+    if (!pdu || !pmt::is_pdu(pdu))
+        throw std::invalid_argument("pdu: must be a pair of a dictionary and a uniform vector");
+    py::dict fields;
+    for (pmt::pmt_t rest = pmt::car(pdu); pmt::is_pair(rest); rest = pmt::cdr(rest))
+        if (const pmt::pmt_t item = pmt::car(rest); pmt::is_pair(item))
+            fields[to_text(pmt::car(item))] = to_python(pmt::cdr(item));
+    fields[vector_key] = to_python(pmt::cdr(pdu));
+    return fields;
+}
+
+void bind_pdu_values(py::module_& module)
+{
+    module.def("to_dict", &to_dict, py::arg("pdu"), py::arg("vector_key") = "response",
+               "A PDU as a dict of numbers, text and NumPy arrays, its vector under `vector_key`.");
+    module.def("_json_pairs", &json_pairs, py::arg("values"),
+               "A complex64 array as JSON, with the fewest digits that read back exactly.");
+}
+
+} // namespace gr::sparsechan::python
