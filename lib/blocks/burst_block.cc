@@ -53,7 +53,7 @@ burst_block::estimators burst_block::make_estimators(const options& opt) const
 
 void burst_block::set_options(const options& opt)
 {
-    auto tools = std::make_unique<frame_finder::tools>(d_format, opt);
+    auto tools = std::make_unique<frame_finder::tools>(d_finder.kind(), opt);
     estimators payload_estimators = make_estimators(opt);
     const std::lock_guard lock(d_changes_mutex);
     d_changes.tools = std::move(tools);

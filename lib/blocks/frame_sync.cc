@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/burst_block.h"
+#include "blocks/tag_keys.h"
 #include "blocks/throttled_log.h"
 #include "em/require.h"
 
 #include <gnuradio/io_signature.h>
+#include <gnuradio/sparsechan/frame_stream.h>
 #include <gnuradio/sparsechan/frame_sync.h>
 
 #include <algorithm>
@@ -26,6 +28,7 @@ public:
 
     const frame_format& format() const override { return d_format; }
     int header_symbols() const override { return 0; }
+    int min_payload_symbols() const override { return d_frame_len - d_format.n_sync_words(); }
     std::unique_ptr<frame_decoder> make_decoder() const override
     {
         return std::make_unique<decoder>(d_frame_len);
@@ -91,13 +94,14 @@ private:
     void write_tags(const job& done)
     {
         const frame_view& view = done.frame.view;
+        const fixed_tag_keys& key = tag_keys();
         write_tag(0, d_length_key, pmt::from_long(view.n_symbols));
-        write_tag(0, d_hint_key, pmt::from_double(view.cfo_hint));
-        write_tag(0, d_reach_key, pmt::from_double(*view.cfo_reach));
-        write_tag(0, d_offset_key, pmt::from_uint64(done.frame.offset));
+        write_tag(0, key.cfo_hint, pmt::from_double(view.cfo_hint));
+        write_tag(0, key.cfo_reach, pmt::from_double(*view.cfo_reach));
+        write_tag(0, key.sample_offset, pmt::from_uint64(done.frame.offset));
         for (const tag_t& tag : done.tags)
-            if (tag.key != d_length_key && tag.key != d_hint_key && tag.key != d_reach_key &&
-                tag.key != d_offset_key && tag.key != d_pilots_key && tag.key != d_points_key)
+            if (tag.key != d_length_key && tag.key != key.cfo_hint && tag.key != key.cfo_reach &&
+                tag.key != key.sample_offset && tag.key != d_pilots_key && tag.key != d_points_key)
                 write_tag(0, tag.key, tag.value);
         for (const auto& [symbol, cells] : view.pilots)
             if (symbol < view.n_symbols)
@@ -110,11 +114,8 @@ private:
     fft::fft_complex_fwd d_fft;
     throttled_log d_log;
     const pmt::pmt_t d_length_key;
-    const pmt::pmt_t d_hint_key = pmt::intern("cfo_hint");
-    const pmt::pmt_t d_reach_key = pmt::intern("cfo_reach");
-    const pmt::pmt_t d_offset_key = pmt::intern("sample_offset");
-    const pmt::pmt_t d_pilots_key = pmt::intern("pilots");
-    const pmt::pmt_t d_points_key = pmt::intern("constellation");
+    const pmt::pmt_t d_pilots_key = pmt::intern(stream_format().pilot_tag_key);
+    const pmt::pmt_t d_points_key = pmt::intern(stream_format().constellation_tag_key);
 };
 
 } // namespace

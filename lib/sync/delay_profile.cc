@@ -2,6 +2,7 @@
 #include "sync/delay_profile.h"
 
 #include "kernels/sample_sums.h"
+#include "sync/tone_removal.h"
 
 #include <gnuradio/math.h>
 
@@ -90,6 +91,7 @@ float delay_profile::measure(const gr_complex* samples, double cfo)
 {
     if (!kernels::centre(samples, static_cast<int>(d_samples.size()), d_samples.data()))
         return 0;
+    remove_tone(d_samples.data(), static_cast<int>(d_samples.size()));
     demodulate(cfo);
 
     float total_energy = 0;
@@ -171,8 +173,7 @@ float delay_profile::evidence(float total_energy) const
     return best;
 }
 
-//! An empty carrier, such as DC, would spread the strongest path over all delays and hide weak
-//! ones.
+//! An empty carrier, such as DC, would spread the strongest path over all delays and hide others.
 void delay_profile::fill_holes()
 {
     const gr_complex half_turn =

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "sync/chirp_resolver.h"
 #include "sync/dc_tracker.h"
 #include "sync/delay_profile.h"
 #include "sync/preamble_search.h"
@@ -21,6 +22,10 @@ struct detection {
     gr_complex dc;
     //! As a multiple of the least that counts as a frame.
     float evidence;
+    //! A tone drowns the frame, and is to be taken out of it too.
+    bool has_tone;
+    //! The sync words leave `start` and `cfo` in doubt, until detector::resolve().
+    bool is_in_doubt;
 };
 
 /*!
@@ -37,7 +42,8 @@ public:
 
     //! Throws std::invalid_argument when the format's sync words cannot be told from noise.
     //! Without \p max_cfo it looks as far as the guard band allows.
-    detector(const frame_format& format, std::optional<double> max_cfo);
+    //! Every frame has at least \p min_symbols, sync words included.
+    detector(const frame_format& format, int min_symbols, std::optional<double> max_cfo);
 
     //! The stream begins at \p position.
     void restart(std::int64_t position);
@@ -53,8 +59,17 @@ public:
     //! Looks at the next block. Returns a detection once no better one can overlap it.
     std::optional<detection> scan(const sample_buffer& stream);
 
+    //! For a detection that is in doubt: the samples from which and up to which resolve() reads.
+    std::int64_t doubt_begin(const detection& found) const { return found.start - d_look_back; }
+    std::int64_t doubt_end(const detection& found) const;
+    //! Past the end of \p stream it reads zeros.
+    void resolve(detection& found, const sample_buffer& stream);
+
 private:
-    detector(const frame_format& format, const preamble& sync, std::optional<double> max_cfo);
+    detector(const frame_format& format,
+             const preamble& sync,
+             int min_symbols,
+             std::optional<double> max_cfo);
     std::optional<detection> examine_block(const sample_buffer& stream);
 
     preamble_search d_search;
@@ -65,6 +80,10 @@ private:
     int d_fft_len;
     //! Arrivals closer than this are one preamble, or parts of it that look alike.
     int d_rival_reach;
+    //! Only for sync words that need it.
+    std::optional<chirp_resolver> d_resolver;
+    int d_look_back = 0;
+    std::vector<gr_complex> d_doubtful_samples;
 
     std::int64_t d_position = 0;
     dc_tracker d_dc;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/frame_finder.h"
 
+#include "sync/tone_removal.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -19,12 +21,23 @@ constexpr float lookalike_evidence = 2;
 constexpr float clear_evidence = 4;
 constexpr double clear_snr_db = 12;
 
+//! A tone is fitted to about this many symbols at a time, so that it may drift.
+constexpr int symbols_per_tone = 16;
+
 } // namespace
+
+frame_finder::tools::tools(const waveform& kind, const options& opt)
+    : estimators(kind.format(), opt),
+      search(kind.format(),
+             kind.format().n_sync_words() + kind.header_symbols() + kind.min_payload_symbols(),
+             opt.max_cfo)
+{
+}
 
 frame_finder::frame_finder(waveform::sptr kind, const options& opt)
     : d_waveform(std::move(kind)), d_format(d_waveform->format()),
       d_header_symbols(d_format.n_sync_words() + d_waveform->header_symbols()),
-      d_tools(std::make_unique<tools>(d_format, opt))
+      d_tools(std::make_unique<tools>(*d_waveform, opt))
 {
     restart(0);
 }
@@ -63,7 +76,8 @@ void frame_finder::finish()
 
 std::int64_t frame_finder::oldest_needed() const
 {
-    return std::min({ d_tools->search.oldest_needed(), d_detected ? d_detected->start : never,
+    return std::min({ d_tools->search.oldest_needed(),
+                      d_detected ? d_tools->search.doubt_begin(*d_detected) : never,
                       d_is_open ? d_current.start : never });
 }
 
@@ -85,6 +99,11 @@ bool frame_finder::next(found_frame& found)
             scan();
             continue;
         }
+        if (d_detected->is_in_doubt) {
+            d_tools->search.resolve(*d_detected, d_stream);
+            keep_within_stream(*d_detected);
+            continue;
+        }
         const detection place = *std::exchange(d_detected, std::nullopt);
         if (search_due > limit) {
             ++n_truncated;
@@ -92,11 +111,7 @@ bool frame_finder::next(found_frame& found)
             const bool cuts_short = d_is_open;
             if (cuts_short)
                 close(place.start + d_format.fft_len() / 2, found);
-            std::swap(d_current, d_incoming);
-            d_is_open = true;
-            d_current_symbols = *n_symbols;
-            d_current_end = d_current.end = place.start + d_format.symbol_start(*n_symbols);
-            d_current_place = place;
+            open(place, *n_symbols);
             if (cuts_short)
                 return true;
         } else {
@@ -107,6 +122,8 @@ bool frame_finder::next(found_frame& found)
 
 std::int64_t frame_finder::next_search_due() const
 {
+    if (d_detected && d_detected->is_in_doubt)
+        return d_tools->search.doubt_end(*d_detected);
     if (d_detected)
         return d_detected->start + d_format.symbol_start(d_header_symbols);
     return d_finished && d_tools->search.position() >= d_end ? never : d_tools->search.block_end();
@@ -117,11 +134,16 @@ void frame_finder::scan()
     std::optional<detection> found = d_tools->search.scan(d_stream);
     if (!found || is_part_of_current(*found))
         return;
-    // A frame on the stream's first sample needs no room before it.
-    if (found->arrival >= d_begin)
-        found->start = std::max(found->start, d_begin);
+    keep_within_stream(*found);
     d_detected = found;
     ++n_detected;
+}
+
+//! A frame on the stream's first sample needs no room before it.
+void frame_finder::keep_within_stream(detection& found) const
+{
+    if (found.arrival >= d_begin)
+        found.start = std::max(found.start, d_begin);
 }
 
 bool frame_finder::is_part_of_current(const detection& found) const
@@ -161,6 +183,7 @@ std::optional<int> frame_finder::read_header(const detection& place, frame_estim
         d_incoming.decoder = d_waveform->make_decoder();
     d_incoming.start = place.start;
     d_incoming.dc = place.dc;
+    d_incoming.has_tone = place.has_tone;
     d_incoming.samples.clear();
 
     received_frame& frame = d_incoming.frame;
@@ -181,6 +204,15 @@ std::optional<int> frame_finder::read_header(const detection& place, frame_estim
     return n_symbols;
 }
 
+void frame_finder::open(const detection& place, int n_symbols)
+{
+    std::swap(d_current, d_incoming);
+    d_is_open = true;
+    d_current_symbols = n_symbols;
+    d_current_end = d_current.end = place.start + d_format.symbol_start(n_symbols);
+    d_current_place = place;
+}
+
 void frame_finder::close(std::int64_t limit, found_frame& found)
 {
     const int n_symbols = collect(d_current, d_current_symbols, limit);
@@ -194,22 +226,43 @@ void frame_finder::close(std::int64_t limit, found_frame& found)
     std::swap(found, d_current);
 }
 
-int frame_finder::collect(found_frame& found, int wanted, std::int64_t limit) const
+int frame_finder::collect(found_frame& found, int wanted, std::int64_t limit)
 {
-    const int fft_len = d_format.fft_len();
+    const auto start_of = [&](int symbol) { return found.start + d_format.symbol_start(symbol); };
     frame_view& view = found.frame.view;
-    for (; view.n_symbols < wanted; ++view.n_symbols) {
-        const std::int64_t end = found.start + d_format.symbol_start(view.n_symbols + 1);
-        if (end > limit)
-            break;
-        const gr_complex* window = d_stream.at(end - fft_len);
-        const auto symbol = found.samples.insert(found.samples.end(), window, window + fft_len);
-        if (found.dc != gr_complex{})
-            std::for_each(symbol, found.samples.end(),
-                          [dc = found.dc](gr_complex& sample) { sample -= dc; });
+    int available = view.n_symbols;
+    while (available < wanted && start_of(available + 1) <= limit)
+        ++available;
+    if (found.has_tone) { // The header alone gave a rougher fit.
+        view.n_symbols = 0;
+        found.samples.clear();
+    }
+
+    while (view.n_symbols < available) {
+        const int left = available - view.n_symbols;
+        const int last = view.n_symbols + (left < 2 * symbols_per_tone ? left : symbols_per_tone);
+        const std::int64_t begin = start_of(view.n_symbols);
+        const gr_complex* samples = cleaned(found, begin, start_of(last));
+        while (view.n_symbols < last) {
+            const gr_complex* end = samples + (start_of(++view.n_symbols) - begin);
+            found.samples.insert(found.samples.end(), end - d_format.fft_len(), end);
+        }
     }
     view.symbols = found.samples.data();
     return view.n_symbols;
+}
+
+const gr_complex*
+frame_finder::cleaned(const found_frame& found, std::int64_t begin, std::int64_t end)
+{
+    if (found.dc == gr_complex{} && !found.has_tone)
+        return d_stream.at(begin);
+    d_cleaned.resize(end - begin);
+    std::transform(d_stream.at(begin), d_stream.at(end), d_cleaned.begin(),
+                   [dc = found.dc](gr_complex sample) { return sample - dc; });
+    if (found.has_tone)
+        remove_tone(d_cleaned.data(), static_cast<int>(d_cleaned.size()));
+    return d_cleaned.data();
 }
 
 } // namespace gr::sparsechan

@@ -20,6 +20,7 @@ struct found_frame {
     std::int64_t end = 0;
     //! What has been subtracted from each sample.
     gr_complex dc;
+    bool has_tone = false;
 };
 
 /*!
@@ -34,10 +35,7 @@ class frame_finder
 public:
     //! The parts that depend on the options. Any thread may make them, and a fault throws there.
     struct tools {
-        tools(const frame_format& format, const options& opt)
-            : estimators(format, opt), search(format, opt.max_cfo)
-        {
-        }
+        tools(const waveform& kind, const options& opt);
 
         estimator_pair estimators;
         detector search;
@@ -45,6 +43,7 @@ public:
 
     frame_finder(waveform::sptr kind, const options& opt);
 
+    const waveform& kind() const { return *d_waveform; }
     void set_tools(std::unique_ptr<tools> fresh);
 
     //! Drops what is unfinished. The next sample begins a stream, at this \p position.
@@ -71,14 +70,19 @@ private:
     //! The end of the samples that the next header, or else the next block, needs.
     std::int64_t next_search_due() const;
     void scan();
+    void keep_within_stream(detection& found) const;
     //! Whether this is not a new frame, but symbols of the current one that look like sync words.
     bool is_part_of_current(const detection& found) const;
     //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.
     std::optional<int> read_header(const detection& place);
     std::optional<int> read_header(const detection& place, frame_estimator& estimator);
+    //! Makes d_incoming the current frame.
+    void open(const detection& place, int n_symbols);
     void close(std::int64_t limit, found_frame& found);
     //! Takes the prefixes off as many of \p wanted symbols as end by \p limit. Returns how many.
-    int collect(found_frame& found, int wanted, std::int64_t limit) const;
+    int collect(found_frame& found, int wanted, std::int64_t limit);
+    //! The samples of a frame from \p begin to \p end, less its DC offset and tone.
+    const gr_complex* cleaned(const found_frame& found, std::int64_t begin, std::int64_t end);
 
     const waveform::sptr d_waveform;
     const frame_format& d_format;
@@ -87,6 +91,7 @@ private:
     std::unique_ptr<tools> d_tools;
 
     sample_buffer d_stream;
+    std::vector<gr_complex> d_cleaned;
     std::int64_t d_begin = 0;
     std::int64_t d_end = 0;
     bool d_finished = false;

@@ -91,6 +91,45 @@ def test_pilots_that_repeat_a_sync_word_start_no_frame(n_words, rng):
     assert found_starts(stream, fmt) == pytest.approx(starts, abs=16)
 
 
+def chirp_format(fft_len, cp_len, half, root, n_words, has_pilots=True):
+    """Zadoff-Chu sync words. With root 1 they are a plain sweep."""
+    active, count = np.arange(-half, half + 1), 2 * half + 1
+    word = np.zeros(fft_len, complex)
+    word[active + fft_len // 2] = np.exp(-2j * np.pi * root * np.cumsum(np.arange(count)) / count)
+    is_pilot = (active % 6 == 3) & has_pilots
+    return sparsechan.frame_format(
+        fft_len, cp_len, [active[~is_pilot]], [active[is_pilot]], [np.ones(is_pilot.sum())],
+        [word] * n_words, sim.qam(4),
+    )
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [(64, 16, 26, 1, 1), (64, 16, 26, 25, 1), (75, 12, 30, 1, 2), (256, 32, 100, 34, 1),
+     (128, 32, 50, 1, 1, False)],
+)
+def test_a_chirp_does_not_pass_an_offset_for_a_delay(shape, rng):
+    fmt = chirp_format(*shape)
+    stream, starts, channels = frames_on_air(fmt, rng, 30, 20, max_cfo=shape[0] / 2 - shape[2] - 1)
+    got = receive(stream, sparsechan.frame_sync(fmt, FRAME_LEN))
+    assert got.values("cfo_hint") == pytest.approx([each.cfo for each in channels], abs=0.1)
+    assert got.values("sample_offset") == pytest.approx(starts, abs=shape[1])
+
+
+def test_chirps_with_no_gap_from_the_first_sample_to_the_last_in_any_chunks(rng):
+    fmt, channel = chirp_format(64, 16, 26, 1, 1), sim.Channel([0], [1], cfo=2.4)
+    frames = [
+        sim.receive_samples(fmt, sent, channel, rng, 0, 0)
+        for sent in sim.draw_cells(fmt, FRAME_LEN, rng, 5)
+    ]
+    whole, piecemeal = (
+        receive(np.concatenate(frames), sparsechan.frame_sync(fmt, FRAME_LEN), chunk=chunk)
+        for chunk in (None, 1)
+    )
+    assert whole.values("cfo_hint") == pytest.approx([2.4] * 5, abs=0.05)
+    assert whole.tags == piecemeal.tags and np.array_equal(whole.items, piecemeal.items)
+
+
 def test_a_narrow_sync_word_in_a_wide_fft(rng):
     word = np.zeros(512, complex)
     word[225:287] = rng.choice(sim.qam(4), 62)
@@ -116,7 +155,9 @@ def test_the_level_does_not_matter(level, rng):
     assert found_starts(level * stream).tolist() == found_starts(stream).tolist() != []
 
 
-@pytest.mark.parametrize("frequency, over_signal_db", [(0, 40), (0.123, 10), (-0.25, 0)])
+@pytest.mark.parametrize(
+    "frequency, over_signal_db", [(0, 40), (0.123, 10), (-0.25, 0), (0.123, 30), (0.002, 20)]
+)
 def test_frames_are_found_under_a_tone(frequency, over_signal_db, rng):
     stream, starts, _ = frames_on_air(sparsechan.frame_format(), rng, 20, 20, max_cfo=2)
     tone = np.exp(2j * np.pi * frequency * np.arange(len(stream)))
@@ -131,6 +172,7 @@ def not_frames(rng, count):
         "zeros": 0 * hiss,
         "dc": 0 * hiss + 3 - 1j,
         "tone": tone + 0.01 * hiss,
+        "pure tone": tone,
         "narrow noise": np.convolve(hiss, np.hanning(40), "same"),
         "bursts": hiss * np.repeat(rng.random(count // 50) < 0.1, 50),
         "denormals": 1e-41 * hiss,

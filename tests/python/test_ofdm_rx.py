@@ -265,3 +265,11 @@ def test_input_tags_follow_their_packet(rng):
 def test_wrong_arguments_are_named(settings, name):
     with pytest.raises(ValueError, match=f"^{name}: "):
         sparsechan.ofdm_rx(**settings)
+
+
+@pytest.mark.parametrize("frequency", [0.46, 0.1234], ids=["guard band", "among the data"])
+def test_packets_arrive_under_a_tone_20_db_above_them(frequency, rng):
+    payloads = random_payloads(rng, [50, 300] * 10)
+    stream = on_air([own_burst(payload) for payload in payloads], rng, cfo=0.3)
+    tone = 10 * np.sqrt(PREAMBLE_POWER) * np.exp(2j * np.pi * frequency * np.arange(len(stream)))
+    assert receive(stream + tone, sparsechan.ofdm_rx()).packets() == payloads

@@ -81,6 +81,8 @@ public:
     virtual const frame_format& format() const = 0;
     //! How many symbols after the sync words the header takes.
     virtual int header_symbols() const = 0;
+    //! How many symbols every frame has after its header.
+    virtual int min_payload_symbols() const { return 0; }
     //! The decoder may refer to this waveform, which outlives it.
     virtual std::unique_ptr<frame_decoder> make_decoder() const = 0;
 };
