@@ -76,8 +76,10 @@ chirp_resolver::place chirp_resolver::resolve(const gr_complex* samples, double 
     const auto [start, fraction] = align_prefixes(samples);
     demodulate(samples + start, fraction);
     limit_interference();
-    // Further off, a chirp's look-alike lacks too much of the band to have been detected first.
-    const double furthest = d_fft_len / 4.0, limit = d_max_cfo + 0.5;
+    // A sweep mistakes a path's delay for about as many carriers. Look-alikes that lie further off
+    // lack too much of the band to have been preferred.
+    const double furthest = std::max(d_prefixes.front().length, d_fft_len / 8);
+    const double limit = d_max_cfo + 0.5;
     const double near = std::clamp(cfo, -d_max_cfo, d_max_cfo);
     const int shift =
         best_shift(static_cast<int>(std::ceil(std::max(near - furthest, -limit) - fraction)),
@@ -98,12 +100,16 @@ chirp_resolver::place chirp_resolver::align_prefixes(const gr_complex* samples)
     for (std::size_t at = 0; at + 1 < d_sums.size(); ++at)
         d_sums[at + 1] = d_sums[at] + complex(samples[at + d_fft_len] * std::conj(samples[at]));
 
+    // A tone adds the same product everywhere.
+    const complex background = d_sums.back() / static_cast<double>(d_sums.size() - 1);
+
     int best_start = 0;
     complex best;
     for (int start = 0; start <= 2 * reach(); ++start) {
         complex sum;
         for (const prefix& each : d_prefixes)
-            sum += d_sums[start + each.start + each.length] - d_sums[start + each.start];
+            sum += d_sums[start + each.start + each.length] - d_sums[start + each.start] -
+                   background * static_cast<double>(each.length);
         if (std::norm(sum) > std::norm(best)) {
             best = sum;
             best_start = start;
@@ -166,6 +172,8 @@ int chirp_resolver::best_shift(int lowest, int highest)
 
     d_scores.assign(n_shifts, 0);
     for (int bin = 0; bin < d_fft_len; ++bin) {
+        if (d_columns[bin].empty())
+            continue;
         d_matches.assign(n_shifts, 0);
         for (const auto& [symbol, value] : d_columns[bin]) {
             const gr_complex* seen = row(symbol) + (bin - d_fft_len / 2 + lowest);

@@ -73,10 +73,9 @@ def test_the_estimate_has_the_total_offset_and_the_position(name, rng):
         delays = start + channel.delays - estimate["sample_offset"]
         heard = delays[abs(channel.gains) > 0.2]
         assert heard.min() > -1 and heard.max() < min(fmt.cp_len) + 1
-        power = abs(estimate["gains"]) ** 2
-        assert np.average(estimate["delays"], weights=power) == pytest.approx(
-            np.average(delays, weights=abs(channel.gains) ** 2), abs=1
-        )
+        listed = estimate["delays"][abs(estimate["gains"]) > 0.2]
+        assert abs(heard[:, None] - estimate["delays"]).min(axis=1).max() < 1
+        assert abs(listed[:, None] - delays).min(axis=1).max() < 1
 
 
 @pytest.mark.parametrize("n_words", [1, 2])
@@ -114,6 +113,15 @@ def test_a_chirp_does_not_pass_an_offset_for_a_delay(shape, rng):
     got = receive(stream, sparsechan.frame_sync(fmt, FRAME_LEN))
     assert got.values("cfo_hint") == pytest.approx([each.cfo for each in channels], abs=0.1)
     assert got.values("sample_offset") == pytest.approx(starts, abs=shape[1])
+
+
+@pytest.mark.parametrize("over_signal_db", [0, 20])
+def test_a_tone_does_not_mislead_the_offset_of_a_chirp(over_signal_db, rng):
+    fmt = chirp_format(64, 16, 26, 1, 2)
+    stream, _, channels = frames_on_air(fmt, rng, 30, 20, max_cfo=4)
+    tone = stream.std() * 10 ** (over_signal_db / 20) * np.exp(0.77j * np.arange(len(stream)))
+    got = receive(stream + tone, sparsechan.frame_sync(fmt, FRAME_LEN))
+    assert got.values("cfo_hint") == pytest.approx([each.cfo for each in channels], abs=0.1)
 
 
 def test_chirps_with_no_gap_from_the_first_sample_to_the_last_in_any_chunks(rng):
