@@ -100,8 +100,10 @@ bool frame_estimator::impl::report(channel_estimate& result)
 
     // The track follows the band's middle, which a clock error moves unless it is DC.
     result.cfo = track.cfo() - middle * track.applied_sfo();
+    // The strength of an interferer is only estimated; in simulation that doubles the variance.
+    const double doubt = d_state.trust.trusts_all_carriers() ? 1 : 2;
     result.cfo_std =
-        std::sqrt(track.cfo_variance() +
+        std::sqrt(doubt * track.cfo_variance() +
                   (track.applied_sfo() != 0 ? middle * middle * track.sfo_variance() : 0));
     result.sfo_ppm = 1e6 * track.sfo();
     result.noise_var = d_state.fitted.noise_var / (scale * scale);

@@ -10,9 +10,11 @@ namespace {
 
 //! A few pairs settle most frames. The rest get a second look with more, but not so many that a
 //! frame of noise would cost more than a good one.
-int pair_budget(std::size_t look, const band& carriers)
+int pair_budget(std::size_t look, const band& carriers, int n_known_in_first)
 {
-    return look == 0 ? 64 : std::clamp(4 * carriers.count, 384, 2048);
+    // Close pairs, which a well-filled symbol has, say more each.
+    const bool is_well_filled = 3 * n_known_in_first >= carriers.count;
+    return look == 0 ? 64 : std::clamp(4 * carriers.count, 384, is_well_filled ? 768 : 2048);
 }
 
 constexpr std::size_t max_symbols = 16;
@@ -49,7 +51,8 @@ const offset_search::result& offset_search::find(const cell_map& map,
     for (std::size_t look = 0; look < d_plans.size(); ++look) {
         plan& pairs = d_plans[look];
         if (pairs.width != d_width)
-            make_plan(map, symbols, pair_budget(look, map.carriers()), pairs);
+            make_plan(map, symbols,
+                      pair_budget(look, map.carriers(), map[symbols.front()].n_known()), pairs);
         score(pairs, frame, map.carriers());
         const int best = best_candidate(-rival_distance), rival = best_candidate(best);
         const auto n_steps = static_cast<float>(pairs.step_ends.size());

@@ -352,7 +352,7 @@ bool path_fit::does_without_weakest(double share_of_price)
 {
     const double price = d_price * noise_var();
     std::size_t weakest = d_paths.size();
-    double least = 6.0 * price;
+    double least = 24 * price;
     for (std::size_t p = 0; p < d_paths.size(); ++p) {
         if (d_paths[p].worth < least && weakest_neighbour(p, 1.0) < HUGE_VALF) {
             least = d_paths[p].worth;
@@ -367,6 +367,9 @@ bool path_fit::does_without_weakest(double share_of_price)
     d_paths.erase(d_paths.begin() + static_cast<std::ptrdiff_t>(weakest));
     evaluate();
     refine();
+    // The first steps mostly repair the gains, so a near miss gets another try.
+    if (d_misfit > misfit_with + share_of_price * price && d_misfit < misfit_with + 3 * price)
+        refine();
     if (d_misfit < misfit_with + share_of_price * price)
         return true;
     d_least_loss = (d_misfit - misfit_with) / price;

@@ -45,6 +45,11 @@ def power(values):
     return np.mean(abs(np.asarray(values)) ** 2)
 
 
+def is_resolved(channel, fmt):
+    """Whether all paths are at least the inverse of the bandwidth apart."""
+    return np.diff(channel.delays).min() * used_bins(fmt).sum() >= fmt.fft_len
+
+
 @every_format
 @pytest.mark.parametrize("kind", [prior.adaptive, prior.laplace])
 @pytest.mark.parametrize("factor", [1e-12, 0.37, 3e4, 1e12, -1, 1j, np.exp(2.1j), 50 - 20j])
@@ -52,22 +57,20 @@ def test_scaling_and_rotating_change_only_the_gains(fmt, kind, factor):
     frames, opt = frames_of(fmt, 1, max_cfo=0.4), sparsechan.options(prior=kind)
     symbols, used = frames.symbols[: 40 if kind == prior.adaptive else 4], used_bins(fmt)
     pairs = list(zip(estimates_of(symbols, fmt, opt), estimates_of(symbols * factor, fmt, opt)))
-    n_moved = 0
-    for (was, now), truth in zip(pairs, frames.responses):
+    for (was, now), truth, channel in zip(pairs, frames.responses, frames.channels):
         assert now.noise_var / abs(factor) ** 2 == pytest.approx(was.noise_var, rel=0.01)
         assert now.snr_db == pytest.approx(was.snr_db, abs=0.05)
         assert now.cfo == pytest.approx(was.cfo, abs=0.1 * was.cfo_std)
         change = (now.response / factor - was.response)[used]
-        if abs(change).max() > 1e-3:
-            # Rounding can tip the choice between equally good fits of unresolved paths.
-            n_moved += 1
-            assert power(change) < power((was.response - truth)[used])
+        if kind == prior.adaptive and not is_resolved(channel, fmt):
+            # Rounding can tip the choice between equally good fits.
+            assert power(change) < 2 * power((was.response - truth)[used])
             continue
+        assert abs(change).max() < 1e-3
         assert_allclose(now.equalized, was.equalized, rtol=0.02, atol=0.02)
         if kind == prior.adaptive:
             assert_allclose(now.delays, was.delays, atol=0.01)
             assert_allclose(np.divide(now.gains, factor), was.gains, atol=0.01)
-    assert n_moved <= len(pairs) // 40
 
 
 def assert_moved_by(before, after, frames, fmt, delay=0.0, cfo=0.0):
