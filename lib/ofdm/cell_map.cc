@@ -4,6 +4,7 @@
 #include <gnuradio/sparsechan/limits.h>
 
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <set>
 
@@ -56,6 +57,9 @@ frame_status cell_map::describe(const frame_view& frame)
         !assign_alphabets(frame))
         return frame_status::bad_tag;
 
+    if (is_like_last_frame(frame))
+        return frame_status::ok;
+    d_last.n_symbols = 0;
     set_band(frame);
     if (d_band.count <= 0)
         return frame_status::nothing_known;
@@ -65,7 +69,38 @@ frame_status cell_map::describe(const frame_view& frame)
             return frame_status::bad_tag;
     if (frame.last_symbol_cells && frame.n_symbols > d_format.n_sync_words())
         empty_last_cells(frame);
+    remember(frame);
     return frame_status::ok;
+}
+
+//! Most streams repeat their tags, and then the rows and all plans made from them can stay.
+bool cell_map::is_like_last_frame(const frame_view& frame) const
+{
+    if (frame.n_symbols != d_last.n_symbols || frame.symbols_skipped != d_last.symbols_skipped ||
+        frame.last_symbol_cells != d_last.last_symbol_cells ||
+        frame.pilots.size() != d_last.pilot_symbols.size())
+        return false;
+    const auto fft_len = static_cast<std::size_t>(d_format.fft_len());
+    for (std::size_t row = 0; row < frame.pilots.size(); ++row)
+        if (frame.pilots[row].symbol != d_last.pilot_symbols[row] ||
+            std::memcmp(frame.pilots[row].cells, &d_last.pilot_cells[row * fft_len],
+                        fft_len * sizeof(gr_complex)) != 0)
+            return false;
+    return true;
+}
+
+void cell_map::remember(const frame_view& frame)
+{
+    d_last.n_symbols = frame.n_symbols;
+    d_last.symbols_skipped = frame.symbols_skipped;
+    d_last.last_symbol_cells = frame.last_symbol_cells;
+    d_last.pilot_symbols.clear();
+    d_last.pilot_cells.clear();
+    for (const auto& pilots : frame.pilots) {
+        d_last.pilot_symbols.push_back(pilots.symbol);
+        d_last.pilot_cells.insert(d_last.pilot_cells.end(), pilots.cells,
+                                  pilots.cells + d_format.fft_len());
+    }
 }
 
 void cell_map::set_band(const frame_view& frame)
@@ -85,19 +120,14 @@ void cell_map::set_band(const frame_view& frame)
     if (!(needed == d_band) || d_format_symbols.size() > std::size_t(d_format.max_symbols())) {
         d_band = needed;
         d_format_symbols.clear();
-        d_symbols.clear();
     }
 }
 
 void cell_map::assign_symbols(const frame_view& frame)
 {
-    const bool as_before = frame.n_symbols == n_symbols() &&
-                           frame.symbols_skipped == d_symbols_skipped && d_n_own == 0;
-    if (as_before)
-        return;
     ++d_version;
     d_n_own = 0;
-    d_symbols_skipped = frame.symbols_skipped;
+
     d_symbols.resize(frame.n_symbols);
     for (int symbol = 0; symbol < frame.n_symbols; ++symbol)
         d_symbols[symbol] = &format_symbol(symbol, frame.symbols_skipped);
@@ -170,7 +200,6 @@ symbol_map& cell_map::own_copy(int symbol)
     symbol_map& copy = d_own_symbols[d_n_own++];
     copy.values.assign(d_symbols[symbol]->values);
     d_symbols[symbol] = &copy;
-    ++d_version;
     return copy;
 }
 

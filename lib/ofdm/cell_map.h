@@ -59,6 +59,8 @@ public:
     std::uint64_t version() const { return d_version; }
 
 private:
+    bool is_like_last_frame(const frame_view& frame) const;
+    void remember(const frame_view& frame);
     void set_band(const frame_view& frame);
     void assign_symbols(const frame_view& frame);
     bool assign_alphabets(const frame_view& frame);
@@ -78,7 +80,13 @@ private:
     std::size_t d_n_own = 0;
     std::vector<const symbol_map*> d_symbols;
     std::vector<double> d_times;
-    int d_symbols_skipped = 0;
+    //! What the rows were made from. With no symbols, they are not to be used again.
+    struct {
+        int n_symbols = 0, symbols_skipped = 0;
+        std::optional<int> last_symbol_cells;
+        std::vector<int> pilot_symbols;
+        std::vector<gr_complex> pilot_cells;
+    } d_last;
     std::uint64_t d_version = 0;
 
     alphabet_cache d_cache;

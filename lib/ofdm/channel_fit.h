@@ -67,7 +67,7 @@ public:
 
     //! Forgets the last frame.
     virtual void start(const band& carriers, delay_window window) = 0;
-    //! Improves on the last fit of this frame, and writes its response as a complex row.
+    //! Improves on the last fit of this frame. \p response is a complex row: the old, then the new.
     virtual fit_summary fit(const carrier_statistics& seen, float* response) = 0;
     //! The paths of the last fit, by delay. \p seen is what that fit was given.
     virtual void list(const carrier_statistics& seen, std::vector<path>& paths) = 0;

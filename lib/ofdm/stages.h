@@ -64,7 +64,7 @@ public:
 private:
     void complete_statistics();
     bool decisions_may_slip() const;
-    bool channel_moves() const;
+    bool channel_moves(double noise_var) const;
     bool guess_points();
     double error_left(int round, double channel_step, double track_step, double noise_fall) const;
 

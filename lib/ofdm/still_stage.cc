@@ -51,6 +51,12 @@ outcome still_stage::maximize(int round)
     if (round > (is_undisturbed ? 0 : 2) && head.points_are_wrong(now, false))
         return outcome::points_are_wrong;
 
+    // Plain motion shows against all of the error, and spares a long fit to a smeared response.
+    const double all_error = kernels::row_math().dot(now.sums.per_carrier().residual,
+                                                     now.trust.carrier_trust(), now.width());
+    if (is_undisturbed && channel_moves(3 * all_error / now.statistics.count()))
+        return outcome::channel_moves;
+
     complete_statistics();
     if (now.last_fit != &d_fit)
         d_fit.start(now.map.carriers(), d_head.acquired().window());
@@ -61,7 +67,7 @@ outcome still_stage::maximize(int round)
 
     if (decisions_may_slip() && now.offset_is_alias(slip_spacing))
         return outcome::offset_is_alias;
-    if (noise_fall < 2 && channel_moves())
+    if (noise_fall < 2 && channel_moves(now.fitted.noise_var))
         return outcome::channel_moves;
     const double rescaling = head.rescaling(now);
     if (rescaling > 1.5)
@@ -101,7 +107,7 @@ bool still_stage::decisions_may_slip() const
 }
 
 //! True when the change is both certain and large enough to matter beside the noise.
-bool still_stage::channel_moves() const
+bool still_stage::channel_moves(double noise_var) const
 {
     const frame_state& now = d_state;
     if (!now.opt.track || now.map.n_symbols() < 4)
@@ -109,7 +115,7 @@ bool still_stage::channel_moves() const
     const error_sum seen = now.sums.disagreement();
     const double needed =
         seen.count + std::max(8.0 * std::sqrt(seen.count + 4), 0.05 * now.statistics.count());
-    const double limit = needed * now.fitted.noise_var;
+    const double limit = needed * noise_var;
     return seen.energy > limit && seen.energy - now.track.error_of_turns() > limit &&
            now.tuning_error() < 0.3;
 }
