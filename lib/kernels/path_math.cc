@@ -13,15 +13,9 @@ namespace {
 
 using complex = std::complex<float>;
 
-void steer(phase_ramp phase, int width, float* out)
+void steer(const phase_ramp* phases, int n_paths, int width, float* out)
 {
-    oscillator tone(phase.start, phase.step);
-    for (int i = 0; i < width; i += lanes)
-        store(tone.at(i), out + i, width);
-}
-
-void steer_all(const phase_ramp* phases, int n_paths, int width, rows& steering)
-{
+    // One vector of sines serves many paths for their turns from vector to vector.
     for (int first = 0; first < n_paths; first += lanes) {
         const int count = std::min(lanes, n_paths - first);
         vec turns = zero();
@@ -33,9 +27,9 @@ void steer_all(const phase_ramp* phases, int n_paths, int width, rows& steering)
         for (int p = 0; p < count; ++p) {
             oscillator tone(phases[first + p].start, phases[first + p].step,
                             all(complex_at(advances, row_block, p)));
-            float* out = steering[first + p];
             for (int i = 0; i < width; i += lanes)
                 store(tone.at(i), out + i, width);
+            out += 2 * static_cast<std::ptrdiff_t>(width);
         }
     }
 }
@@ -182,8 +176,9 @@ void sweep(matrix& system, int count, float least, float* pivots)
 
 const path_kernels* path_table()
 {
-    static constexpr path_kernels table = { steer, steer_all,        combine, project,
-                                            gram,  normal_equations, sweep };
+    static constexpr path_kernels table = {
+        steer, combine, project, gram, normal_equations, sweep
+    };
     return &table;
 }
 

@@ -40,10 +40,8 @@ private:
 
 //! The linear algebra of fitting paths to a frequency response.
 struct path_kernels {
-    //! A path's response at unit gain, as a complex row.
-    void (*steer)(phase_ramp phase, int width, float* out);
-    //! The same for several paths at once, which is faster.
-    void (*steer_all)(const phase_ramp* phases, int n_paths, int width, rows& steering);
+    //! The paths' responses at unit gain, as complex rows that follow each other.
+    void (*steer)(const phase_ramp* phases, int n_paths, int width, float* out);
     //! response = the sum of gains[p] * steering[p]
     void (*combine)(const rows& steering,
                     const std::complex<float>* gains,

@@ -110,7 +110,8 @@ void adaptive_fit::all_delays(std::vector<double>& delays)
 void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths)
 {
     // A path that is only just worth fitting is not yet worth reporting.
-    d_paths.simplify(1.3);
+    constexpr double worth_listing = 1.3;
+    d_paths.simplify(worth_listing);
     const auto needed = static_cast<float>(d_paths.price() * d_noise_var);
     const float total_weight = row_math().total(seen.weight, d_band.width());
     d_listed.clear();
@@ -118,7 +119,7 @@ void adaptive_fit::list(const carrier_statistics& seen, std::vector<path>& paths
         if (std::norm(own.gain) * total_weight >= needed)
             d_listed.push_back(own);
     while (merge_unbelievable_pair()) {
-        d_paths.refit(seen, d_listed, false);
+        d_paths.refit_gains(seen, d_listed);
         d_listed = d_paths.paths();
     }
     paths.assign(d_listed.begin(), d_listed.end());

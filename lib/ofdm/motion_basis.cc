@@ -43,7 +43,8 @@ void motion_basis::add(double delay, bool is_derivative)
         return;
     const int width = d_band.width();
     float* shape = d_shapes[d_size];
-    path_math().steer(d_band.steering(delay), width, shape);
+    const kernels::phase_ramp phase = d_band.steering(delay);
+    path_math().steer(&phase, 1, width, shape);
     row_math().weigh(d_is_used, width, shape);
     if (is_derivative)
         multiply_by_frequency(shape);

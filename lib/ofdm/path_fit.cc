@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
+// Which paths there are. Where they lie is settled in path_steps.cc.
 #include "ofdm/path_fit.h"
 
 #include <cmath>
@@ -15,7 +16,13 @@ constexpr int most_paths = 48;
 //! Among more, a needless path matters little, and is dear to find.
 constexpr std::size_t most_paths_to_retry = 7;
 
-bool by_delay(const path& a, const path& b) { return a.delay < b.delay; }
+// These are shares of the price, set by simulation for the least channel error.
+//! To be tried: where the noise is known only from the fit itself; in a draft; beside other paths.
+constexpr float vague_trial = 0.55f, draft_trial = 0.8f, close_trial = 0.42f;
+//! To be kept: alone; beside a neighbour; once the others have been moved to stand in.
+constexpr float keep_alone = 0.9f, keep_close = 0.6f, keep_after_retry = 0.5f;
+//! Beside the strongest peak, a side lobe's power is at most this, and more close by.
+constexpr float side_lobe = 0.15f, close_side_lobe = 0.3f;
 
 /*!
  * The one path most like two close ones. Its worth is the share of a unit path's energy that it
@@ -34,39 +41,13 @@ path_fit::member merged(const path_fit::member& a, const path_fit::member& b, do
     return { { a.delay + from_a * resolution, gain }, a.variance + b.variance, missed };
 }
 
-/*!
- * Solves A x = b by L D L^T, from A's lower triangle, and returns b x. These systems are too small
- * for vectors or for Eigen to pay. A pivot that rounding has taken below \p least is raised to it.
- */
-float solve_in_place(float* a, float* b, int size, float least)
-{
-    const auto at = [&](int row, int column) -> float& { return a[row * size + column]; };
-    float energy = 0;
-    for (int k = 0; k < size; ++k) {
-        const float inverse = 1 / std::max(least, at(k, k));
-        for (int row = k + 1; row < size; ++row)
-            at(k, row) = at(row, k) * inverse;
-        for (int row = k + 1; row < size; ++row) {
-            for (int column = k + 1; column <= row; ++column)
-                at(row, column) -= at(row, k) * at(k, column);
-            b[row] -= at(k, row) * b[k];
-        }
-        energy += b[k] * b[k] * inverse;
-        b[k] *= inverse;
-    }
-    for (int k = size - 1; k >= 0; --k)
-        for (int row = k + 1; row < size; ++row)
-            b[k] -= at(k, row) * b[row];
-    return energy;
-}
-
 } // namespace
 
 void path_fit::start(const band& carriers, delay_window window)
 {
     d_band = carriers;
     d_window = window;
-    // The largest of n noise peaks is about log n.
+    // The largest of n noise peaks is about log n, and noise seldom beats it by 6.
     d_price = std::log(1 + window.span() / carriers.resolution()) + 6.0;
     d_paths.clear();
     d_rows.resize(2, 2 * carriers.width());
@@ -100,20 +81,15 @@ fit_summary path_fit::fit(const carrier_statistics& seen)
             break;
     }
     if (!seen.is_draft)
-        simplify(0.5);
-    return summary();
+        simplify(keep_after_retry);
+    return { noise_var(), d_misfit, freedom() };
 }
 
-fit_summary
-path_fit::refit(const carrier_statistics& seen, const std::vector<member>& paths, bool moves)
+void path_fit::refit_gains(const carrier_statistics& seen, const std::vector<member>& paths)
 {
     d_paths = paths;
     set_statistics(seen);
-    if (moves)
-        refine();
-    else
-        step(false);
-    return summary();
+    step(false);
 }
 
 void path_fit::simplify(double share_of_price)
@@ -121,8 +97,6 @@ void path_fit::simplify(double share_of_price)
     while (does_without_weakest(share_of_price)) {
     }
 }
-
-fit_summary path_fit::summary() const { return { noise_var(), d_misfit, freedom() }; }
 
 double path_fit::noise_var() const { return d_seen->noise_var_given(d_misfit, freedom()); }
 
@@ -147,7 +121,10 @@ bool path_fit::add_paths()
         static_cast<float>(d_price * noise_var() / (1 + own_share)) * d_total_weight;
     const bool noise_is_vague =
         !d_seen->noise_var && 2 * d_seen->scatter_count < d_seen->n_carriers;
-    const float low_price = (noise_is_vague ? 0.55f : d_seen->is_draft ? 0.8f : 0.42f) * full_price;
+    const float low_price = (noise_is_vague     ? vague_trial
+                             : d_seen->is_draft ? draft_trial
+                                                : close_trial) *
+                            full_price;
     if (highest < low_price)
         return false;
     const auto is_beside_path = [&](double delay) {
@@ -183,17 +160,17 @@ bool path_fit::add_paths()
               [](const member& a, const member& b) { return a.worth > b.worth; });
     const std::size_t count_before = d_paths.size();
     for (member born : d_candidates) {
-        if (is_full() || born.worth < 0.15f * strongest)
+        if (is_full() || born.worth < side_lobe * strongest)
             break;
         const auto is_near = [&](const member& other) {
             return std::abs(other.delay - born.delay) < 2.0 * d_band.resolution();
         };
-        if (born.worth < 0.3f * strongest &&
+        if (born.worth < close_side_lobe * strongest &&
             std::any_of(d_paths.begin() + count_before, d_paths.end(), is_near))
             continue;
         born.variance = std::min(d_power, 16 * born.worth / (d_total_weight * d_total_weight));
-        path_math().steer(d_band.steering(born.delay), d_band.width(),
-                          d_steering[static_cast<int>(d_paths.size())]);
+        const kernels::phase_ramp phase = d_band.steering(born.delay);
+        path_math().steer(&phase, 1, d_band.width(), d_steering[static_cast<int>(d_paths.size())]);
         d_paths.push_back(born);
     }
     return d_paths.size() > count_before;
@@ -206,116 +183,6 @@ void path_fit::settle()
     while (drop_or_merge());
 }
 
-void path_fit::refine()
-{
-    d_reach = 0.35f;
-    for (int round = 0; round < 6 && !d_paths.empty(); ++round) {
-        const double before = d_misfit;
-        d_before_step = d_paths;
-        const double promised = step(true);
-        const double noise = noise_var();
-        // The gains of close paths can change faster than the step foresaw, or it was too long.
-        if (d_misfit > before + 0.3 * noise) {
-            step(false);
-            if (d_seen->is_draft)
-                return;
-            if (d_misfit > before) {
-                d_paths = d_before_step;
-                evaluate();
-            }
-            d_reach = std::min(d_reach, d_longest_move) * 0.35f;
-            if (d_reach < 0.03f)
-                return;
-            continue;
-        }
-        // While paths are still missing, there is no use in placing these exactly.
-        const double unexplained = d_misfit - d_seen->n_carriers * noise;
-        const double enough = std::max((d_seen->is_draft ? 16.0 : 0.5) * noise, 0.7 * unexplained);
-        // A short step among strong paths is all but exact, and needs no other to confirm it.
-        const auto by_worth = [](const member& a, const member& b) { return a.worth < b.worth; };
-        const double inexactness =
-            150.0 * d_longest_move * d_longest_move +
-            100.0 * noise / std::min_element(d_paths.begin(), d_paths.end(), by_worth)->worth;
-        if (promised * std::min(1.0, inexactness) < enough)
-            return;
-    }
-}
-
-/*!
- * Equation (40) gives the gains at these delays. With it put into the cost, the Schur complement
- * gives the delays' own step. Returns the fall in misfit that this step promises.
- */
-double path_fit::step(bool moves)
-{
-    const auto n_paths = static_cast<int>(d_paths.size());
-    const auto noise = static_cast<float>(noise_var());
-    path_math().normal_equations(d_steering, n_paths, d_seen->weight, residual(),
-                                 static_cast<float>(d_band.origin()), d_band.width(), d_system);
-    const float least_pivot = 2e-6f * d_total_weight;
-    for (int p = 0; p < n_paths; ++p) {
-        const float precision = noise / d_paths[p].variance;
-        d_system.real(p, p) += precision + least_pivot;
-        d_system.set(p, 2 * n_paths, d_system(p, 2 * n_paths) - precision * d_paths[p].gain);
-    }
-    d_pivots.resize(n_paths);
-    path_math().sweep(d_system, n_paths, least_pivot, d_pivots.data());
-    for (int p = 0; p < n_paths; ++p) {
-        member& own = d_paths[p];
-        own.gain += d_system(p, 2 * n_paths);
-        const float uncertainty = d_system.real(p, p);
-        own.worth = std::norm(own.gain) / uncertainty;
-        // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
-        own.variance = std::min(1.0f * d_power, 2.0f * std::norm(own.gain) + noise * uncertainty);
-    }
-    const double promised = moves ? move_delays() : 0;
-    evaluate();
-    return promised;
-}
-
-double path_fit::move_delays()
-{
-    // Delays are in units of the resolution here; a path's response changes by `slopes` times u.
-    const auto n_paths = static_cast<int>(d_paths.size());
-    const double resolution = d_band.resolution(), per_resolution = 1 / resolution;
-    std::vector<gr_complex>& slopes = d_gains;
-    slopes.resize(n_paths);
-    for (int p = 0; p < n_paths; ++p)
-        slopes[p] = d_paths[p].gain * gr_complex(0, static_cast<float>(-two_pi / d_band.count));
-
-    const auto damping = static_cast<float>(2.0 * noise_var());
-    d_curvatures.resize(static_cast<std::size_t>(n_paths) * n_paths);
-    d_pulls.resize(n_paths);
-    for (int p = 0; p < n_paths; ++p) {
-        const float* row = d_system.row(n_paths + p) + n_paths;
-        const auto at = [&](int q) { return kernels::complex_at(row, d_system.width(), q); };
-        float* curvature = &d_curvatures[static_cast<std::size_t>(p) * n_paths];
-        for (int q = 0; q <= p; ++q)
-            curvature[q] = (std::conj(slopes[p]) * at(q) * slopes[q]).real();
-        curvature[p] += damping + 2e-5f * d_total_weight * std::norm(d_paths[p].gain);
-        d_pulls[p] = (std::conj(slopes[p]) * at(n_paths)).real();
-    }
-    const double promised = solve_in_place(d_curvatures.data(), d_pulls.data(), n_paths, damping);
-
-    d_longest_move = 0;
-    for (int q = 0; q < n_paths; ++q) {
-        const float wanted = d_pulls[q];
-        const float limit = d_reach;
-        const double delay =
-            std::clamp(d_paths[q].delay + std::clamp(wanted, -limit, limit) * resolution,
-                       d_window.earliest, d_window.latest);
-        slopes[q] *= static_cast<float>((delay - d_paths[q].delay) * per_resolution);
-        d_paths[q].delay = delay;
-        d_longest_move = std::max(d_longest_move, std::abs(wanted));
-    }
-    for (int p = 0; p < n_paths; ++p) {
-        gr_complex change = 0;
-        for (int q = 0; q < n_paths; ++q)
-            change += d_system(p, n_paths + q) * slopes[q];
-        d_paths[p].gain -= change;
-    }
-    return promised;
-}
-
 bool path_fit::drop_or_merge()
 {
     const auto price = static_cast<float>(d_price * noise_var());
@@ -326,7 +193,7 @@ bool path_fit::drop_or_merge()
         const member& own = d_paths[p];
         if (p + 1 < count_before && d_paths[p + 1].delay - own.delay < 0.7 * resolution) {
             member both = merged(own, d_paths[p + 1], resolution);
-            if (both.worth * d_total_weight < 0.6f * price) {
+            if (both.worth * d_total_weight < keep_close * price) {
                 both.delay = std::clamp(both.delay, d_window.earliest, d_window.latest);
                 d_candidates.push_back(both);
                 ++p;
@@ -336,7 +203,7 @@ bool path_fit::drop_or_merge()
         // Of neighbours that stand in for each other only the weaker goes. One that stays is
         // cheaper than a lone path, as there are few places in which noise could have made it.
         const float beside = weakest_neighbour(p, 2);
-        const float needed = beside < HUGE_VALF ? 0.6f * price : 0.9f * price;
+        const float needed = beside < HUGE_VALF ? keep_close * price : keep_alone * price;
         if (own.worth >= needed || beside < own.worth)
             d_candidates.push_back(own);
     }
@@ -387,24 +254,6 @@ float path_fit::weakest_neighbour(std::size_t p, double reach) const
             std::abs(d_paths[other].delay - d_paths[p].delay) < reach * d_band.resolution())
             least = std::min(least, d_paths[other].worth);
     return least;
-}
-
-void path_fit::evaluate()
-{
-    const auto& math = path_math();
-    const auto n_paths = static_cast<int>(d_paths.size());
-    if (!std::is_sorted(d_paths.begin(), d_paths.end(), by_delay))
-        std::sort(d_paths.begin(), d_paths.end(), by_delay);
-    d_gains.resize(n_paths);
-    d_phases.resize(n_paths);
-    for (int p = 0; p < n_paths; ++p) {
-        d_phases[p] = d_band.steering(d_paths[p].delay);
-        d_gains[p] = d_paths[p].gain;
-    }
-    math.steer_all(d_phases.data(), n_paths, d_band.width(), d_steering);
-    math.combine(d_steering, d_gains.data(), n_paths, d_band.width(), d_rows[0]);
-    d_misfit =
-        row_math().misfit(d_seen->match, d_seen->weight, response(), d_band.width(), d_rows[1]);
 }
 
 } // namespace gr::sparsechan::ofdm

@@ -26,8 +26,8 @@ public:
 
     void start(const band& carriers, delay_window window);
     fit_summary fit(const carrier_statistics& seen);
-    //! Takes these paths, and fits their gains. When \p moves, it fits their delays too.
-    fit_summary refit(const carrier_statistics& seen, const std::vector<member>& paths, bool moves);
+    //! Takes these paths at their delays.
+    void refit_gains(const carrier_statistics& seen, const std::vector<member>& paths);
     //! After a fit: drops close paths while the others can make up for all but this much.
     void simplify(double share_of_price);
 
@@ -51,7 +51,7 @@ private:
     bool does_without_weakest(double share_of_price);
     float weakest_neighbour(std::size_t p, double reach) const;
     void evaluate();
-    fit_summary summary() const;
+
     double freedom() const { return 1.5 * static_cast<double>(d_paths.size()); }
     double noise_var() const;
 

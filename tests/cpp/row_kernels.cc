@@ -112,7 +112,7 @@ BOOST_AUTO_TEST_CASE(tones_do_not_drift)
             const series expected(longest.begin(), longest.begin() + width);
             const complex gain(0.6, -0.8);
             row steered(width), added(series(width, 1)), turning(series(width, gain));
-            kernels::path_math().steer(phase, width, steered);
+            kernels::path_math().steer(&phase, 1, width, steered);
             kernels::row_math().add_tone(gr_complex(gain), phase, width, added);
             kernels::row_math().turn(phase, width, turning);
             BOOST_CHECK_SMALL(distance(steered.values(), expected), 8e-6);
