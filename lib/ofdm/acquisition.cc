@@ -188,10 +188,15 @@ delay_window acquisition::default_window(const std::vector<int>& indices)
         ++d_gap_counts[indices[i] - indices[i - 1]];
     const auto usual_gap = static_cast<int>(
         std::max_element(d_gap_counts.begin(), d_gap_counts.end()) - d_gap_counts.begin());
-    const auto in_comb = std::count_if(indices.begin(), indices.end(), [&](int index) {
-        return std::binary_search(indices.begin(), indices.end(), index + usual_gap);
-    });
-    if (usual_gap == 1 || 10 * static_cast<std::size_t>(in_comb) < 7 * (indices.size() - 1))
+    const auto share_followed_at = [&](int gap) {
+        const auto count = std::count_if(indices.begin(), indices.end(), [&](int index) {
+            return std::binary_search(indices.begin(), indices.end(), index + gap);
+        });
+        return static_cast<double>(count) / static_cast<double>(indices.size() - 1);
+    };
+    // Many scattered pilots also follow each other at any gap, by chance.
+    if (usual_gap == 1 || share_followed_at(usual_gap) < 0.7 ||
+        share_followed_at(usual_gap - 1) > 0.25)
         return widest;
     const double period = static_cast<double>(format.fft_len()) / usual_gap;
     return within_period(widest, period - std::min(period / 8, d_map.carriers().resolution()),

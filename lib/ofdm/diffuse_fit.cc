@@ -61,7 +61,7 @@ diffuse_fit::result diffuse_fit::fit(const carrier_statistics& seen,
 void diffuse_fit::lay_out_taps(delay_window extent)
 {
     const double resolution = d_seen->band.resolution(), step = d_transform.step();
-    const double margin = 1.0 * resolution;
+    const double margin = resolution;
     d_density = static_cast<float>(step / resolution);
     d_first_tap = static_cast<int>(std::ceil((extent.earliest - margin) / step));
     const int count =

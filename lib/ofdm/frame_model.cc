@@ -58,7 +58,7 @@ double frame_model::maximize()
     switch (result.next) {
     case outcome::goes_on:
         // A doubtful path or cell can flip for ever, and by then either answer is as good.
-        return result.step / (1 + 1.0 * std::pow(std::max(0, d_round - (is_moving() ? 4 : 2)), 3));
+        return result.step / (1 + std::pow(std::max(0, d_round - (is_moving() ? 4 : 2)), 3));
     case outcome::has_no_signal:
         d_status = frame_status::no_signal;
         return finished;

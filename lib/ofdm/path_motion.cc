@@ -112,7 +112,7 @@ float path_motion::measure(int segment)
     }
     for (int shape = 0; shape < d_basis.size(); ++shape)
         d_values[shape] -=
-            gr_complex(state(segment, shape).level * std::complex<double>(0, 1.0 * turn / power));
+            gr_complex(state(segment, shape).level * std::complex<double>(0, turn / power));
     return weight;
 }
 

@@ -10,7 +10,7 @@ constexpr double sfo_prior_variance = square(100e-6);
 //! The filter allows for a poor oscillator: 0.03 rad in an FFT length.
 constexpr double filter_walk = square(0.03 / two_pi);
 //! Twice the log-likelihood ratio at which a clock offset or a walk is believed.
-constexpr double evidence_needed = 12;
+constexpr double evidence_needed = 16;
 
 //! Weighted least squares for a straight line, with a prior on its rate.
 class line_fit

@@ -65,6 +65,8 @@ private:
     void complete_statistics();
     bool decisions_may_slip() const;
     bool channel_moves(double noise_var) const;
+    bool first_data_fit() const;
+    outcome blame_misfit() const;
     bool guess_points();
     double error_left(int round, double channel_step, double track_step, double noise_fall) const;
 
@@ -73,6 +75,7 @@ private:
     channel_fit& d_fit;
     modulation_guess d_guess;
     bool d_may_guess_points = false;
+    bool d_first_data_fit = false;
 };
 
 //! All cells, with a response that moves: for frames whose parts disagree on a still one.

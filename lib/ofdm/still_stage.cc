@@ -46,10 +46,12 @@ outcome still_stage::maximize(int round)
     const yardstick& head = d_head.result();
     if (!now.gather(true))
         return outcome::has_no_signal;
+    if (round == 0)
+        d_first_data_fit = first_data_fit();
     // Interference must be weighed down before a misfit can be laid to the points.
     const bool is_undisturbed = !now.trust_has_changed && now.trust.trusts_all_symbols();
     if (round > (is_undisturbed ? 0 : 2) && head.points_are_wrong(now, false))
-        return outcome::points_are_wrong;
+        return blame_misfit();
 
     // Plain motion shows against all of the error, and spares a long fit to a smeared response.
     const double all_error = kernels::row_math().dot(now.sums.per_carrier().residual,
@@ -71,7 +73,7 @@ outcome still_stage::maximize(int round)
         return outcome::channel_moves;
     const double rescaling = head.rescaling(now);
     if (rescaling > 1.5)
-        return outcome::points_are_wrong;
+        return blame_misfit();
     if (guess_points())
         return outcome::points_are_guessed;
     if ((now.trust_has_changed && round < 4) || (rescaling > 0.3 && round < 3) || noise_fall > 2 ||
@@ -118,6 +120,30 @@ bool still_stage::channel_moves(double noise_var) const
     const double limit = needed * noise_var;
     return seen.energy > limit && seen.energy - now.track.error_of_turns() > limit &&
            now.tuning_error() < 0.3;
+}
+
+//! Whether the first data lie on their points, given the response of the head.
+bool still_stage::first_data_fit() const
+{
+    const auto& errors = d_state.sums.per_symbol();
+    error_sum total;
+    int n_left = std::min(4, d_state.map.n_symbols() / 6);
+    for (int symbol = 0; symbol < d_state.map.n_symbols() && n_left > 0; ++symbol) {
+        if (d_state.map[symbol].n_data == 0)
+            continue;
+        total.energy += errors[symbol].energy;
+        total.count += errors[symbol].count;
+        --n_left;
+    }
+    return total.energy < 2 * d_head.result().noise_var() * total.count;
+}
+
+//! Wrong points fit badly from the start. Data that fit at first have a channel that moves away.
+outcome still_stage::blame_misfit() const
+{
+    const bool can_move =
+        d_state.opt.track && d_state.map.n_symbols() > d_head.acquired().head_length();
+    return can_move && d_first_data_fit ? outcome::channel_moves : outcome::points_are_wrong;
 }
 
 bool still_stage::guess_points()

@@ -67,7 +67,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(fit_linear_takes_any_storage_and_a_prior_of_ones_o
     BOOST_TEST(support(h) == index_list{ 3 });
 
     mixture_prior<T> own;
-    own.slope = [](const ArrayXd& t) -> ArrayXd { return t / t; };
+    own.slope = [](const ArrayXd& t) -> ArrayXd { return ArrayXd::Ones(t.size()); };
     const Eigen::Map<const matrix<T>, 0, Eigen::Stride<-1, -1>> by_rows(transposed.data(), 30, 8,
                                                                         { 1, 8 });
     BOOST_TEST((fit_linear<T>(by_rows, y, laplace, own).h - h).norm() < 1e-8);
