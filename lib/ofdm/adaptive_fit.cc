@@ -48,7 +48,10 @@ fit_summary adaptive_fit::fit(const carrier_statistics& seen, float* response)
     return fitted;
 }
 
-//! A few paths are what they seem, unless they are packed tightly and one is near the noise.
+/*!
+ * Many paths in a row may be scatter. So may a few that are packed tightly, but on a narrow band
+ * that is a large share of the work to find out, and is worth it only when one is near the noise.
+ */
 bool adaptive_fit::is_crowd(members::const_iterator first,
                             members::const_iterator end,
                             bool is_draft,
@@ -57,9 +60,12 @@ bool adaptive_fit::is_crowd(members::const_iterator first,
     const auto count = static_cast<double>(end - first);
     if (count >= (is_draft ? 6 : 5))
         return true;
-    const auto is_weak = [&](const path_fit::member& own) { return own.worth < 200.0 * noise_var; };
-    return !is_draft && count >= 3 && std::any_of(first, end, is_weak) &&
-           (end - 1)->delay - first->delay < 1.1 * (count - 1) * d_band.resolution();
+    const double spacing =
+        ((end - 1)->delay - first->delay) / (std::max(1.0, count - 1) * d_band.resolution());
+    if (is_draft || count < 2 || spacing > 1.3)
+        return false;
+    const auto is_weak = [&](const path_fit::member& own) { return own.worth < 200 * noise_var; };
+    return d_band.count >= 128 || (count >= 3 && spacing < 1.1 && std::any_of(first, end, is_weak));
 }
 
 void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
@@ -87,7 +93,7 @@ void adaptive_fit::weigh_crowd(const carrier_statistics& seen,
     for (auto own = first; own != end; ++own)
         path_cost += 1.5 * std::log1p(own->worth / noise) + 2.0;
     const double lead = path_cost - diffuse.misfit / noise - diffuse.complexity - 0.0;
-    const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 4.0)));
+    const double share = 1 / (1 + std::exp(std::min(30.0, -lead / 7.0)));
     if (share > 0.9)
         d_diffuse_extents.push_back(extent);
     row_math().add_scaled(d_diffuse.response(), crowd, -1, 2 * width, scratch);

@@ -22,7 +22,7 @@ public:
     void set_band(const band& carriers)
     {
         d_band = carriers;
-        for (d_size = 16; 3 * d_size < 5 * carriers.count;)
+        for (d_size = 16; d_size < 2 * carriers.count;)
             d_size *= 2;
         d_plans = &d_all_plans.try_emplace(d_size, d_size).first->second;
         std::fill_n(d_plans->inverse.get_inbuf(), d_size, 0);

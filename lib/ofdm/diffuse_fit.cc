@@ -72,7 +72,7 @@ void diffuse_fit::lay_out_taps(delay_window extent)
     for (int tap = 0; tap < count; ++tap) {
         const double delay = (d_first_tap + tap) * step;
         const double outside = std::max({ 0.0, extent.earliest - delay, delay - extent.latest });
-        d_taper[tap] = outside > 0 ? static_cast<float>(std::exp(-9.0 * outside / resolution)) : 1;
+        d_taper[tap] = outside > 0 ? static_cast<float>(std::exp(-13.0 * outside / resolution)) : 1;
     }
     d_variances.resize(count);
     d_shares.resize(count);
