@@ -14,7 +14,7 @@ using kernels::row_math;
 //! A fit's cost grows as the cube of this. What lies beyond goes to the diffuse part.
 constexpr int most_paths = 48;
 //! Among more, a needless path matters little, and is dear to find.
-constexpr std::size_t most_paths_to_retry = 7;
+constexpr std::size_t most_paths_to_retry = 10;
 
 // These are shares of the price, set by simulation for the least channel error.
 //! To be tried: where the noise is known only from the fit itself; in a draft; beside other paths.
