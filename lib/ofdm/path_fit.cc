@@ -72,12 +72,17 @@ fit_summary path_fit::fit(const carrier_statistics& seen)
     set_statistics(seen);
     settle();
     for (int round = 0; round < 16; ++round) {
-        const double before = d_misfit;
-        const std::size_t count_before = d_paths.size();
+        const double before = d_misfit, price = d_price * noise_var();
+        d_before_round = d_paths;
         if (!add_paths())
             break;
         settle();
-        if (d_paths.size() <= count_before && before - d_misfit < d_price * noise_var())
+        if (!(d_misfit < before + 3 * price)) {
+            d_paths = d_before_round;
+            evaluate();
+            break;
+        }
+        if (d_paths.size() <= d_before_round.size() && before - d_misfit < d_price * noise_var())
             break;
     }
     if (!seen.is_draft)

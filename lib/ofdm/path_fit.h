@@ -70,7 +70,7 @@ private:
     //! In prices, what it was found to cost to do without the weakest path.
     double d_least_loss = 0;
 
-    std::vector<member> d_paths, d_candidates, d_before_step;
+    std::vector<member> d_paths, d_candidates, d_before_step, d_before_round;
     std::vector<gr_complex> d_gains;
     std::vector<kernels::phase_ramp> d_phases;
     std::vector<float> d_pivots, d_profile, d_curvatures, d_pulls;

@@ -100,7 +100,9 @@ double path_fit::step(bool moves)
     for (int p = 0; p < n_paths; ++p) {
         member& own = d_paths[p];
         own.gain += d_system(p, 2 * n_paths);
-        const float uncertainty = d_system.real(p, p);
+        // Others can only add to it, but beside a path at the same delay rounding may say less.
+        const float uncertainty = std::max(
+            d_system.real(p, p), 1 / (d_total_weight + noise / own.variance + least_pivot));
         own.worth = std::norm(own.gain) / uncertainty;
         // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
         own.variance = std::min(d_power, 2 * std::norm(own.gain) + noise * uncertainty);

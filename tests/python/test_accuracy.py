@@ -36,6 +36,18 @@ def test_a_sparse_channel_is_near_the_bound(fmt, n_symbols, snr_db, paths, max_c
     assert db(found.noise_var) == pytest.approx(-snr_db, abs=0.25)
 
 
+@pytest.mark.parametrize("paths", [Channel([6], [1]), 1, 4])
+@pytest.mark.parametrize("order", [2, 64, None])
+def test_frames_with_no_noise_at_all(order, paths):
+    fmt = packet(order)
+    points = simulation.qam(order or 4)
+    frames = simulate(fmt, 22, 300, snr_db=300, paths=paths, max_cfo=1e-4, points=points)
+    found = sparsechan.estimate(frames.symbols, fmt)
+    assert found.valid.all()
+    errors = channel_errors(found, frames)
+    assert np.median(errors) < 1e-10 and errors.max() < 1e-5
+
+
 @pytest.mark.parametrize("snr_db", [5, 20, 40])
 def test_the_snr_has_no_bias_and_no_needless_spread(snr_db):
     frames = simulate(packet(4), 12, 300, snr_db=snr_db, max_cfo=0.3)
