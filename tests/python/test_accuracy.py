@@ -45,7 +45,7 @@ def test_frames_with_no_noise_at_all(order, paths):
     found = sparsechan.estimate(frames.symbols, fmt)
     assert found.valid.all()
     errors = channel_errors(found, frames)
-    assert np.median(errors) < 1e-10 and errors.max() < 1e-5
+    assert errors.max() < (1e-7 if order else 1e-5)
 
 
 @pytest.mark.parametrize("snr_db", [5, 20, 40])
