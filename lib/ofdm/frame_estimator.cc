@@ -13,10 +13,14 @@ using ofdm::two_pi;
 class frame_estimator::impl
 {
 public:
-    impl(const frame_format& format, const options& opt)
+    impl(const frame_format& format, const options& opt, effort asked)
         : d_model(format, opt), d_rule{ opt.max_iterations.value_or(24),
                                         opt.tolerance.value_or(0.05) }
     {
+        if (asked == effort::glance) {
+            d_rule.max_iterations = 1;
+            d_state.is_glance = true;
+        }
     }
 
     void compute(const frame_view& frame, channel_estimate& result, equalized_view equalized);
@@ -44,7 +48,7 @@ void frame_estimator::impl::compute(const frame_view& frame,
         result.status = d_model.finish();
         result.iterations = done.iterations;
         result.converged = done.converged;
-        if (!d_model.paths().empty()) {
+        if (d_model.has_estimate()) {
             if (report(result))
                 return equalize(equalized);
             result.status = frame_status::not_finite;
@@ -184,8 +188,8 @@ void frame_estimator::impl::equalize(equalized_view out)
     }
 }
 
-frame_estimator::frame_estimator(const frame_format& format, const options& opt)
-    : d_impl(std::make_unique<impl>(format, opt))
+frame_estimator::frame_estimator(const frame_format& format, const options& opt, effort asked)
+    : d_impl(std::make_unique<impl>(format, opt, asked))
 {
 }
 

@@ -91,6 +91,7 @@ double frame_model::maximize()
 frame_status frame_model::finish()
 {
     d_paths.clear();
+    d_has_estimate = false;
     // The last iteration allowed may have been one that called for a new start.
     if (d_status == frame_status::ok && d_stage == &d_head && d_round == 0) {
         expect();
@@ -104,9 +105,10 @@ frame_status frame_model::finish()
 
     if (is_moving() && has_seen_data)
         d_moving.finish();
-    if (d_state.response_power() > 0)
+    if (d_state.last_fit != nullptr && d_state.response_power() > 0)
         d_state.last_fit->list(d_state.statistics.get(), d_paths);
-    if (d_paths.empty())
+    d_has_estimate = d_state.last_fit == nullptr || !d_paths.empty();
+    if (!d_has_estimate)
         return frame_status::no_signal;
     if (d_head.acquired().is_ambiguous())
         return frame_status::ambiguous;

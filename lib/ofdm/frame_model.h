@@ -23,7 +23,8 @@ public:
     //! After the loop: settles the response at time zero, lists its paths and gives the status.
     frame_status finish();
 
-    //! Empty when the frame gave no estimate; then nothing else has meaning.
+    //! Without one, nothing else has meaning.
+    bool has_estimate() const { return d_has_estimate; }
     const std::vector<path>& paths() const { return d_paths; }
     frame_state& state() { return d_state; }
     const frame_format& format() const { return d_state.map.format(); }
@@ -49,7 +50,7 @@ private:
     frame_status d_status = frame_status::ok;
     stage* d_stage = nullptr;
     int d_round = 0, d_n_spoilt = 0;
-    bool d_channel_moves = false;
+    bool d_channel_moves = false, d_has_estimate = false;
     std::vector<path> d_paths;
 };
 

@@ -74,12 +74,14 @@ public:
 
     const frame_view* view = nullptr;
     fit_summary fitted;
-    //! The fit that made the response.
+    //! The fit that made the response; null for a glance that needed none.
     channel_fit* last_fit = nullptr;
     //! Where the offset is, when the head is to be acquired again.
     std::optional<offset_range> known_range;
     //! Of the strongest kind of cell in the frame.
     double cell_energy = 1;
+    //! Only equalized cells are wanted, so a clear frame need not be explained by paths.
+    bool is_glance = false;
     bool uses_points = false;
     bool fits_leakage = false;
     bool trust_has_changed = false;

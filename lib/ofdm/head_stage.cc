@@ -72,11 +72,21 @@ outcome head_stage::maximize(int round)
         now.offset_is_alias(1 / now.map.time(d_acquisition.head_length() - 1)))
         return outcome::offset_is_alias;
     now.add_hint();
+    if (now.is_glance && is_clear_on_all_carriers()) {
+        free_response();
+        now.last_fit = nullptr;
+        realign();
+        d_result = yardstick(now, 0);
+        return outcome::head_is_settled;
+    }
     now.statistics.get().is_draft = now.uses_points && !d_channel_moves;
     now.fit_channel(d_paths);
 
-    if (round == 0 && d_acquisition.has_aliases() && evidence_lacking(received) > 0)
-        free_response_if_misfit();
+    // At an alias the paths can lie outside the window. Leakage is then measured on a free
+    // response.
+    if (round == 0 && d_acquisition.has_aliases() && evidence_lacking(received) > 0 &&
+        misfit_exceeds_scatter())
+        free_response();
     const bool needs_leakage = d_acquisition.needs_leakage();
     const double track_step =
         round == 0 && !now.track.is_causal() && !needs_leakage ? realign() : now.fit_track();
@@ -93,15 +103,31 @@ outcome head_stage::maximize(int round)
                                                                      : outcome::has_no_signal;
 }
 
-//! At an alias the paths can lie outside the window. Leakage is then measured on a free response.
-void head_stage::free_response_if_misfit()
+bool head_stage::is_clear_on_all_carriers() const
+{
+    constexpr double least_snr = 200;
+    const frame_state& now = d_state;
+    const carrier_statistics& seen = now.statistics.get();
+    return !now.track.is_causal() && !d_acquisition.needs_leakage() &&
+           !d_acquisition.has_aliases() &&
+           seen.n_carriers == row_math().count_positive(now.map.is_used(), now.width()) &&
+           seen.scatter_count >= 16 &&
+           now.statistics.mean_energy() * seen.scatter_count > least_snr * seen.scatter;
+}
+
+bool head_stage::misfit_exceeds_scatter() const
+{
+    const carrier_statistics& seen = d_state.statistics.get();
+    const double margin = 1.3 + 6 / std::sqrt(seen.scatter_count + 1);
+    return seen.scatter_count >= 3 &&
+           d_state.fitted.noise_var * seen.scatter_count > margin * seen.scatter;
+}
+
+//! Least squares on each carrier.
+void head_stage::free_response()
 {
     frame_state& now = d_state;
     const carrier_statistics& seen = now.statistics.get();
-    if (!(now.fitted.noise_var * seen.scatter_count >
-          (1.3 + 6 / std::sqrt(seen.scatter_count + 1)) * seen.scatter) ||
-        seen.scatter_count < 3)
-        return;
     for (int index = 0; index < now.width(); ++index)
         if (seen.weight[index] > 0)
             kernels::set_complex(now.response(), now.width(), index,

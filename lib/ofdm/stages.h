@@ -37,7 +37,9 @@ public:
     const yardstick& result() const { return d_result; }
 
 private:
-    void free_response_if_misfit();
+    bool is_clear_on_all_carriers() const;
+    bool misfit_exceeds_scatter() const;
+    void free_response();
     double realign();
     double evidence_lacking(error_sum received) const;
 

@@ -6,26 +6,19 @@
 namespace gr::sparsechan {
 
 /*!
- * \brief The estimator that the options ask for, and one that stops after its first iteration.
+ * \brief The estimator that the options ask for, and one that only glances at the known cells.
  *
  * Where only bits are wanted and they can be checked, the quick one is tried first. What it
  * estimates is never published.
  */
 struct estimator_pair {
     estimator_pair(const frame_format& format, const options& opt)
-        : thorough(format, opt), quick(format, one_iteration(opt))
+        : thorough(format, opt), quick(format, opt, frame_estimator::effort::glance)
     {
     }
 
     frame_estimator thorough;
     frame_estimator quick;
-
-private:
-    static options one_iteration(options opt)
-    {
-        opt.max_iterations = 1;
-        return opt;
-    }
 };
 
 } // namespace gr::sparsechan
