@@ -373,6 +373,23 @@ BOOST_AUTO_TEST_CASE(no_result_depends_on_the_frame_before)
     }
 }
 
+BOOST_AUTO_TEST_CASE(a_glance_gives_the_cells_of_a_clear_frame)
+{
+    const frame_format format(make_layout(64, known_cells::sync_words));
+    const known_frame frame(format, {});
+    frame_estimator thorough(format), quick(format, {}, frame_estimator::effort::glance);
+    const outcome full(thorough, format, frame.view()), glance(quick, format, frame.view());
+    BOOST_REQUIRE(glance.valid());
+    BOOST_CHECK_LT(glance.iterations, full.iterations);
+    double apart = 0, power = 0;
+    for (std::size_t at = 0; at < full.cells.size(); ++at) {
+        apart += std::norm(glance.cells[at] - full.cells[at]);
+        power += std::norm(full.cells[at]);
+    }
+    // Far inside QPSK's decision regions.
+    BOOST_CHECK_LT(apart, 0.02 * power);
+}
+
 #ifdef COUNTS_ALLOCATIONS
 BOOST_AUTO_TEST_CASE(frames_like_those_before_allocate_nothing)
 {
