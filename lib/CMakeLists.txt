@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 
 # Tests and benchmarks link these objects, to reach what the shared library hides.
 add_library(sparsechan-objects OBJECT ${sources})

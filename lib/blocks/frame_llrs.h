@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "ofdm/soft_bits.h"
+#include "grid/soft_bits.h"
 
 #include <gnuradio/sparsechan/frame_estimator.h>
 

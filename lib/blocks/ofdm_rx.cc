@@ -3,7 +3,7 @@
 #include "blocks/tag_keys.h"
 #include "blocks/tag_values.h"
 #include "em/require.h"
-#include "waveforms/packet_decoder.h"
+#include "standards/packet/packet_decoder.h"
 
 #include <gnuradio/block_detail.h>
 #include <gnuradio/io_signature.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/estimate_pdu.h"
 #include "blocks/receiver_base.h"
-#include "waveforms/wifi_format.h"
+#include "standards/wifi/wifi_format.h"
 
 #include <gnuradio/io_signature.h>
 #include <gnuradio/sparsechan/wifi_rx.h>

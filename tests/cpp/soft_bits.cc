@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "ofdm/soft_bits.h"
+#include "grid/soft_bits.h"
 #include "simd_targets.h"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/wifi_codec.h"
-#include "waveforms/wifi_mac.h"
+#include "standards/wifi/wifi_codec.h"
+#include "standards/wifi/wifi_mac.h"
 
 #include <boost/test/unit_test.hpp>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/packet_codec.h"
+#include "standards/packet/packet_codec.h"
 
-#include "waveforms/crc_repair.h"
+#include "standards/packet/crc_repair.h"
 
 #include <gnuradio/digital/lfsr.h>
 

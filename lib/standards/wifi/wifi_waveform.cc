@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "em/require.h"
-#include "waveforms/wifi_codec.h"
-#include "waveforms/wifi_mac.h"
+#include "standards/wifi/wifi_codec.h"
+#include "standards/wifi/wifi_mac.h"
 
 #include <gnuradio/sparsechan/wifi_waveform.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/crc_repair.h"
+#include "standards/packet/crc_repair.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/wifi_format.h"
+#include "standards/wifi/wifi_format.h"
 
 #include <cmath>
 #include <string_view>

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "ofdm/soft_bits.h"
-#include "waveforms/packet_codec.h"
+#include "grid/soft_bits.h"
+#include "standards/packet/packet_codec.h"
 
 #include <gnuradio/sparsechan/waveform.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/wifi_codec.h"
+#include "standards/wifi/wifi_codec.h"
 
 #include <volk/volk.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/packet_decoder.h"
+#include "standards/packet/packet_decoder.h"
 
 #include <algorithm>
 

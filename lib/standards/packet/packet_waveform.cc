@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "em/require.h"
-#include "waveforms/packet_decoder.h"
+#include "standards/packet/packet_decoder.h"
 
 #include <gnuradio/digital/constellation.h>
 #include <gnuradio/sparsechan/packet_waveform.h>

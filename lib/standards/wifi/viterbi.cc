@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/viterbi.h"
+#include "standards/wifi/viterbi.h"
 
 #include <volk/volk.h>
 

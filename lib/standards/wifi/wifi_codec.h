@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "ofdm/soft_bits.h"
-#include "waveforms/viterbi.h"
-#include "waveforms/wifi_format.h"
+#include "grid/soft_bits.h"
+#include "standards/wifi/viterbi.h"
+#include "standards/wifi/wifi_format.h"
 
 namespace gr::sparsechan::wifi {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "waveforms/wifi_mac.h"
+#include "standards/wifi/wifi_mac.h"
 
 #include <boost/crc.hpp>
 
