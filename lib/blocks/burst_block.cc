@@ -32,20 +32,15 @@ burst_block::burst_block(const waveform::sptr& kind,
 
 void burst_block::read_payload(job& next, int worker)
 {
-    if (!next.payload_estimators)
-        return;
-    estimator_pair& own = (*next.payload_estimators)[worker];
-    if (!next.estimate_is_wanted)
-        next.decoder->read_payload(next.frame, own.quick);
-    if (!next.frame.crc_ok)
-        next.decoder->read_payload(next.frame, own.thorough);
+    if (next.payload_estimators)
+        next.decoder->read_payload(next.frame, (*next.payload_estimators)[worker]);
 }
 
 burst_block::estimators burst_block::make_estimators(const options& opt) const
 {
     if (d_depth == reading::headers)
         return nullptr;
-    auto made = std::make_shared<std::vector<estimator_pair>>();
+    auto made = std::make_shared<std::vector<frame_estimator>>();
     for (int worker = 0; worker < d_pool.threads(); ++worker)
         made->emplace_back(d_format, opt);
     return made;
@@ -181,7 +176,6 @@ bool burst_block::advance()
     next.samp_rate = d_tags.take(static_cast<std::int64_t>(next.frame.offset), next.start - margin,
                                  next.end - margin, next.tags);
     next.payload_estimators = d_payload_estimators;
-    next.estimate_is_wanted = wants_estimate();
     d_pool.submit(next.samples.size());
     return true;
 }

@@ -34,11 +34,10 @@ public:
 
 protected:
     //! One for each thread.
-    using estimators = std::shared_ptr<std::vector<estimator_pair>>;
+    using estimators = std::shared_ptr<std::vector<frame_estimator>>;
 
     struct job : found_frame {
         estimators payload_estimators;
-        bool estimate_is_wanted = true;
         std::vector<tag_t> tags;
         double samp_rate = 0; //!< 0 when it is not known.
     };
@@ -51,8 +50,6 @@ protected:
                 std::optional<double> samp_rate,
                 reading depth);
 
-    //! False when nothing will read the next frame's estimate, only its payload.
-    virtual bool wants_estimate() { return true; }
     //! Called in order, on the block's thread, for each frame with a good header.
     virtual void complete(job& done) = 0;
     //! Called at the end of each work call.

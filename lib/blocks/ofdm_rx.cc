@@ -35,8 +35,6 @@ public:
     void set_samp_rate(std::optional<double> samp_rate) override { change_rate(samp_rate); }
 
 private:
-    bool wants_estimate() override { return d_debug_log || has_listeners(); }
-
     void deliver(const received_frame& frame, const frame_decoder& decoder) override
     {
         const int number = static_cast<const packet_decoder&>(decoder).packet_number();

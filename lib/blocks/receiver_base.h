@@ -32,7 +32,6 @@ protected:
     const std::vector<tag_t>& frame_tags() const { return d_job->tags; }
 
     void flush_messages() override;
-    bool has_listeners() { return d_estimate_port.connected() || d_symbols_port.connected(); }
 
 private:
     void complete(job& done) final;

@@ -219,13 +219,12 @@ def test_packets_arrive_over_a_dc_offset(level, rng):
     assert receive(stream, sparsechan.ofdm_rx(bps_payload=4)).packets() == payloads
 
 
-def test_packets_arrive_with_no_reader_of_estimates(rng):
-    """The first try at such a payload is a quick one, which this channel often defeats."""
+def test_the_packets_do_not_depend_on_which_ports_are_connected(rng):
     payloads = random_payloads(rng, [300] * 60)
     stream = on_air([own_burst(each) for each in payloads], rng, 11, cfo=0.1, taps=ECHOES)
     heard = receive(stream, sparsechan.ofdm_rx()).packets()
     unheard = receive(stream, sparsechan.ofdm_rx(), listen=False).packets()
-    assert set(payloads) >= set(unheard) >= set(heard) and 10 < len(heard) < 60
+    assert unheard == heard and 10 < len(heard) < 60
 
 
 def test_the_symbols_port_has_the_payload_cells(rng):
