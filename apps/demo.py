@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
-from gnuradio.sparsechan.axes import decibels
-from gnuradio.sparsechan.logs import Estimate
-from gnuradio.sparsechan.plot import Picture
-from gnuradio.sparsechan.recording import open_recording
-from gnuradio.sparsechan.replay import Replay
+from gnuradio.sparsechan.views.axes import decibels
+from gnuradio.sparsechan.logs.text import Estimate
+from gnuradio.sparsechan.views.plot import Picture
+from gnuradio.sparsechan.recordings.recording import open_recording
+from gnuradio.sparsechan.cli.replay import Replay
 
 SAMP_RATE = 20e6
 N_FRAMES, N_SYMBOLS, GAP = 40, 12, 200

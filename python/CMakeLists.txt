@@ -18,6 +18,8 @@ set_target_properties(sparsechan_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${st
 # Links, so that an edit to the Python source needs no build.
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sparsechan sparsechan/*)
 list(REMOVE_ITEM modules __pycache__)
+file(GLOB earlier_links ${stage}/*.py)
+file(REMOVE_RECURSE ${earlier_links} ${stage}/__pycache__)
 file(MAKE_DIRECTORY ${stage})
 foreach(module ${modules})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sparsechan/${module} ${stage}/${module} SYMBOLIC)

@@ -7,7 +7,7 @@ from typing import Any
 from .sparsechan_python import *  # noqa: F401,F403
 
 # Loaded at first use, so that the import stays quick.
-_MODULE_OF = {"log_sink": "log_block", "qt_sink": "qt_block", "read_layout": "layout"}
+_MODULE_OF = {"log_sink": "logs.sink", "qt_sink": "views.qt_sink", "read_layout": "layout"}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,8 +13,8 @@ import wifi_transmitter as wifi
 from gnuradio import blocks, digital, gr, sparsechan
 from gnuradio.sparsechan import simulation
 from gnuradio.sparsechan.layout import Layout
-from gnuradio.sparsechan.recording import open_recording
-from gnuradio.sparsechan.replay import Replay
+from gnuradio.sparsechan.recordings.recording import open_recording
+from gnuradio.sparsechan.cli.replay import Replay
 
 APPS = Path(__file__).parents[2] / "apps"
 COMMAND = [sys.executable, APPS / "gr_sparsechan"]

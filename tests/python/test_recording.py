@@ -6,8 +6,8 @@ import tarfile
 import numpy as np
 import pytest
 import soundfile
-from gnuradio.sparsechan.recording import open_recording
-from gnuradio.sparsechan.samples import Datatype, RawFile
+from gnuradio.sparsechan.recordings.recording import open_recording
+from gnuradio.sparsechan.recordings.samples import Datatype, RawFile
 
 PARTS = np.random.default_rng(0).uniform(-0.9, 0.9, 400)
 SAMPLES = PARTS.view(complex)

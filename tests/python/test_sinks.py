@@ -13,8 +13,8 @@ import pmt
 import pytest
 from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan import simulation
-from gnuradio.sparsechan.even_sample import EvenSample
-from gnuradio.sparsechan.logs import log_type
+from gnuradio.sparsechan.views.even_sample import EvenSample
+from gnuradio.sparsechan.logs.text import log_type
 
 FORMAT = sparsechan.frame_format(constellation=simulation.qam(4))
 
@@ -191,7 +191,8 @@ def test_importing_loads_no_gui():
         """
         import sys
         from gnuradio import sparsechan
-        from gnuradio.sparsechan import cli, log_sink, qt_sink
+        from gnuradio.sparsechan import log_sink, qt_sink
+        from gnuradio.sparsechan.cli import main
         assert not {"PyQt5", "pyqtgraph", "matplotlib", "scipy"} & set(sys.modules)
     """
     )

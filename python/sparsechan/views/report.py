@@ -8,8 +8,8 @@ from typing import IO, Optional
 import numpy as np
 
 from .even_sample import EvenSample
-from .logs import Estimate, TextLog
-from .notation import printable
+from ..logs.text import Estimate, TextLog
+from ..notation import printable
 
 _PATHS_SHOWN = 4
 

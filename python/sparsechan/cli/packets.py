@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Optional
 import numpy as np
 from gnuradio import blocks, gr
 
-from . import sparsechan_python as native
+from .. import sparsechan_python as native
 from .arguments import HEADER_MODULATIONS, PAYLOAD_MODULATIONS
-from .feed import Piece, piece_source
-from .samples import Samples
+from ..recordings.feed import Piece, piece_source
+from ..recordings.samples import Samples
 
 _EXCERPT = 1 << 17  # samples: twice the longest packet
 _MOST_SAMPLES = 1 << 24  # to look through for packets

@@ -9,9 +9,9 @@ from typing import Union
 
 from gnuradio import gr
 
-from .logs import Estimate, NpzLog, log_type
+from .text import Estimate, NpzLog, log_type
 from .output_file import OutputFile
-from .sparsechan_python import _pdu_queue
+from ..sparsechan_python import _pdu_queue
 
 
 class log_sink(gr.hier_block2):

@@ -11,7 +11,7 @@ from PyQt5 import QtCore, QtWidgets  # before pyqtgraph, which takes the binding
 import pyqtgraph as pg
 
 from .axes import decibels, used_bins
-from .logs import Estimate
+from ..logs.text import Estimate
 
 _BLUE, _ORANGE, _INK = "#08519c", "#e6550d", "#222222"
 _RANGE_DB = 40

@@ -7,11 +7,11 @@ from typing import Any, Callable, Generator, Iterator, NamedTuple, Optional
 import numpy as np
 from gnuradio import gr
 
-from . import sparsechan_python as native
-from .feed import Piece, all_samples, annotated_frames, piece_source
-from .layout import Layout
-from .logs import Estimate
-from .recording import Recording
+from .. import sparsechan_python as native
+from ..recordings.feed import Piece, all_samples, annotated_frames, piece_source
+from ..layout import Layout
+from ..logs.text import Estimate
+from ..recordings.recording import Recording
 
 
 class Batch(NamedTuple):

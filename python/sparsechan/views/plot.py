@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from .axes import decibels, frequency_axis, prefixed, used_bins
 from .even_sample import EvenSample
-from .logs import Estimate
-from .notation import printable
+from ..logs.text import Estimate
+from ..notation import printable
 
 _ALL, _ONE, _TRUE = "#9ecae1", "#08519c", "#e6550d"
 _CELLS_PER_PIECE = 250

@@ -9,8 +9,8 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
-from .layout import Layout
-from .notation import InputError
+from ..layout import Layout
+from ..notation import InputError
 from .recording import Recording
 
 

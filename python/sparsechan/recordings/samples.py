@@ -12,7 +12,7 @@ from typing import IO, Iterator, Optional, Sequence
 
 import numpy as np
 
-from .notation import InputError, to_name
+from ..notation import InputError, to_name
 
 CHUNK = 1 << 16  # samples
 OTHER_NAMES = {  # those of GNU Radio, UHD and SoapySDR

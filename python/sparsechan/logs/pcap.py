@@ -4,8 +4,8 @@
 import struct
 from typing import IO
 
-from .logs import Estimate
-from .recording import Recording
+from .text import Estimate
+from ..recordings.recording import Recording
 
 _NANOSECOND_MAGIC = 0xA1B23C4D
 _LINKTYPE_RADIOTAP = 127

@@ -12,8 +12,8 @@ from typing import IO, Any, Optional, Union
 
 import numpy as np
 
-from .notation import InputError
-from .sparsechan_python import _json_pairs
+from ..notation import InputError
+from ..sparsechan_python import _json_pairs
 
 Estimate = dict[str, Any]
 

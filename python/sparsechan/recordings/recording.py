@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Callable, Optional
 
-from .notation import InputError
+from ..notation import InputError
 from .samples import OTHER_NAMES, Datatype, Pipe, RawFile, Samples, WavFile
 from .sigmf import Annotation, Capture, read_metadata
 

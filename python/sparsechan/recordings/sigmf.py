@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import IO, Any, Callable, NamedTuple, Optional
 
-from .notation import InputError, to_integer, to_name, to_real, to_samp_rate, unknown_key
+from ..notation import InputError, to_integer, to_name, to_real, to_samp_rate, unknown_key
 
 MAX_BYTES = 256 << 20  # about two million annotations
 

@@ -11,13 +11,13 @@ from typing import IO, Any, Iterator, Optional, Sequence
 
 from gnuradio import gr
 
-from . import sparsechan_python as native
+from .. import sparsechan_python as native
 from .arguments import parse_arguments
-from .layout import Layout, read_layout
-from .notation import InputError, printable, to_samp_rate
-from .recording import Recording, open_recording
+from ..layout import Layout, read_layout
+from ..notation import InputError, printable, to_samp_rate
+from ..recordings.recording import Recording, open_recording
 from .replay import Batch, Replay
-from .report import Summary
+from ..views.report import Summary
 from .results import Results
 
 _WIFI_RATES = (20e6, 10e6, 5e6)

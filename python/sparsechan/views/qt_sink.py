@@ -5,7 +5,7 @@ from typing import Any
 
 from gnuradio import gr
 
-from .sparsechan_python import _pdu_queue
+from ..sparsechan_python import _pdu_queue
 
 
 class qt_sink(gr.hier_block2):

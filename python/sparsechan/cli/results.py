@@ -6,13 +6,13 @@ import os
 from pathlib import Path
 from typing import IO, Any, Optional
 
-from .logs import JsonLog, Log, log_type
-from .notation import InputError
-from .output_file import OutputFile
-from .pcap import PcapWriter
-from .recording import Recording
+from ..logs.text import JsonLog, Log, log_type
+from ..notation import InputError
+from ..logs.output_file import OutputFile
+from ..logs.pcap import PcapWriter
+from ..recordings.recording import Recording
 from .replay import Batch
-from .report import Summary, Table
+from ..views.report import Summary, Table
 
 _PICTURE_KINDS = ("png", "svg", "pdf")
 
@@ -35,7 +35,7 @@ class Results:
         self._picture: Any = None
         self._pcap: Optional[PcapWriter] = None
         if args.plot:
-            from .plot import Picture
+            from ..views.plot import Picture
 
             title = "standard input" if args.recording == "-" else Path(args.recording).name
             self._picture = Picture(title, fmt, recording.samp_rate)
