@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "standards/wifi/wifi_codec.h"
+#include "simd_targets.h"
 #include "standards/wifi/wifi_mac.h"
 
 #include <boost/test/unit_test.hpp>
 
+#include <algorithm>
 #include <cstring>
 #include <random>
 
@@ -32,6 +34,24 @@ struct wild_symbols {
     std::vector<gr_complex> cells;
     std::vector<float> precisions;
 };
+
+//! The sum of the soft bits that a path sends as zeros.
+int cost_of(unsigned last_seven_bits, const std::int8_t* soft_bits)
+{
+    const unsigned sent = convolve(last_seven_bits);
+    return (sent & 1 ? 0 : soft_bits[0]) + (sent & 2 ? 0 : soft_bits[1]);
+}
+
+int least_cost(const std::vector<std::int8_t>& soft_bits)
+{
+    std::vector<int> costs(64, 1 << 24), next(64);
+    costs[0] = 0;
+    for (std::size_t at = 0; at < soft_bits.size(); at += 2, costs.swap(next))
+        for (unsigned state = 0; state < 64; ++state)
+            next[state] = std::min(costs[state / 2] + cost_of(state, &soft_bits[at]),
+                                   costs[state / 2 + 32] + cost_of(state + 64, &soft_bits[at]));
+    return costs[0];
+}
 
 } // namespace
 
@@ -76,6 +96,41 @@ BOOST_AUTO_TEST_CASE(any_cells_decode_to_a_frame_that_reencodes_to_itself)
         codec.decode_data(*signal, data.cells.data(), data.precisions.data(), again);
         BOOST_TEST(again == frame);
     }
+}
+
+BOOST_AUTO_TEST_CASE(viterbi_finds_the_best_path_at_any_level_and_with_any_instructions)
+{
+    test::for_each_simd_target([] {
+        std::mt19937 random(1);
+        viterbi_decoder decoder;
+        for (const float signal : { 0, 5, 40, 90, 127, 1000 }) {
+            for (const float noise : { 3, 40, 1000 }) {
+                for (const int n_bits : { 1, 18, 800, 801, 803 }) {
+                    std::vector<std::int8_t> soft_bits;
+                    unsigned history = 0;
+                    for (int bit = 0; bit < 2 * (n_bits + 6); ++bit) {
+                        if (bit % 2 == 0)
+                            history = history << 1 | (bit < 2 * n_bits ? random() & 1 : 0);
+                        const float mean = convolve(history) >> bit % 2 & 1 ? signal : -signal;
+                        // What cannot come from state zero is ruled out only up to four such bits.
+                        const float limit = bit < 12 ? 20 : 128;
+                        soft_bits.push_back(static_cast<std::int8_t>(std::clamp(
+                            std::normal_distribution(mean, noise)(random), -limit, limit - 1)));
+                    }
+                    bytes found((n_bits + 7) / 8);
+                    decoder.decode(soft_bits.data(), n_bits, found.data());
+                    found.push_back(0);
+                    int cost = 0;
+                    history = 0;
+                    for (int bit = 0; bit < n_bits + 6; ++bit) {
+                        history = history << 1 | (found[bit / 8] >> bit % 8 & 1);
+                        cost += cost_of(history, &soft_bits[2 * bit]);
+                    }
+                    BOOST_TEST(cost == least_cost(soft_bits));
+                }
+            }
+        }
+    });
 }
 
 BOOST_AUTO_TEST_CASE(the_fcs_is_crc_32_with_its_lowest_byte_first)

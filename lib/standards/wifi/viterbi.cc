@@ -1,48 +1,43 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "standards/wifi/viterbi.h"
 
-#include <volk/volk.h>
-
 #include <algorithm>
 
 namespace gr::sparsechan {
 namespace {
 
+using kernels::trellis_states;
+using kernels::trellis_stride;
+
 constexpr int memory = 6;
-constexpr int n_states = 1 << memory;
+constexpr std::uint8_t reversed[] = { 0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15 };
 
 } // namespace
 
-viterbi_decoder::viterbi_decoder() : d_branches(n_states), d_metrics(2 * n_states)
+viterbi_decoder::viterbi_decoder()
 {
-    for (int state = 0; state < n_states / 2; ++state) {
-        const unsigned sent = convolve(2 * state);
-        d_branches[state] = sent & 1 ? 255 : 0;
-        d_branches[n_states / 2 + state] = sent & 2 ? 255 : 0;
-    }
+    for (std::size_t state = 0; state < d_outputs.size(); ++state)
+        d_outputs[state] = convolve(2 * state);
 }
 
-void viterbi_decoder::decode(std::uint8_t* soft_bits, int n_bits, std::uint8_t* bytes)
+void viterbi_decoder::decode(const std::int8_t* soft_bits, int n_bits, std::uint8_t* bytes)
 {
-    // The block starts in state zero. A larger penalty would overflow VOLK's generic kernel.
-    std::fill(d_metrics.begin(), d_metrics.end(), 63);
-    d_metrics[0] = 0;
-    // That kernel also ORs its decisions in: one bit for each state and step.
-    d_decisions.assign(2 * static_cast<std::size_t>(n_bits + memory), 0);
-    volk_8u_x4_conv_k7_r2_8u(d_metrics.data() + n_states, d_metrics.data(), soft_bits,
-                             reinterpret_cast<std::uint8_t*>(d_decisions.data()), n_bits, memory,
-                             d_branches.data());
+    const int n_steps = n_bits + memory;
+    const std::size_t n_strides = (n_steps + trellis_stride - 1) / trellis_stride;
+    d_survivors.resize(std::max(d_survivors.size(), n_strides * trellis_states));
+    kernels::run_trellis(d_outputs.data(), soft_bits, n_steps, d_survivors.data());
 
-    // A decision names the bit that left the register, which entered six steps before.
-    const std::uint32_t* decisions = d_decisions.data() + 2 * memory;
-    unsigned state = 0, byte = 0;
-    for (std::size_t bit = n_bits; bit-- > 0;) {
-        const std::uint64_t step = decisions[2 * bit] | std::uint64_t{ decisions[2 * bit + 1] }
-                                                            << 32;
-        const unsigned value = step >> state & 1;
-        state = state >> 1 | value << (memory - 1);
-        byte = byte << 1 | value;
-        bytes[bit / 8] = static_cast<std::uint8_t>(byte);
+    // Each survivor gives the four bits before those in the state. `found` has the earliest lowest.
+    unsigned state = 0, found = 0;
+    const std::uint8_t* row = d_survivors.data() + n_strides * trellis_states;
+    int first_found = n_bits;
+    for (int byte = (n_bits + 7) / 8; byte-- > 0;) {
+        for (; first_found > 8 * byte; first_found -= trellis_stride) {
+            row -= trellis_states;
+            found = found << trellis_stride | reversed[row[state]];
+            state = row[state] << (memory - trellis_stride) | state >> trellis_stride;
+        }
+        bytes[byte] = static_cast<std::uint8_t>(found >> (8 * byte - first_found));
     }
 }
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include <volk/volk_alloc.hh>
+#include "kernels/trellis.h"
 
-#include <cstdint>
+#include <array>
+#include <vector>
 
 namespace gr::sparsechan {
 
@@ -13,31 +14,30 @@ inline unsigned convolve(unsigned last_seven_bits)
     return __builtin_parity(last_seven_bits & 0155) | __builtin_parity(last_seven_bits & 0117) << 1;
 }
 
-//! Decodes terminated blocks of that code, on VOLK's kernel.
+/*!
+ * \brief Decodes terminated blocks of that code, exactly for any soft bits.
+ *
+ * VOLK's kernels have 8-bit metrics, whose scale and overflow differ from one release and
+ * instruction set to the next, and take about twice as long.
+ */
 class viterbi_decoder
 {
 public:
-    //! A soft bit is this plus LLR times `steps_per_llr`, clipped to a byte.
-    static constexpr std::uint8_t erasure = 128;
-    /*!
-     * The kernel keeps six bits of each branch's metric. Clipping LLRs at 10 leaves it within a
-     * tenth of a decibel of exact arithmetic, punctured and in fading too.
-     */
-    static constexpr float steps_per_llr = 12.8f;
+    //! A soft bit is an LLR times this, saturated. LLRs beyond 25 are as good as certain.
+    static constexpr float steps_per_llr = 5;
 
     viterbi_decoder();
 
     /*!
-     * \brief Finds \p n_bits bits, an even number, that were followed by six zeros.
-     * \param soft_bits  2 * (n_bits + 6) of them.
-     * \param bytes      gets the bits, the first one lowest.
+     * \brief Finds \p n_bits bits that were followed by six zeros.
+     * \param soft_bits  2 * (n_bits + 6) of them, positive for a one.
+     * \param bytes      gets the bits, the first one lowest, and zeros to fill the last byte.
      */
-    void decode(std::uint8_t* soft_bits, int n_bits, std::uint8_t* bytes);
+    void decode(const std::int8_t* soft_bits, int n_bits, std::uint8_t* bytes);
 
 private:
-    volk::vector<std::uint8_t> d_branches;
-    volk::vector<std::uint8_t> d_metrics;
-    volk::vector<std::uint32_t> d_decisions;
+    std::array<std::uint8_t, kernels::trellis_states / 2> d_outputs{};
+    std::vector<std::uint8_t> d_survivors;
 };
 
 } // namespace gr::sparsechan

@@ -85,7 +85,7 @@ void codec::decode(int rate_index, int n_bits, const gr_complex* cells, const fl
     std::array<float, n_data_carriers> data_precisions;
     std::array<float, punctured> llrs;
     std::array<std::int8_t, punctured + 1> steps{};
-    std::uint8_t* soft_bit = d_soft_bits.data();
+    std::int8_t* soft_bit = d_soft_bits.data();
     for (int symbol = 0; symbol < d_n_symbols; ++symbol, cells += fft_len, precisions += fft_len) {
         for (int cell = 0; cell < n_data_carriers; ++cell) {
             data[cell] = cells[d_data_bins[cell]];
@@ -95,7 +95,7 @@ void codec::decode(int rate_index, int n_bits, const gr_complex* cells, const fl
         volk_32f_s32f_convert_8i(steps.data(), llrs.data(), viterbi_decoder::steps_per_llr,
                                  rate.coded_bits_per_symbol());
         for (const int place : mapping.places)
-            *soft_bit++ = viterbi_decoder::erasure + steps[place];
+            *soft_bit++ = steps[place];
     }
 
     d_bytes.assign((d_n_symbols * rate.data_bits_per_symbol + 7) / 8, 0);
@@ -116,6 +116,14 @@ std::optional<signal_field> codec::decode_signal(const gr_complex* cells, const 
     if (__builtin_parity(field) || rate == rates.end() || length == 0)
         return std::nullopt;
     return signal_field{ static_cast<int>(rate - rates.begin()), length };
+}
+
+bool codec::could_be_service() const
+{
+    // Its bit 7 signals a bandwidth in 802.11be; the eight that follow are reserved, and zero.
+    scrambler sequence(d_bytes[0] & 127);
+    sequence.next();
+    return d_bytes[1] == sequence.next();
 }
 
 void codec::decode_data(const signal_field& signal,

@@ -34,6 +34,9 @@ public:
     //! Nothing when the symbol is blank, the parity wrong, or the rate or the length impossible.
     std::optional<signal_field> decode_signal(const gr_complex* cells, const float* precisions);
 
+    //! Whether the symbol just read as SIGNAL could as well begin the data of a 6 Mb/s frame.
+    bool could_be_service() const;
+
     //! Decodes the symbols after SIGNAL into the frame's bytes, whether or not they are right.
     void decode_data(const signal_field& signal,
                      const gr_complex* cells,
@@ -60,7 +63,7 @@ private:
     std::vector<mapping> d_mappings;
     std::array<int, n_data_carriers> d_data_bins{};
     viterbi_decoder d_viterbi;
-    std::vector<std::uint8_t> d_soft_bits;
+    std::vector<std::int8_t> d_soft_bits;
 
     //! The last field as it entered the encoder: scrambled, with its tail and padding.
     std::vector<std::uint8_t> d_bytes;
