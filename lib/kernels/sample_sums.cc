@@ -129,6 +129,16 @@ std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_comp
     return centring{ mean, peak };
 }
 
+void fill_turns(double frequency, int count, gr_complex* out)
+{
+    // Doubling the run keeps the rounding to one product for each binary digit of n.
+    out[0] = 1;
+    std::complex<double> leap = std::polar(1.0, 2 * M_PI * frequency);
+    for (int done = 1; done < count; done *= 2, leap *= leap)
+        for (int at = 0; at < std::min(done, count - done); ++at)
+            out[done + at] = out[at] * gr_complex(leap);
+}
+
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
 {
     HWY_DYNAMIC_DISPATCH(energies)(values, chunk_len, n_chunks, out);

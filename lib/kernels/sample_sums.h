@@ -25,6 +25,9 @@ struct centring {
  */
 std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out);
 
+//! out[n] = exp(2j pi \p frequency n).
+void fill_turns(double frequency, int count, gr_complex* out);
+
 //! The sum of |values|^2 in each chunk.
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out);
 

@@ -17,17 +17,13 @@ constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 //! below this evidence, and below half of the frame's own.
 constexpr float lookalike_evidence = 2;
 
-//! A header's own check is weak, so a quick estimate is trusted only for a frame this clear.
-constexpr float clear_evidence = 4;
-constexpr double clear_snr_db = 12;
-
 //! A tone is fitted to about this many symbols at a time, so that it may drift.
 constexpr int symbols_per_tone = 16;
 
 } // namespace
 
 frame_finder::tools::tools(const waveform& kind, const options& opt)
-    : estimators(kind.format(), opt),
+    : estimator(kind.format(), opt),
       search(kind.format(),
              kind.format().n_sync_words() + kind.header_symbols() + kind.min_payload_symbols(),
              opt.max_cfo)
@@ -169,16 +165,6 @@ bool frame_finder::is_part_of_current(const detection& found) const
 
 std::optional<int> frame_finder::read_header(const detection& place)
 {
-    if (place.evidence > clear_evidence) {
-        const std::optional<int> n_symbols = read_header(place, d_tools->estimators.quick);
-        if (n_symbols && d_incoming.frame.estimate.snr_db > clear_snr_db)
-            return n_symbols;
-    }
-    return read_header(place, d_tools->estimators.thorough);
-}
-
-std::optional<int> frame_finder::read_header(const detection& place, frame_estimator& estimator)
-{
     if (!d_incoming.decoder)
         d_incoming.decoder = d_waveform->make_decoder();
     d_incoming.start = place.start;
@@ -196,7 +182,7 @@ std::optional<int> frame_finder::read_header(const detection& place, frame_estim
     frame.view.cfo_reach = detector::cfo_reach;
     collect(d_incoming, d_header_symbols, never);
 
-    const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, estimator);
+    const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_tools->estimator);
     if (!n_symbols || *n_symbols < d_header_symbols || *n_symbols > d_format.max_symbols())
         return std::nullopt;
     if (frame.estimate.valid() && frame.estimate.n_symbols > 0)

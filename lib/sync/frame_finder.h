@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sync/detector.h"
-#include "sync/estimator_pair.h"
 
 #include <gnuradio/sparsechan/waveform.h>
 
@@ -37,7 +36,7 @@ public:
     struct tools {
         tools(const waveform& kind, const options& opt);
 
-        estimator_pair estimators;
+        frame_estimator estimator;
         detector search;
     };
 
@@ -75,7 +74,6 @@ private:
     bool is_part_of_current(const detection& found) const;
     //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.
     std::optional<int> read_header(const detection& place);
-    std::optional<int> read_header(const detection& place, frame_estimator& estimator);
     //! Makes d_incoming the current frame.
     void open(const detection& place, int n_symbols);
     void close(std::int64_t limit, found_frame& found);

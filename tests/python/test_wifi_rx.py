@@ -175,6 +175,24 @@ def test_a_newer_frame_is_estimated_from_its_legacy_preamble(standard, snr_db, r
     assert second["standard"] == "legacy" and "sender" not in second
 
 
+def test_data_that_reads_as_its_own_signal_field_is_no_newer_frame(rng):
+    """The scrambler's seed and the frame's first byte can spell SIGNAL, tail and all."""
+    sent, cells = [], []
+    for seed in range(1, 128):
+        mask = tx.scrambler(seed, 24)
+        if np.array_equal(mask[:4], tx.bits_of("1101")) and not mask[4]:
+            for top_bit in (0, 2048):
+                length = int(mask[5:16] @ (1 << np.arange(11))) + top_bit
+                first = np.packbits(tx.signal_bits(6, length)[16:].astype(bool) ^ mask[16:] > 0,
+                                    bitorder="little").tobytes()
+                sent.append(tx.with_fcs(first + rng.bytes(length - 5)))
+                cells.append(tx.legacy_cells(sent[-1], 6, seed))
+                assert np.allclose(cells[-1][4, tx.DATA], cells[-1][5, tx.DATA])
+    got = receive(np.concatenate([tx.on_air(each, rng) for each in cells]))
+    assert got.frames == sent != []
+    assert {each["standard"] for each in got.estimates} == {"legacy"}
+
+
 def test_a_wrong_fcs_gives_an_estimate_but_no_frame_and_no_sender(rng):
     got = receive(send([tx.mac_frame(100, rng)[:-1] + b"?"], 24, rng))
     (estimate,) = got.estimates

@@ -53,8 +53,7 @@ public:
      * \brief Returns the frame's length in symbols, sync words included; none for a bad header.
      *
      * The view holds the sync words and the header. Leave in it the known cells and the
-     * constellations of the whole frame. A header that is in doubt is read again, from a fresh
-     * view.
+     * constellations of the whole frame.
      */
     virtual std::optional<int> read_header(received_frame& frame, frame_estimator& estimator) = 0;
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "standards/packet/packet_decoder.h"
 
+#include "standards/clear_symbols.h"
+
 #include <algorithm>
 
 namespace gr::sparsechan {
@@ -27,9 +29,15 @@ std::optional<int> packet_decoder::read_header(received_frame& frame, frame_esti
     frame.view.pilots = { { header_symbol, d_header_row.data() } };
     frame.view.constellations = { { header_symbol, d_header_points.data(),
                                     static_cast<int>(d_header_points.size()) } };
-    frame.equalize(estimator, d_format);
-    demap(frame, 0, d_header_demapper);
-    const auto header = d_codec.decode_header(d_llrs.data());
+    const auto decode = [&] {
+        demap(frame, 0, d_header_demapper);
+        return d_codec.decode_header(d_llrs.data());
+    };
+    auto header = read_clear_symbols(frame, d_format, 1, d_header_points) ? decode() : std::nullopt;
+    if (!header) {
+        frame.equalize(estimator, d_format);
+        header = decode();
+    }
     if (!header)
         return std::nullopt;
     d_header = *header;

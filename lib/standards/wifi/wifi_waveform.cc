@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "em/require.h"
+#include "standards/clear_symbols.h"
 #include "standards/wifi/wifi_codec.h"
 #include "standards/wifi/wifi_mac.h"
 
@@ -63,8 +64,13 @@ public:
 
     std::optional<int> read_header(received_frame& frame, frame_estimator& estimator) override
     {
-        frame.equalize(estimator, format());
-        const auto signal = decode_signal(frame, signal_symbol);
+        std::optional<signal_field> signal;
+        if (read_clear_symbols(frame, format(), 1, format().constellation()))
+            signal = decode_signal(frame, signal_symbol);
+        if (!signal) {
+            frame.equalize(estimator, format());
+            signal = decode_signal(frame, signal_symbol);
+        }
         if (!signal)
             return std::nullopt;
         d_signal = *signal;
@@ -106,19 +112,21 @@ public:
 private:
     void read_after_signal(received_frame& frame, frame_estimator& estimator)
     {
+        frame.crc_ok = false;
         d_standard = find_standard(frame, estimator);
-        if (d_standard != standard::legacy) {
+        if (d_standard != standard::legacy && !is_data_like_signal(frame, estimator)) {
             // What follows the preamble has other carriers, and may come through another beam.
             estimate_from_preamble(frame, estimator);
             return;
         }
+        d_standard = standard::legacy;
         if (frame.truncated) {
             estimate_from_preamble(frame, estimator);
             frame.estimate.status = frame_status::truncated;
             return;
         }
-        frame.equalize(estimator, format());
-        decode_data(frame);
+        if (!frame.crc_ok)
+            decode_data(frame, estimator);
         if (frame.crc_ok) {
             d_sender = sender_address(frame.bytes);
             if (gains_from_known_data(d_signal, frame.estimate))
@@ -133,8 +141,9 @@ private:
         return d_codec.decode_signal(cells_of(frame, symbol), precisions_of(frame, symbol));
     }
 
-    void decode_data(received_frame& frame)
+    void decode_data(received_frame& frame, frame_estimator& estimator)
     {
+        frame.equalize(estimator, format());
         d_codec.decode_data(d_signal, cells_of(frame, first_data_symbol),
                             precisions_of(frame, first_data_symbol), frame.bytes);
         frame.crc_ok = has_right_fcs(frame.bytes);
@@ -146,13 +155,17 @@ private:
         constexpr int n_symbols = first_data_symbol + telling_symbols;
         if (d_signal.rate_index != 0 || frame.view.n_symbols < n_symbols)
             return standard::legacy;
-        static const gr_complex either_axis[] = { { 1, 0 }, { 0, 1 }, { -1, 0 }, { 0, -1 } };
-        const int all_symbols = std::exchange(frame.view.n_symbols, n_symbols);
-        const auto stated =
-            std::exchange(frame.view.constellations.front(), { first_data_symbol, either_axis, 4 });
-        frame.equalize(estimator, format());
-        frame.view.n_symbols = all_symbols;
-        frame.view.constellations.front() = stated;
+        static const std::vector<gr_complex> either_axis = {
+            { 1, 0 }, { 0, 1 }, { -1, 0 }, { 0, -1 }
+        };
+        if (!read_clear_symbols(frame, format(), n_symbols - signal_symbol, either_axis)) {
+            const int all_symbols = std::exchange(frame.view.n_symbols, n_symbols);
+            const auto stated = std::exchange(frame.view.constellations.front(),
+                                              { first_data_symbol, either_axis.data(), 4 });
+            frame.equalize(estimator, format());
+            frame.view.n_symbols = all_symbols;
+            frame.view.constellations.front() = stated;
+        }
 
         if (is_rotated(frame, first_data_symbol))
             return standard::ht;
@@ -162,6 +175,15 @@ private:
         if (repeat && repeat->rate_index == 0 && repeat->length == d_signal.length)
             return d_signal.length % 3 == 0 ? standard::eht : standard::he;
         return standard::legacy;
+    }
+
+    //! With some scrambler seeds the first data symbol reads as SIGNAL again. The FCS tells.
+    bool is_data_like_signal(received_frame& frame, frame_estimator& estimator)
+    {
+        const bool repeats_signal = d_standard == standard::he || d_standard == standard::eht;
+        if (repeats_signal && !frame.truncated && d_codec.could_be_service())
+            decode_data(frame, estimator);
+        return frame.crc_ok;
     }
 
     void estimate_from_known_data(received_frame& frame, frame_estimator& estimator)
