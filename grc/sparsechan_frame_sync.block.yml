@@ -40,6 +40,24 @@ parameters:
   dtype: raw
   default: None
   hide: ${ 'part' if samp_rate is None else 'none' }
+- id: freq_offset
+  label: Frequency Offset
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if freq_offset else 'part' }
+- id: bandwidth
+  label: Bandwidth
+  dtype: raw
+  default: None
+  hide: ${ 'part' if bandwidth is None else 'none' }
+- id: real_valued
+  label: Real-Valued Input
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  category: Advanced
+  hide: part
 - id: max_cfo
   label: Max Offset (carriers)
   dtype: raw
@@ -83,6 +101,12 @@ asserts:
 - >-
   ${ length_tag_key != ''
   # the next block needs a Length Tag Key }
+- >-
+  ${ bandwidth is None or 0 < bandwidth < 1e15
+  # Bandwidth is in Hz, or None }
+- >-
+  ${ samp_rate is None or abs(freq_offset) <= samp_rate / 2
+  # Frequency Offset is within half the Sample Rate }
 
 templates:
   imports: from gnuradio import sparsechan
@@ -99,22 +123,30 @@ templates:
         % endif
         max_cfo=${max_cfo or None},
         samp_rate=${samp_rate or None},
-        length_tag_key=${length_tag_key})
+        length_tag_key=${length_tag_key},
+        freq_offset=${freq_offset or 0},
+        bandwidth=${bandwidth or None},
+        real_valued=${real_valued})
   callbacks:
   - set_max_cfo(${max_cfo or None})
   - set_samp_rate(${samp_rate or None})
+  - set_freq_offset(${freq_offset or 0})
+  - set_bandwidth(${bandwidth or None})
 
 documentation: |-
   Finds OFDM frames in a stream of samples by their sync words. There is no threshold to set.
 
-  Input: complex samples, at FFT length times the carrier spacing, at any level.
+  Input: complex samples, at any level.
 
   Output: one OFDM symbol in each item, DC in the middle, for the Channel Estimator or the Equalizer. The carrier offset is still in the symbols, so their estimate's cfo is the total. A frame's first symbol has the tags frame_len, sample_offset (where the frame starts in the input), rx_time, cfo_hint and cfo_reach. A frame that is cut short is dropped, with a warning.
 
   Frame Format: the ID of a Frame Format block with sync words. None is the format of the OFDM Transmitter.
   Frame Length From: a fixed length, or each frame's header. For the OFDM Transmitter's header, the format's constellation is the payload's (BPSK if it has none).
   Frame Length: in symbols, sync words included.
-  Sample Rate: in Hz, for cfo_hz and rx_time. None takes it from rx_rate tags.
+  Sample Rate: the input's, in Hz. None takes it from rx_rate tags. Behind a resampler, set it: the tags are then wrong.
+  Frequency Offset: where the signal's centre is in the input, in Hz.
+  Bandwidth: the signal's own sample rate, FFT length times the carrier spacing, in Hz. The input is resampled to it. None is the Sample Rate.
+  Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Max Offset: the largest carrier offset, in carrier spacings. None is all that the guard band allows.
 
 file_format: 1

@@ -75,6 +75,24 @@ parameters:
   dtype: raw
   default: None
   hide: ${ 'part' if samp_rate is None else 'none' }
+- id: freq_offset
+  label: Frequency Offset
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if freq_offset else 'part' }
+- id: bandwidth
+  label: Bandwidth
+  dtype: raw
+  default: None
+  hide: ${ 'part' if bandwidth is None else 'none' }
+- id: real_valued
+  label: Real-Valued Input
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  category: Advanced
+  hide: part
 - id: opt
   label: Options
   dtype: raw
@@ -106,6 +124,9 @@ outputs:
 - id: symbols
   domain: message
   optional: true
+- id: bytes
+  domain: message
+  optional: true
 
 asserts:
 - >-
@@ -132,6 +153,12 @@ asserts:
 - >-
   ${ opt is None or isinstance(opt, sparsechan.options)
   # Options is the ID of an Estimator Options block, or None }
+- >-
+  ${ bandwidth is None or 0 < bandwidth < 1e15
+  # Bandwidth is in Hz, or None }
+- >-
+  ${ samp_rate is None or abs(freq_offset) <= samp_rate / 2
+  # Frequency Offset is within half the Sample Rate }
 
 templates:
   imports: |-
@@ -153,10 +180,15 @@ templates:
         debug_log=${log},
         scramble_bits=${scramble_bits},
         opt=${opt or None},
-        samp_rate=${samp_rate or None})
+        samp_rate=${samp_rate or None},
+        freq_offset=${freq_offset or 0},
+        bandwidth=${bandwidth or None},
+        real_valued=${real_valued})
   callbacks:
   - set_options(${opt or None})
   - set_samp_rate(${samp_rate or None})
+  - set_freq_offset(${freq_offset or 0})
+  - set_bandwidth(${bandwidth or None})
 
 documentation: |-
   Receives the packets of GNU Radio's OFDM Transmitter, in place of its OFDM Receiver. Give it the transmitter's settings.
@@ -167,10 +199,14 @@ documentation: |-
     out: the bytes of each packet whose CRC is right. The first has the length tag, packet_num and rx_time.
     estimate: a PDU for each frame with a good header. Its vector is the frequency response, DC in the middle. Its dictionary has crc_ok, the paths' delays (samples) and gains, cfo (carrier spacings), cfo_hz, snr_db, and offset (samples).
     symbols: a PDU of each frame's equalized payload cells.
+    bytes: a PDU of each decoded payload, also when its checksum is wrong. Its dictionary is the estimate's, with crc_ok.
 
   Carriers, pilots and sync words: None is the transmitter's default. So is (), except that beside your own carriers it means no pilots, and beside your own Sync Word 1 no second word.
   Constellation: with Other, a constellation object or its points, indexed by their bits.
-  Sample Rate: in Hz, for cfo_hz and rx_time. None takes it from rx_rate tags.
+  Sample Rate: the input's, in Hz. None takes it from rx_rate tags. Behind a resampler, set it: the tags are then wrong.
+  Frequency Offset: where the signal's centre is in the input, in Hz.
+  Bandwidth: the signal's own sample rate, FFT length times the carrier spacing, in Hz. The input is resampled to it. None is the Sample Rate.
+  Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Options: the ID of an Estimator Options block, or None.
 
 file_format: 1

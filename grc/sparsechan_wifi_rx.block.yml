@@ -8,8 +8,24 @@ parameters:
   label: Sample Rate
   dtype: real
   default: 20e6
-  options: [20e6, 10e6, 5e6]
-  option_labels: ['20 MHz (802.11a/g)', '10 MHz (802.11p)', '5 MHz']
+- id: freq_offset
+  label: Frequency Offset
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if freq_offset else 'part' }
+- id: bandwidth
+  label: Bandwidth
+  dtype: raw
+  default: None
+  hide: ${ 'part' if bandwidth is None else 'none' }
+- id: real_valued
+  label: Real-Valued Input
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  category: Advanced
+  hide: part
 - id: opt
   label: Options
   dtype: raw
@@ -31,6 +47,9 @@ outputs:
 - id: symbols
   domain: message
   optional: true
+- id: bytes
+  domain: message
+  optional: true
 
 asserts:
 - >-
@@ -39,26 +58,43 @@ asserts:
 - >-
   ${ opt is None or isinstance(opt, sparsechan.options)
   # Options is the ID of an Estimator Options block, or None }
+- >-
+  ${ bandwidth is None or 0 < bandwidth < 1e15
+  # Bandwidth is in Hz, or None }
+- >-
+  ${ abs(freq_offset) <= samp_rate / 2
+  # Frequency Offset is within half the Sample Rate }
 
 templates:
   imports: from gnuradio import sparsechan
-  make: sparsechan.wifi_rx(${samp_rate}, ${opt or None})
+  make: |-
+    sparsechan.wifi_rx(
+        ${samp_rate},
+        ${opt or None},
+        freq_offset=${freq_offset or 0},
+        bandwidth=${bandwidth or None},
+        real_valued=${real_valued})
   callbacks:
   - set_options(${opt or None})
+  - set_freq_offset(${freq_offset or 0})
 
 documentation: |-
   Receives 802.11a, g and p at all eight rates, and finds each frame's multipath channel and carrier offset from the whole frame. There is no threshold to set.
 
-  Input: complex samples at any level, of one channel, at a sample rate equal to the channel's width.
+  Input: complex samples at any level and any rate that holds the channel.
 
   Outputs
     frames: a PDU of bytes for each MAC frame whose FCS is right. The FCS is its last four bytes, and its dictionary is the estimate's.
     estimate: a PDU for each frame with a plausible SIGNAL field. Its vector is the frequency response on 64 carriers, DC in the middle. Its dictionary has valid and status, the paths' delays (samples) and gains, cfo_hz, sfo_ppm, snr_db, crc_ok and standard; and, where they are known, rate_mbps, length (bytes) and sender.
     symbols: a PDU of each frame's equalized data cells, for a constellation plot.
+    bytes: a PDU of each decoded payload, also when its checksum is wrong. Its dictionary is the estimate's, with crc_ok.
 
   Frames of 802.11n and later are not decoded. Their estimate comes from the legacy preamble alone.
 
   Sample Rate: in Hz. It must be the source's rate.
+  Frequency Offset: where the signal's centre is in the input, in Hz.
+  Bandwidth: the channel's width in Hz: 20e6 for 802.11a and g, 10e6 for 802.11p. None is the widest of 20, 10 and 5 MHz whose carriers fit; below 5 Msamples/s it is the Sample Rate, for a link that is clocked down.
+  Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Options: the ID of an Estimator Options block, or None.
 
 file_format: 1

@@ -8,8 +8,9 @@ target_compile_definitions(sparsechan-objects PRIVATE gnuradio_sparsechan_EXPORT
 target_compile_options(sparsechan-objects PRIVATE
     -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fcx-fortran-rules>)
 target_link_libraries(sparsechan-objects PUBLIC
-    gnuradio::gnuradio-runtime gnuradio::gnuradio-fft gnuradio::gnuradio-digital
-    gnuradio::gnuradio-fec Volk::volk Eigen3::Eigen hwy::hwy Threads::Threads)
+    gnuradio::gnuradio-runtime gnuradio::gnuradio-fft gnuradio::gnuradio-filter
+    gnuradio::gnuradio-digital gnuradio::gnuradio-fec Volk::volk Eigen3::Eigen hwy::hwy
+    Threads::Threads)
 
 add_library(gnuradio-sparsechan SHARED)
 target_include_directories(gnuradio-sparsechan PUBLIC

@@ -54,14 +54,6 @@ void reset(collected_frame& frame)
 
 } // namespace
 
-const tag_t* frame_collector::tag_range::find(const pmt::pmt_t& key) const
-{
-    for (const tag_t* tag = last; tag != first;)
-        if ((--tag)->key == key)
-            return tag;
-    return nullptr;
-}
-
 frame_collector::frame_collector(const frame_format& format,
                                  const stream_format& stream,
                                  bool may_borrow)
@@ -102,71 +94,73 @@ void frame_collector::set_samp_rate(double samp_rate)
     d_given_rate = samp_rate;
 }
 
-double frame_collector::samp_rate() const
+void frame_collector::restart()
 {
-    const double given = d_given_rate;
-    return given > 0 ? given : d_tagged_rate;
+    d_frame_is_stale = in_frame();
+    d_clock.forget_time();
 }
 
-bool frame_collector::collect(symbol_window& window,
+bool frame_collector::collect(input_window& window,
                               const frame_format& format,
                               collected_frame& frame)
 {
-    const gr_complex* unstored = window.symbols;
+    if (std::exchange(d_frame_is_stale, false)) {
+        cut_short(frame, "the flowgraph was restarted inside it");
+        return true;
+    }
+    d_clock.give_rate(d_given_rate, d_position);
+    const gr_complex* unstored = window.items;
     // Each turn reads one symbol's tags, and takes the symbols from there to the next tag.
     while (!window.empty()) {
-        tag_range tags{ window.tags, window.tags };
-        while (tags.last != window.tags_end && tags.last->offset == window.offset)
-            ++tags.last;
-        const std::uint64_t next_tag =
-            tags.last == window.tags_end ? window.end : tags.last->offset;
-        const auto take = [&](std::uint64_t count) {
-            window.tags = tags.last;
-            window.offset += count;
-            window.symbols += count * d_fft_len;
-        };
-
-        if (in_frame()) {
-            if (const char* reason = break_at(tags, format, frame.view.n_symbols)) {
-                cut_short(frame, reason);
-                return true;
-            }
+        const tag_range tags = window.first_tags();
+        if (const char* reason = in_frame() ? break_at(tags) : nullptr) {
+            cut_short(frame, reason);
+            return true;
         }
-        for (const tag_t& tag : tags)
-            if (const double rate = tag_values::sample_rate(tag); rate > 0)
-                d_tagged_rate = rate;
+        d_clock.read(tags, d_position);
         const bool is_frame = in_frame() || open(tags, window.offset, frame);
         if (is_frame)
             for (const tag_t& tag : tags)
                 read_tag(tag, frame);
 
         if (!in_frame()) {
-            d_stray_symbols += next_tag - window.offset;
-            d_start_time.reset();
-            take(next_tag - window.offset);
-            unstored = window.symbols;
+            d_stray_symbols += window.run_length();
+            d_clock.forget_time();
+            window.take(window.run_length());
+            unstored = window.items;
             if (is_frame) // Its length tag was unusable.
                 return true;
             continue;
         }
-        const auto count = std::min<std::uint64_t>(next_tag - window.offset, d_missing);
-        take(count);
+        const auto count = std::min<std::uint64_t>(window.run_length(), d_missing);
+        window.take(count);
+        d_position -= format.symbol_start(frame.view.n_symbols);
         frame.view.n_symbols += static_cast<int>(count);
+        d_position += format.symbol_start(frame.view.n_symbols);
         d_missing -= static_cast<int>(count);
-        if (d_missing == 0 || window.empty()) {
-            if (frame.status == frame_status::ok) {
-                const bool borrows = d_may_borrow && d_missing == 0 && frame.storage.empty();
-                if (!borrows)
-                    frame.storage.insert(frame.storage.end(), unstored, window.symbols);
-                frame.view.symbols = borrows ? unstored : frame.storage.data();
-            }
-            if (d_missing == 0) {
-                close(format, frame);
-                return true;
-            }
+        if (d_missing == 0 || window.empty())
+            keep(unstored, window.items, frame);
+        if (d_missing == 0) {
+            close(format, frame);
+            return true;
         }
     }
-    return false;
+    if (!window.is_last || !in_frame())
+        return false;
+    cut_short(frame, "the stream ends inside it");
+    return true;
+}
+
+void frame_collector::keep(const gr_complex* first,
+                           const gr_complex* last,
+                           collected_frame& frame) const
+{
+    if (frame.status != frame_status::ok)
+        return;
+    const bool borrows = d_may_borrow && d_missing == 0 && frame.storage.empty();
+    if (!borrows)
+        frame.storage.insert(frame.storage.end(), first, last);
+    frame.view.symbols = borrows ? first : frame.storage.data();
 }
 
 void frame_collector::cut_short(collected_frame& frame, const char* reason)
@@ -174,23 +168,15 @@ void frame_collector::cut_short(collected_frame& frame, const char* reason)
     flag(frame, frame_status::truncated, reason);
     frame.view.symbols = nullptr;
     d_missing = 0;
-    d_start_time.reset();
+    d_clock.forget_time();
 }
 
-//! Why the open frame cannot go on at its \p symbol, or null when it can.
-const char* frame_collector::break_at(tag_range tags, const frame_format& format, int symbol) const
+//! Why the open frame cannot go on at a symbol with these tags, or null when it can.
+const char* frame_collector::break_at(tag_range tags) const
 {
     if (tags.find(d_length_key))
         return "another frame begins inside it";
-    const tag_t* time_tag = tags.find(tag_keys().rx_time);
-    if (!time_tag)
-        return nullptr;
-    // Radios also repeat the time when they are tuned, with no sample lost.
-    const auto time = tag_values::seconds(time_tag->value);
-    const bool is_on_time =
-        time && d_start_time &&
-        std::abs((*time - *d_start_time) * samp_rate() - format.symbol_start(symbol)) < 0.5;
-    return is_on_time ? nullptr : "an rx_time tag marks a gap inside it";
+    return d_clock.marks_gap(tags, d_position) ? "the radio's tags mark a gap inside it" : nullptr;
 }
 
 //! Says whether a frame starts at this symbol. If its length is unusable, it ends here too.
@@ -203,12 +189,10 @@ bool frame_collector::open(tag_range tags, std::uint64_t offset, collected_frame
 
     reset(frame);
     frame.offset = offset;
-    frame.samp_rate = samp_rate();
+    frame.samp_rate = d_clock.rate();
     frame.view.time_domain = d_time_domain;
     frame.view.symbols_skipped = d_symbols_skipped;
     d_packet_len.reset();
-    if (const tag_t* time_tag = tags.find(tag_keys().rx_time))
-        d_start_time = tag_values::seconds(time_tag->value);
 
     if (length_tag) {
         const std::int64_t length = tag_values::integer(length_tag->value).value_or(0);
@@ -229,7 +213,7 @@ void frame_collector::read_tag(const tag_t& tag, collected_frame& frame)
     bool is_for_user = !read_cells_tag(tag, frame) && tag.offset == frame.offset;
     if (is_for_user) {
         read_hint(tag, frame);
-        is_for_user = tag.key != tag_keys().cfo_hint && tag.key != tag_keys().cfo_reach;
+        is_for_user = !tag_keys().is_hint(tag.key);
         if (tag.key == d_packet_len_key) {
             d_packet_len = tag_values::integer(tag.value);
             if (d_packet_len.value_or(-1) < 0)
@@ -280,6 +264,12 @@ void frame_collector::read_hint(const tag_t& tag, collected_frame& frame) const
             view.cfo_reach = std::min(reach, static_cast<double>(d_fft_len) / 2);
         else
             flag_tag(frame, "its cfo_reach tag is not a number of 0 or more");
+    } else if (tag.key == tag_keys().format_rate) {
+        const double rate = tag_values::real(tag.value).value_or(0);
+        if (rate <= 0)
+            flag_tag(frame, "its format_rate tag is not a number above 0");
+        else if (d_given_rate == 0)
+            frame.samp_rate = rate;
     } else if (tag.key == tag_keys().stock_response) {
         view.response_hint = tag_values::cells(tag.value, d_fft_len);
         if (!view.response_hint)
@@ -292,11 +282,6 @@ void frame_collector::close(const frame_format& format, collected_frame& frame)
     frame_view& view = frame.view;
     if (frame.status != frame_status::ok)
         view.symbols = nullptr;
-    if (d_start_time && frame.samp_rate > 0)
-        *d_start_time +=
-            format.symbol_start(view.n_symbols) / static_cast<long double>(frame.samp_rate);
-    else
-        d_start_time.reset();
 
     const int n_data_symbols = view.n_symbols - format.n_sync_words();
     if (d_packet_len >= 0 && n_data_symbols > 0) {

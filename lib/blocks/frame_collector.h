@@ -1,22 +1,14 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "blocks/radio_clock.h"
+
 #include <gnuradio/sparsechan/frame_estimator.h>
 #include <gnuradio/sparsechan/frame_stream.h>
-#include <gnuradio/tags.h>
 
 #include <atomic>
 
 namespace gr::sparsechan {
-
-//! The part of a stream that is still to be collected.
-struct symbol_window {
-    const gr_complex* symbols = nullptr; //!< The symbol at `offset`, and those after it.
-    std::uint64_t offset = 0, end = 0;
-    const tag_t *tags = nullptr, *tags_end = nullptr; //!< In order of offset.
-
-    bool empty() const { return offset == end; }
-};
 
 //! A frame as the stream delivered it.
 struct collected_frame {
@@ -49,10 +41,10 @@ public:
      * Takes from \p window up to the end of a frame, and says whether there was one. Pass the same
      * \p frame until there is.
      */
-    bool collect(symbol_window& window, const frame_format& format, collected_frame& frame);
+    bool collect(input_window& window, const frame_format& format, collected_frame& frame);
     bool in_frame() const { return d_missing > 0; }
-    //! Ends the frame that collect() has begun.
-    void cut_short(collected_frame& frame, const char* reason);
+    //! A new stream begins: the next collect() gives the open frame, cut short.
+    void restart();
 
     bool is_pilot_tag(const tag_t& tag) const { return tag.key == d_pilot_key; }
 
@@ -62,21 +54,14 @@ public:
     std::uint64_t stray_symbols() const { return d_stray_symbols; }
 
 private:
-    //! The tags of one symbol.
-    struct tag_range {
-        const tag_t *first, *last;
-        const tag_t* begin() const { return first; }
-        const tag_t* end() const { return last; }
-        const tag_t* find(const pmt::pmt_t& key) const;
-    };
-
-    const char* break_at(tag_range tags, const frame_format& format, int symbol) const;
+    const char* break_at(tag_range tags) const;
+    void cut_short(collected_frame& frame, const char* reason);
     bool open(tag_range tags, std::uint64_t offset, collected_frame& frame);
     void read_tag(const tag_t& tag, collected_frame& frame);
     bool read_cells_tag(const tag_t& tag, collected_frame& frame) const;
     void read_hint(const tag_t& tag, collected_frame& frame) const;
+    void keep(const gr_complex* first, const gr_complex* last, collected_frame& frame) const;
     void close(const frame_format& format, collected_frame& frame);
-    double samp_rate() const;
 
     const std::size_t d_fft_len;
     const int d_max_symbols;
@@ -87,10 +72,12 @@ private:
     std::atomic<double> d_given_rate = 0;
     std::atomic<std::uint64_t> d_stray_symbols = 0;
 
-    double d_tagged_rate = 0;
+    radio_clock d_clock;
+    //! Of the next symbol, in samples with their prefixes. Strays do not count.
+    std::int64_t d_position = 0;
+    bool d_frame_is_stale = false;
     int d_missing = 0; //!< Symbols that the open frame still lacks.
     std::optional<std::int64_t> d_packet_len;
-    std::optional<long double> d_start_time; //!< Of the open frame, or the next, in seconds.
 };
 
 } // namespace gr::sparsechan

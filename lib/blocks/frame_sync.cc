@@ -57,12 +57,13 @@ public:
     frame_sync_impl(const waveform::sptr& kind,
                     const options& opt,
                     std::optional<double> samp_rate,
-                    const std::string& length_key)
+                    const std::string& length_key,
+                    const tuning& wanted)
         : gr::block("frame_sync",
                     io_signature::make(1, 1, sizeof(gr_complex)),
                     io_signature::make(
                         1, 1, static_cast<int>(sizeof(gr_complex)) * kind->format().fft_len())),
-          burst_block(kind, opt, samp_rate, reading::headers), d_fft(format().fft_len()),
+          burst_block(kind, opt, samp_rate, wanted, reading::headers), d_fft(format().fft_len()),
           d_log(d_logger), d_length_key(pmt::intern(length_key))
     {
         require(!length_key.empty(), "length_tag_key", "must not be empty");
@@ -70,16 +71,12 @@ public:
 
     std::uint64_t bad_crcs() const override { return 0; }
     void set_samp_rate(std::optional<double> samp_rate) override { change_rate(samp_rate); }
+    void set_bandwidth(std::optional<double> bandwidth) override { change_bandwidth(bandwidth); }
 
 private:
-    void complete(job& done) override
+    //! There is one thread, so one FFT serves.
+    void process(burst_job& done, int) override
     {
-        const frame_view& view = done.frame.view;
-        if (done.frame.truncated) {
-            d_log.warn("dropped the frame at sample ", done.frame.offset, ": after ",
-                       view.n_symbols, " symbols the stream broke off or another frame began");
-            return;
-        }
         const int fft_len = format().fft_len();
         for (auto symbol = done.samples.begin(); symbol != done.samples.end(); symbol += fft_len) {
             std::copy_n(symbol, fft_len, d_fft.get_inbuf());
@@ -87,21 +84,32 @@ private:
             const gr_complex* cells = d_fft.get_outbuf();
             std::rotate_copy(cells, cells + (fft_len + 1) / 2, cells + fft_len, symbol);
         }
-        write(done.samples.data(), sizeof(gr_complex) * done.samples.size());
-        write_tags(done);
     }
 
-    void write_tags(const job& done)
+    void publish(burst_job& done) override
     {
+        if (done.frame.truncated)
+            d_log.warn("dropped the frame at sample ", done.frame.offset, ": after ",
+                       done.frame.view.n_symbols,
+                       " symbols the stream broke off or another frame began");
+    }
+
+    void write(burst_job& done) override
+    {
+        if (done.frame.truncated)
+            return;
         const frame_view& view = done.frame.view;
+        outputs().front().write(done.samples.data(), view.n_symbols);
         const fixed_tag_keys& key = tag_keys();
         write_tag(0, d_length_key, pmt::from_long(view.n_symbols));
         write_tag(0, key.cfo_hint, pmt::from_double(view.cfo_hint));
         write_tag(0, key.cfo_reach, pmt::from_double(*view.cfo_reach));
         write_tag(0, key.sample_offset, pmt::from_uint64(done.frame.offset));
+        if (done.is_resampled)
+            write_tag(0, key.format_rate, pmt::from_double(done.samp_rate));
         for (const tag_t& tag : done.tags)
-            if (tag.key != d_length_key && tag.key != key.cfo_hint && tag.key != key.cfo_reach &&
-                tag.key != key.sample_offset && tag.key != d_pilots_key && tag.key != d_points_key)
+            if (tag.key != d_length_key && !key.is_hint(tag.key) && tag.key != key.sample_offset &&
+                tag.key != d_pilots_key && tag.key != d_points_key)
                 write_tag(0, tag.key, tag.value);
         for (const auto& [symbol, cells] : view.pilots)
             if (symbol < view.n_symbols)
@@ -124,22 +132,24 @@ frame_sync::sptr frame_sync::make(const frame_format& format,
                                   int frame_len,
                                   std::optional<double> max_cfo,
                                   std::optional<double> samp_rate,
-                                  const std::string& length_tag_key)
+                                  const std::string& length_tag_key,
+                                  const tuning& wanted)
 {
     return make(std::make_shared<fixed_length_waveform>(format, frame_len), max_cfo, samp_rate,
-                length_tag_key);
+                length_tag_key, wanted);
 }
 
 frame_sync::sptr frame_sync::make(const waveform::sptr& kind,
                                   std::optional<double> max_cfo,
                                   std::optional<double> samp_rate,
-                                  const std::string& length_tag_key)
+                                  const std::string& length_tag_key,
+                                  const tuning& wanted)
 {
     require(kind != nullptr, "waveform", "must not be null");
     options opt;
     opt.max_cfo = max_cfo;
     opt.check();
-    return gnuradio::make_block_sptr<frame_sync_impl>(kind, opt, samp_rate, length_tag_key);
+    return gnuradio::make_block_sptr<frame_sync_impl>(kind, opt, samp_rate, length_tag_key, wanted);
 }
 
 } // namespace gr::sparsechan

@@ -5,7 +5,6 @@
 #include "em/require.h"
 #include "standards/packet/packet_decoder.h"
 
-#include <gnuradio/block_detail.h>
 #include <gnuradio/io_signature.h>
 #include <gnuradio/sparsechan/ofdm_rx.h>
 
@@ -22,10 +21,11 @@ public:
                  std::optional<double> samp_rate,
                  const std::string& length_key,
                  const std::string& number_key,
-                 bool debug_log)
+                 bool debug_log,
+                 const tuning& wanted)
         : gr::block(
               "ofdm_rx", io_signature::make(1, 1, sizeof(gr_complex)), io_signature::make(0, 1, 1)),
-          receiver_base(packet_waveform(settings), opt, samp_rate),
+          receiver_base(packet_waveform(settings), opt, samp_rate, wanted),
           d_length_key(pmt::intern(length_key)), d_number_key(tag_values::key(number_key)),
           d_debug_log(debug_log)
     {
@@ -33,27 +33,38 @@ public:
     }
 
     void set_samp_rate(std::optional<double> samp_rate) override { change_rate(samp_rate); }
+    void set_bandwidth(std::optional<double> bandwidth) override { change_bandwidth(bandwidth); }
 
 private:
-    void deliver(const received_frame& frame, const frame_decoder& decoder) override
+    static int packet_number(const burst_job& job)
     {
-        const int number = static_cast<const packet_decoder&>(decoder).packet_number();
-        const channel_estimate& estimate = frame.estimate;
+        return static_cast<const packet_decoder&>(*job.decoder).packet_number();
+    }
+
+    void publish(burst_job& job) override
+    {
+        const received_frame& frame = job.frame;
         if (d_debug_log)
             d_logger->info(
-                "packet {} at sample {}: CRC {}, estimate {}, SNR {:.1f} dB, offset {:.3f}", number,
-                frame.offset, frame.crc_ok ? "right" : "wrong", to_string(estimate.status),
-                estimate.snr_db, estimate.cfo);
-        if (!frame.crc_ok || detail()->noutputs() == 0)
-            return;
+                "packet {} at sample {}: CRC {}, estimate {}, SNR {:.1f} dB, offset {:.3f}",
+                packet_number(job), frame.offset, frame.crc_ok ? "right" : "wrong",
+                to_string(frame.estimate.status), frame.estimate.snr_db, frame.estimate.cfo);
+        receiver_base::publish(job);
+    }
 
-        write(frame.bytes.data(), frame.bytes.size());
+    void write(burst_job& job) override
+    {
+        const received_frame& frame = job.frame;
+        if (!frame.crc_ok)
+            return;
+        outputs().front().write(frame.bytes.data(), frame.bytes.size());
         write_tag(0, d_length_key, pmt::from_long(static_cast<long>(frame.bytes.size())));
         if (d_number_key)
-            write_tag(0, d_number_key, pmt::from_long(number));
+            write_tag(0, d_number_key, pmt::from_long(packet_number(job)));
         // The stock receiver reports the even part of the offset.
-        write_tag(0, tag_keys().stock_shift, pmt::from_long(2 * std::lround(estimate.cfo / 2)));
-        for (const tag_t& tag : frame_tags())
+        write_tag(0, tag_keys().stock_shift,
+                  pmt::from_long(2 * std::lround(frame.estimate.cfo / 2)));
+        for (const tag_t& tag : job.tags)
             if (tag.key != d_length_key && tag.key != d_number_key &&
                 tag.key != tag_keys().stock_shift)
                 write_tag(0, tag.key, tag.value);
@@ -71,10 +82,11 @@ ofdm_rx::sptr ofdm_rx::make(const packet_settings& settings,
                             std::optional<double> samp_rate,
                             const std::string& packet_length_tag_key,
                             const std::string& packet_num_tag_key,
-                            bool debug_log)
+                            bool debug_log,
+                            const tuning& wanted)
 {
     return gnuradio::make_block_sptr<ofdm_rx_impl>(settings, opt, samp_rate, packet_length_tag_key,
-                                                   packet_num_tag_key, debug_log);
+                                                   packet_num_tag_key, debug_log, wanted);
 }
 
 } // namespace gr::sparsechan

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "blocks/tag_keys.h"
+#include "blocks/buffer_limits.h"
+#include "blocks/radio_clock.h"
 #include "blocks/tag_values.h"
 #include "em/require.h"
 
@@ -64,6 +65,12 @@ public:
         d_has_changed = true;
     }
 
+    bool check_topology(int, int n_outputs) override
+    {
+        d_buffer_limits.restore(*this, n_outputs);
+        return true;
+    }
+
     int work(int noutput_items,
              gr_vector_const_void_star& input_items,
              gr_vector_void_star& output_items) override
@@ -71,14 +78,15 @@ public:
         std::memcpy(output_items[0], input_items[0],
                     sizeof(gr_complex) * d_fft_len * noutput_items);
         const std::uint64_t first = nitems_read(0);
-        get_tags_in_window(d_gaps, 0, 0, noutput_items, tag_keys().rx_time);
-        auto gap = d_gaps.begin();
+        get_tags_in_window(d_tags, 0, 0, noutput_items);
+        tag_range here{ d_tags.data(), d_tags.data() };
 
         const std::lock_guard lock(d_mutex);
         for (std::uint64_t offset = first; offset < first + noutput_items; ++offset) {
-            bool starts_frame = offset == 0 || d_symbol == d_frame.length;
-            for (; gap != d_gaps.end() && gap->offset == offset; ++gap)
-                starts_frame = true;
+            here.first = here.last;
+            while (here.last != d_tags.data() + d_tags.size() && here.last->offset == offset)
+                ++here.last;
+            const bool starts_frame = is_gap(here) || offset == 0 || d_symbol == d_frame.length;
             tag_symbol(nitems_written(0) + (offset - first), starts_frame);
         }
         return noutput_items;
@@ -90,6 +98,15 @@ private:
         pmt::pmt_t length_value;
         std::vector<pmt::pmt_t> pilots; //!< Null for a symbol that has none.
     };
+
+    //! With no prefix known, the time cannot be followed from tag to tag.
+    bool is_gap(tag_range tags)
+    {
+        const bool marks_gap = d_clock.marks_gap(tags, 0);
+        d_clock.read(tags, 0);
+        d_clock.forget_time();
+        return marks_gap;
+    }
 
     void tag_symbol(std::uint64_t offset, bool starts_frame)
     {
@@ -108,7 +125,9 @@ private:
 
     const int d_fft_len, d_max_symbols;
     const pmt::pmt_t d_length_key, d_pilot_key;
-    std::vector<tag_t> d_gaps;
+    buffer_limits d_buffer_limits;
+    radio_clock d_clock;
+    std::vector<tag_t> d_tags;
     pattern d_frame;
     int d_symbol = 0;
 

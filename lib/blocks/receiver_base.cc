@@ -1,64 +1,73 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/receiver_base.h"
 
-#include "blocks/estimate_pdu.h"
 #include "blocks/tag_keys.h"
 
 namespace gr::sparsechan {
+namespace {
+
+//! The frame's estimate, with `crc_ok`, the stream's tags and the header's fields.
+pmt::pmt_t make_pdu(const burst_job& job)
+{
+    static const pmt::pmt_t crc_ok = pmt::intern("crc_ok");
+    const received_frame& frame = job.frame;
+    // The header's fields go in as tags: adding to the finished dictionary would search it.
+    std::vector<tag_t> tags = job.tags;
+    for (pmt::pmt_t rest = job.decoder->describe(pmt::make_dict()); pmt::is_pair(rest);
+         rest = pmt::cdr(rest)) {
+        tags.emplace_back().key = pmt::caar(rest);
+        tags.back().value = pmt::cdar(rest);
+    }
+    return make_estimate_pdu(frame.estimate, frame.offset, job.samp_rate, tags,
+                             { { crc_ok, pmt::from_bool(frame.crc_ok) },
+                               { tag_keys().sample_offset, pmt::from_uint64(frame.offset) } });
+}
+
+} // namespace
 
 receiver_base::receiver_base(const waveform::sptr& kind,
                              const options& opt,
-                             std::optional<double> samp_rate)
-    : burst_block(kind, opt, samp_rate, reading::payloads),
+                             std::optional<double> samp_rate,
+                             const tuning& wanted)
+    : burst_block(kind, opt, samp_rate, wanted, reading::payloads),
       d_header_symbols(kind->header_symbols()),
-      d_estimate_port(*this, "estimate", estimate_pdu_bytes(format().fft_len())),
-      d_symbols_port(*this, "symbols", 32 * estimate_pdu_bytes(format().fft_len()))
+      d_estimate_port(add_message_port("estimate", estimate_pdu_bytes(format().fft_len()))),
+      d_symbols_port(add_message_port("symbols", 32 * estimate_pdu_bytes(format().fft_len()))),
+      d_bytes_port(add_message_port("bytes", typical_bytes_pdu))
 {
 }
 
-void receiver_base::complete(job& done)
+void receiver_base::process(burst_job& job, int worker)
 {
-    d_job = &done;
-    d_pdu = nullptr;
-    if (!done.frame.crc_ok)
+    job.frame.bytes.clear();
+    job.decoder->read_payload(job.frame, (*job.estimators)[worker]);
+    job.pdu = job.wants_pdu ? make_pdu(job) : nullptr;
+}
+
+void receiver_base::publish(burst_job& job)
+{
+    if (!job.frame.crc_ok)
         ++d_bad_crcs;
-    deliver(done.frame, *done.decoder);
+    if (!job.pdu)
+        return;
     if (d_symbols_port.connected())
-        if (const pmt::pmt_t cells = payload_cells(); pmt::length(cells) > 0)
-            d_symbols_port.defer(pmt::cons(estimate_dict(), cells));
-    if (d_estimate_port.connected())
-        d_estimate_port.defer(estimate_pdu());
+        if (const pmt::pmt_t cells = payload_cells(job.frame); pmt::length(cells) > 0)
+            d_symbols_port.defer(pmt::cons(pmt::car(job.pdu), cells));
+    if (d_bytes_port.connected() && !job.frame.bytes.empty())
+        d_bytes_port.defer(bytes_pdu(job));
+    d_estimate_port.defer(std::exchange(job.pdu, nullptr));
 }
 
-void receiver_base::flush_messages()
+pmt::pmt_t receiver_base::bytes_pdu(const burst_job& job)
 {
-    d_symbols_port.flush();
-    d_estimate_port.flush();
+    return pmt::cons(pmt::car(job.pdu),
+                     pmt::init_u8vector(job.frame.bytes.size(), job.frame.bytes));
 }
 
-const pmt::pmt_t& receiver_base::estimate_pdu()
-{
-    static const pmt::pmt_t crc_ok = pmt::intern("crc_ok");
-    if (!d_pdu) {
-        const received_frame& frame = d_job->frame;
-        // The header's fields go in as tags: adding to the finished dictionary would search it.
-        std::vector<tag_t> tags = d_job->tags;
-        for (pmt::pmt_t rest = d_job->decoder->describe(pmt::make_dict()); pmt::is_pair(rest);
-             rest = pmt::cdr(rest)) {
-            tags.emplace_back().key = pmt::caar(rest);
-            tags.back().value = pmt::cdar(rest);
-        }
-        d_pdu = make_estimate_pdu(frame.estimate, frame.offset, d_job->samp_rate, tags,
-                                  { { crc_ok, pmt::from_bool(frame.crc_ok) },
-                                    { tag_keys().sample_offset, pmt::from_uint64(frame.offset) } });
-    }
-    return d_pdu;
-}
-
-pmt::pmt_t receiver_base::payload_cells() const
+pmt::pmt_t receiver_base::payload_cells(const received_frame& frame) const
 {
     std::vector<gr_complex> cells;
-    d_job->frame.gather(format(), d_header_symbols, cells, nullptr);
+    frame.gather(format(), d_header_symbols, cells, nullptr);
     return pmt::init_c32vector(cells.size(), cells);
 }
 

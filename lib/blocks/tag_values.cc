@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/tag_values.h"
-#include "blocks/tag_keys.h"
 
 #include <volk/volk.h>
 
@@ -28,22 +27,6 @@ std::optional<double> real(const pmt::pmt_t& value)
         return integer(value);
     const double number = pmt::to_double(value);
     return std::isfinite(number) ? std::optional(number) : std::nullopt;
-}
-
-std::optional<long double> seconds(const pmt::pmt_t& value)
-{
-    if (!value->is_tuple() || pmt::length(value) != 2)
-        return std::nullopt;
-    const auto whole = integer(pmt::tuple_ref(value, 0));
-    const auto fraction = real(pmt::tuple_ref(value, 1));
-    if (!whole || !fraction)
-        return std::nullopt;
-    return static_cast<long double>(*whole) + *fraction;
-}
-
-double sample_rate(const tag_t& tag)
-{
-    return tag.key == tag_keys().rx_rate ? std::max(real(tag.value).value_or(0), 0.0) : 0;
 }
 
 const gr_complex* cells(const pmt::pmt_t& value, std::size_t count)

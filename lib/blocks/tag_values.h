@@ -16,10 +16,6 @@ pmt::pmt_t key(const std::string& name);
 std::optional<std::int64_t> integer(const pmt::pmt_t& value);
 //! A finite real number, or an integer.
 std::optional<double> real(const pmt::pmt_t& value);
-//! The whole and fractional seconds of an `rx_time` tag, added up.
-std::optional<long double> seconds(const pmt::pmt_t& value);
-//! The rate in Hz if this is an `rx_rate` tag with a usable value, or else 0.
-double sample_rate(const tag_t& tag);
 //! The elements of a c32vector of \p count finite values, or else null.
 const gr_complex* cells(const pmt::pmt_t& value, std::size_t count);
 

@@ -194,4 +194,10 @@ options to_options(py::handle opt)
     return given;
 }
 
+tuning to_tuning(given freq_offset, given bandwidth, given real_valued)
+{
+    return { to_real(freq_offset, "freq_offset"), unless_none(to_real, bandwidth, "bandwidth"),
+             to_bool(real_valued, "real_valued") };
+}
+
 } // namespace gr::sparsechan::python

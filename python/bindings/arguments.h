@@ -3,6 +3,7 @@
 
 #include <gnuradio/sparsechan/frame_format.h>
 #include <gnuradio/sparsechan/options.h>
+#include <gnuradio/sparsechan/tuning.h>
 
 #include <pybind11/pybind11.h>
 
@@ -40,6 +41,8 @@ std::vector<gr_complex> to_constellation(pybind11::handle value, const char* nam
 //! The parameters `fmt` and `opt`. None is the default.
 frame_format to_format(pybind11::handle fmt);
 options to_options(pybind11::handle opt);
+//! The receivers' parameters of these names.
+tuning to_tuning(given freq_offset, given bandwidth, given real_valued);
 
 //! For example `unless_none(to_real, tau, "tau")`.
 template <class Value>

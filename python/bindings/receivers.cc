@@ -4,6 +4,7 @@
 
 #include <gnuradio/sparsechan/frame_sync.h>
 #include <gnuradio/sparsechan/ofdm_rx.h>
+#include <pybind11/numpy.h>
 
 namespace py = pybind11;
 
@@ -49,6 +50,12 @@ void set_samp_rate(Block& block, given samp_rate)
     block.set_samp_rate(unless_none(to_real, samp_rate, "samp_rate"));
 }
 
+template <class Block>
+void set_bandwidth(Block& block, given bandwidth)
+{
+    block.set_bandwidth(unless_none(to_real, bandwidth, "bandwidth"));
+}
+
 void bind_waveforms(py::module_& module)
 {
     py::class_<waveform, waveform::sptr>(module, "waveform",
@@ -73,6 +80,33 @@ fmt has the transmitter's carriers and sync words. The payload's constellation i
 that of bps_payload, or else BPSK.)");
 }
 
+void bind_burst_tuner(py::module_& module)
+{
+    using samples = py::array_t<gr_complex, py::array::c_style | py::array::forcecast>;
+    py::class_<burst_tuner>(module, "burst_tuner",
+                            R"(The receivers' shift and resampler, for arrays.
+
+samp_rate is the input's; the other arguments are as for frame_sync.)")
+        .def(py::init([](given fmt, given samp_rate, given freq_offset, given bandwidth,
+                         given real_valued) {
+                 return std::make_unique<burst_tuner>(
+                     to_format(fmt), to_real(samp_rate, "samp_rate"),
+                     to_tuning(freq_offset, bandwidth, real_valued));
+             }),
+             py::arg("fmt"), py::arg("samp_rate"), py::arg("freq_offset") = 0.0,
+             py::arg("bandwidth") = py::none(), py::arg("real_valued") = false)
+        .def(
+            "tune",
+            [](burst_tuner& self, const samples& burst) {
+                if (burst.ndim() != 1)
+                    throw py::value_error("samples: must have one axis");
+                const std::vector<gr_complex> tuned = self.tune(burst.data(), burst.size());
+                return samples(static_cast<py::ssize_t>(tuned.size()), tuned.data());
+            },
+            py::arg("samples"),
+            "The samples at the format's rate, with no delay. Zeros are taken to lie around them.");
+}
+
 void bind_frame_sync(py::module_& module)
 {
     py::class_<frame_sync, receiver, gr::block, gr::basic_block, frame_sync::sptr>(
@@ -84,23 +118,30 @@ equalizer. There is no threshold: false alarms are equally rare at any level.
 fmt             a frame_format with sync words, or a waveform whose header gives the length
 frame_len       for a frame_format: symbols in a frame, sync words included
 max_cfo         the largest offset, in carrier spacings; None: all that the guard band allows
-samp_rate       in Hz, for cfo_hz and rx_time; None: from rx_rate tags
-length_tag_key  of the tag that gives a frame's length)")
+samp_rate       the input's, in Hz; None: from rx_rate tags
+length_tag_key  of the tag that gives a frame's length
+freq_offset     where the signal's centre is in the input, in Hz
+bandwidth       the format's own sample rate, to which the input is resampled; None: samp_rate
+real_valued     the input has no imaginary part, and freq_offset is its carrier)")
         .def(py::init([](given fmt, given frame_len, given max_cfo, given samp_rate,
-                         given length_tag_key) {
+                         given length_tag_key, given freq_offset, given bandwidth,
+                         given real_valued) {
+                 const tuning wanted = to_tuning(freq_offset, bandwidth, real_valued);
                  const auto reach = unless_none(to_real, max_cfo, "max_cfo");
                  const auto rate = unless_none(to_real, samp_rate, "samp_rate");
                  const std::string key = to_key(length_tag_key, "length_tag_key");
                  const int length = unless_none(to_int, frame_len, "frame_len").value_or(0);
                  if (!py::isinstance<waveform>(fmt))
-                     return frame_sync::make(to_format(fmt), length, reach, rate, key);
+                     return frame_sync::make(to_format(fmt), length, reach, rate, key, wanted);
                  if (length != 0)
                      throw py::value_error(
                          "frame_len: leave it out, as this waveform's header gives it");
-                 return frame_sync::make(fmt.cast<waveform::sptr>(), reach, rate, key);
+                 return frame_sync::make(fmt.cast<waveform::sptr>(), reach, rate, key, wanted);
              }),
              py::arg("fmt"), py::arg("frame_len") = py::none(), py::arg("max_cfo") = py::none(),
-             py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len")
+             py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len",
+             py::arg("freq_offset") = 0.0, py::arg("bandwidth") = py::none(),
+             py::arg("real_valued") = false)
         .def(
             "set_max_cfo",
             [](frame_sync& block, given max_cfo) {
@@ -109,7 +150,8 @@ length_tag_key  of the tag that gives a frame's length)")
                 block.set_options(opt);
             },
             py::arg("max_cfo"))
-        .def("set_samp_rate", &set_samp_rate<frame_sync>, py::arg("samp_rate"));
+        .def("set_samp_rate", &set_samp_rate<frame_sync>, py::arg("samp_rate"))
+        .def("set_bandwidth", &set_bandwidth<frame_sync>, py::arg("bandwidth"));
 }
 
 void bind_ofdm_rx(py::module_& module)
@@ -123,16 +165,21 @@ not needed here, and debug_log logs a line about each frame.
 
 constellation  the payload's points, indexed by their bits, when not those of bps_payload
 opt            the estimator's options
-samp_rate      in Hz, for cfo_hz and rx_time; None: from rx_rate tags
+samp_rate      the input's, in Hz; None: from rx_rate tags
+freq_offset    where the signal's centre is in the input, in Hz
+bandwidth      the transmitter's sample rate, to which the input is resampled; None: samp_rate
+real_valued    the input has no imaginary part, and freq_offset is its carrier
 
 Message ports, for every frame with a good header:
   estimate  its channel, with crc_ok, length and packet_num
-  symbols   its payload's equalized cells)")
+  symbols   its payload's equalized cells
+  bytes     its payload, even if the CRC is wrong)")
         .def(py::init([](given fft_len, given cp_len, given, given packet_length_tag_key,
                          given packet_num_tag_key, given occupied_carriers, given pilot_carriers,
                          given pilot_symbols, given bps_header, given bps_payload, given sync_word1,
                          given sync_word2, given debug_log, given scramble_bits,
-                         given constellation, given opt, given samp_rate) {
+                         given constellation, given opt, given samp_rate, given freq_offset,
+                         given bandwidth, given real_valued) {
                  frame_format::arguments layout;
                  layout.fft_len = to_int(fft_len, "fft_len");
                  layout.cp_len = to_ints(cp_len, "cp_len");
@@ -146,7 +193,8 @@ Message ports, for every frame with a good header:
                      to_options(opt), unless_none(to_real, samp_rate, "samp_rate"),
                      to_key(packet_length_tag_key, "packet_length_tag_key"),
                      to_key(packet_num_tag_key, "packet_num_tag_key"),
-                     to_bool(debug_log, "debug_log"));
+                     to_bool(debug_log, "debug_log"),
+                     to_tuning(freq_offset, bandwidth, real_valued));
              }),
              py::arg("fft_len") = 64, py::arg("cp_len") = 16,
              py::arg("frame_length_tag_key") = "frame_length",
@@ -157,8 +205,11 @@ Message ports, for every frame with a good header:
              py::arg("bps_payload") = py::none(), py::arg("sync_word1") = py::none(),
              py::arg("sync_word2") = py::none(), py::arg("debug_log") = false,
              py::arg("scramble_bits") = false, py::arg("constellation") = py::none(),
-             py::arg("opt") = py::none(), py::arg("samp_rate") = py::none())
-        .def("set_samp_rate", &set_samp_rate<ofdm_rx>, py::arg("samp_rate"));
+             py::arg("opt") = py::none(), py::arg("samp_rate") = py::none(),
+             py::arg("freq_offset") = 0.0, py::arg("bandwidth") = py::none(),
+             py::arg("real_valued") = false)
+        .def("set_samp_rate", &set_samp_rate<ofdm_rx>, py::arg("samp_rate"))
+        .def("set_bandwidth", &set_bandwidth<ofdm_rx>, py::arg("bandwidth"));
 }
 
 } // namespace
@@ -176,8 +227,15 @@ void bind_receivers(py::module_& module)
              "Frames with a good header that gave no packet, truncated ones included.")
         .def(
             "set_options", [](receiver& block, given opt) { block.set_options(to_options(opt)); },
-            py::arg("opt"), "For the frames that follow; threads stays as it was.");
+            py::arg("opt"), "For the frames that follow; threads stays as it was.")
+        .def(
+            "set_freq_offset",
+            [](receiver& block, given freq_offset) {
+                block.set_freq_offset(to_real(freq_offset, "freq_offset"));
+            },
+            py::arg("freq_offset"), "Where the signal's centre is in the input, in Hz.");
     bind_waveforms(module);
+    bind_burst_tuner(module);
     bind_frame_sync(module);
     bind_ofdm_rx(module);
 }

@@ -24,8 +24,8 @@ struct tagged_stream {
         length.offset = start;
         length.key = pmt::intern("frame_len");
         length.value = pmt::from_long(claimed);
-        symbol_window window{ &symbols[64 * first], start + first, start + end, &length,
-                              &length + (first == 0) };
+        const tag_range tags{ &length, &length + (first == 0) };
+        input_window window{ &symbols[64 * first], 64, start + first, start + end, tags };
         return collector.collect(window, format, frame);
     }
 };

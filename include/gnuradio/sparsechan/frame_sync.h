@@ -22,23 +22,27 @@ public:
 
     /*!
      * \param frame_len In symbols, sync words included.
-     * \param max_cfo The largest offset, in carrier spacings. Unset: all that the guard band
-     * allows. \param samp_rate In Hz, for `cfo_hz` and `rx_time`. Unset: from `rx_rate` tags.
+     * \param max_cfo The largest offset, in carrier spacings. Unset: the guard band.
+     * \param samp_rate The input's, in Hz. Unset: from `rx_rate` tags.
+     * \param wanted Where the signal lies in the input.
      */
     static sptr make(const frame_format& format,
                      int frame_len,
                      std::optional<double> max_cfo = std::nullopt,
                      std::optional<double> samp_rate = std::nullopt,
-                     const std::string& length_tag_key = "frame_len");
+                     const std::string& length_tag_key = "frame_len",
+                     const tuning& wanted = {});
 
     //! For frames whose header gives their length. What else it tells goes into `pilots` and
     //! `constellation` tags.
     static sptr make(const waveform::sptr& kind,
                      std::optional<double> max_cfo = std::nullopt,
                      std::optional<double> samp_rate = std::nullopt,
-                     const std::string& length_tag_key = "frame_len");
+                     const std::string& length_tag_key = "frame_len",
+                     const tuning& wanted = {});
 
     virtual void set_samp_rate(std::optional<double> samp_rate) = 0;
+    virtual void set_bandwidth(std::optional<double> bandwidth) = 0;
 };
 
 } // namespace gr::sparsechan

@@ -18,5 +18,8 @@ constexpr int max_constellation_points = 4096;
 //! Of pilots, sync words and points: the squares of their sums must fit a float.
 constexpr float min_cell_power = 1e-12f, max_cell_power = 1e12f;
 constexpr int max_threads = 256;
+//! A receiver's input rate over the span of its carriers: a sound modem's 2 kHz from 122
+//! Msamples/s.
+constexpr int max_decimation = 65536;
 
 } // namespace gr::sparsechan::limits

@@ -22,18 +22,21 @@ public:
     using sptr = std::shared_ptr<ofdm_rx>;
 
     /*!
-     * \param samp_rate In Hz, for `cfo_hz` and `rx_time`. Unset: from `rx_rate` tags.
+     * \param samp_rate The input's, in Hz. Unset: from `rx_rate` tags.
      * \param packet_num_tag_key Empty for no such tag.
      * \param debug_log Log a line about each frame.
+     * \param wanted Where the signal lies in the input.
      */
     static sptr make(const packet_settings& settings = {},
                      const options& opt = {},
                      std::optional<double> samp_rate = std::nullopt,
                      const std::string& packet_length_tag_key = "packet_length",
                      const std::string& packet_num_tag_key = "packet_num",
-                     bool debug_log = false);
+                     bool debug_log = false,
+                     const tuning& wanted = {});
 
     virtual void set_samp_rate(std::optional<double> samp_rate) = 0;
+    virtual void set_bandwidth(std::optional<double> bandwidth) = 0;
 };
 
 } // namespace gr::sparsechan

@@ -3,6 +3,7 @@
 
 #include <gnuradio/block.h>
 #include <gnuradio/sparsechan/options.h>
+#include <gnuradio/sparsechan/tuning.h>
 
 #include <cstdint>
 
@@ -23,6 +24,8 @@ public:
     //! For the frames that follow; `threads` stays as it was. Throws std::invalid_argument, and
     //! changes nothing, when the options are wrong.
     virtual void set_options(const options& opt) = 0;
+    //! As in `tuning`. A frame that is under way when it changes is cut short.
+    virtual void set_freq_offset(double freq_offset) = 0;
 };
 
 } // namespace gr::sparsechan

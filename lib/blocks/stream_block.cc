@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "blocks/stream_block.h"
+
+#include <gnuradio/buffer_reader.h>
+
+namespace gr::sparsechan {
+namespace {
+
+//! Four times GNU Radio's default, for fewer wake-ups and fewer overflows.
+constexpr std::size_t input_buffer_bytes = 256 << 10;
+
+struct input_state {
+    int n_items;
+    bool is_done;
+};
+
+input_state state_of(const buffer_reader_sptr& reader)
+{
+    const gr::thread::scoped_lock lock(*reader->mutex());
+    return { reader->items_available(), reader->done() };
+}
+
+int room_in(const buffer_sptr& output)
+{
+    const gr::thread::scoped_lock lock(*output->mutex());
+    return output->space_available();
+}
+
+} // namespace
+
+stream_block::stream_block()
+{
+    set_tag_propagation_policy(TPP_DONT);
+    ask_for_roomy_input();
+}
+
+//! The input buffer is made for two output items at the rate that is declared when it is allocated.
+void stream_block::ask_for_roomy_input()
+{
+    set_relative_rate(1, std::max<std::size_t>(input_buffer_bytes / 2 / input_item_size(), 1));
+}
+
+message_port& stream_block::add_message_port(const char* name, std::size_t message_bytes)
+{
+    return d_ports.emplace_back(*this, name, message_bytes, d_logger);
+}
+
+bool stream_block::has_readers() const
+{
+    return std::any_of(d_ports.begin(), d_ports.end(), std::mem_fn(&message_port::connected));
+}
+
+void stream_block::stop_waiting_for_readers()
+{
+    for (message_port& port : d_ports)
+        port.stop_waiting();
+}
+
+bool stream_block::check_topology(int, int n_outputs)
+{
+    d_buffer_limits.restore(*this, n_outputs);
+    return true;
+}
+
+bool stream_block::start()
+{
+    // With no output connected, the scheduler would wait for that much input.
+    set_relative_rate(1, 1);
+    d_window = { nullptr, input_item_size() / sizeof(gr_complex), nitems_read(0), 0, {} };
+    d_outputs.assign(detail()->noutputs(), {});
+    d_has_run = false;
+    for (message_port& port : d_ports)
+        port.start();
+    begin_stream();
+    return true;
+}
+
+bool stream_block::stop()
+{
+    for (message_port& port : d_ports)
+        port.flush();
+    ask_for_roomy_input();
+    return true;
+}
+
+bool stream_block::needs_last_call() const
+{
+    return holds_input() ||
+           std::any_of(d_ports.begin(), d_ports.end(), std::mem_fn(&message_port::is_unread));
+}
+
+void stream_block::forecast(int, gr_vector_int& required)
+{
+    const int held = n_held();
+    const bool must_run =
+        !d_has_run || is_busy() ||
+        (held > 0 && (!needs_last_call() || state_of(detail()->input(0)).is_done));
+    required[0] = must_run ? held : held + 1;
+}
+
+int stream_block::general_work(int noutput_items,
+                               gr_vector_int& ninput_items,
+                               gr_vector_const_void_star& input_items,
+                               gr_vector_void_star& output_items)
+{
+    const auto n_outputs = static_cast<int>(d_outputs.size());
+    for (int port = 0; port < n_outputs; ++port) {
+        // noutput_items is the least room of any output, but a frame has more items in later ones.
+        d_outputs[port].open(output_items[port],
+                             port == 0 ? noutput_items : room_in(detail()->output(port)),
+                             output_signature()->sizeof_stream_item(port), nitems_written(port));
+    }
+    run(input_items[0], ninput_items[0]);
+    for (int port = 0; port < n_outputs; ++port)
+        produce(port, static_cast<int>(d_outputs[port].offset() - nitems_written(port)));
+    return WORK_CALLED_PRODUCE;
+}
+
+int stream_block::run(const void* items, int count)
+{
+    d_has_run = true;
+    const input_state before = state_of(detail()->input(0));
+    d_window.items = static_cast<const gr_complex*>(items) + n_held() * d_window.item_width;
+    d_window.end = nitems_read(0) + count;
+    d_window.is_last = before.is_done && before.n_items == count;
+    get_tags_in_range(d_tags, 0, d_window.offset, d_window.end);
+    d_window.tags = { d_tags.data(), d_tags.data() + d_tags.size() };
+    for (message_port& port : d_ports)
+        port.find_new_readers();
+
+    advance(d_window);
+
+    for (message_port& port : d_ports) {
+        port.flush();
+        if (d_window.is_last && d_window.empty() && !is_busy())
+            port.wait_until_read();
+    }
+    const int taken = n_held();
+    const bool keeps_last = taken > 0 && taken == before.n_items &&
+                            (is_busy() || (!d_window.is_last && needs_last_call()));
+    consume_each(taken - keeps_last);
+    return taken - keeps_last;
+}
+
+} // namespace gr::sparsechan

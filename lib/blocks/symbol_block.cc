@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "blocks/symbol_block.h"
+#include "blocks/estimate_pdu.h"
+#include "em/require.h"
+
+#include <algorithm>
+
+namespace gr::sparsechan {
+
+symbol_block::symbol_block(const frame_format& format,
+                           const options& opt,
+                           const stream_format& stream,
+                           bit_order llr_order)
+    : frame_runner(opt), d_fft_len(format.fft_len()),
+      d_collector(format, stream, /*may_borrow=*/opt.threads == 1),
+      d_port(add_message_port("estimate", estimate_pdu_bytes(d_fft_len))), d_log(d_logger),
+      d_demappers(opt.threads, frame_llrs(llr_order))
+{
+    replace_method(format, opt);
+}
+
+void symbol_block::set_format(const frame_format& format)
+{
+    require(format.fft_len() == d_fft_len, "fft_len", "cannot change from ", d_fft_len, " to ",
+            format.fft_len(), ": it is the size of the block's items");
+    const std::lock_guard lock(d_setter_mutex);
+    replace_method(format, d_latest_method->opt);
+}
+
+void symbol_block::set_options(const options& opt)
+{
+    const std::lock_guard lock(d_setter_mutex);
+    replace_method(d_latest_method->format, opt);
+}
+
+//! The caller's thread plans the FFTs, so that the stream is not held up.
+void symbol_block::replace_method(const frame_format& format, const options& opt)
+{
+    auto method = std::make_shared<frame_method>(frame_method{ format, opt, {} });
+    for (int worker = 0; worker < threads(); ++worker)
+        method->estimators.emplace_back(format, opt);
+    std::atomic_store(&d_latest_method, method);
+}
+
+std::optional<std::size_t> symbol_block::cut(input_window& window, symbol_job& job)
+{
+    if (!d_collector.collect(window, d_method->format, job.frame)) {
+        if (stray_symbols() > 0 && !std::exchange(d_told_of_strays, true))
+            d_log.warn("symbols outside any frame are skipped: a frame starts at a length tag, "
+                       "unless frame_len is set");
+        return std::nullopt;
+    }
+    if (job.method != d_method)
+        job.method = d_method;
+    job.wants_pdu = d_port.connected();
+    job.n_rows = std::max(job.frame.view.n_symbols - d_method->format.n_sync_words(), 0);
+    choose_outputs(job);
+    return static_cast<std::size_t>(job.frame.view.n_symbols) * d_fft_len;
+}
+
+void symbol_block::process(symbol_job& job, int worker)
+{
+    const collected_frame& frame = job.frame;
+    const std::size_t n_cells = static_cast<std::size_t>(job.n_rows) * d_fft_len;
+    const equalized_view equalized{ job.cells,
+                                    job.wants_llrs ? room_for(n_cells, job.precisions) : nullptr };
+    if (frame.status == frame_status::ok) {
+        job.method->estimators[worker].compute(frame.view, job.estimate, equalized);
+    } else {
+        job.estimate.reject(frame.status, d_fft_len, frame.view.n_symbols);
+        std::fill_n(equalized.cells, equalized.cells ? n_cells : 0, gr_complex(0));
+        std::fill_n(equalized.precisions, equalized.precisions ? n_cells : 0, 0.0f);
+    }
+
+    job.llrs.clear();
+    job.has_all_llrs = !job.wants_llrs || d_demappers[worker].compute(
+                                              job.method->format, frame.view, equalized, job.llrs);
+    if (job.wants_pdu)
+        job.pdu = make_estimate_pdu(job.estimate, frame.offset, frame.samp_rate, frame.user_tags);
+}
+
+void symbol_block::publish(symbol_job& job)
+{
+    ++d_frames;
+    if (!job.estimate.valid()) {
+        ++d_invalid_frames;
+        d_log.warn("the frame at symbol ", job.frame.offset, " is not valid: ",
+                   job.frame.fault ? job.frame.fault : to_string(job.estimate.status));
+    } else if (!job.has_all_llrs) {
+        d_log.warn("the frame at symbol ", job.frame.offset,
+                   " has cells with no LLRs: they need a constellation of 2, 4, 8... points");
+    }
+    if (job.pdu)
+        d_port.defer(std::exchange(job.pdu, nullptr));
+}
+
+} // namespace gr::sparsechan
