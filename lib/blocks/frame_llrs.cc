@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/frame_llrs.h"
+#include "grid/data_cells.h"
 
 #include <algorithm>
 #include <utility>
@@ -14,7 +15,6 @@ bool frame_llrs::compute(const frame_format& format,
     const std::size_t most_cells = static_cast<std::size_t>(frame.n_symbols) * format.fft_len();
     d_cells.resize(std::max(d_cells.size(), most_cells));
     d_precisions.resize(d_cells.size());
-    d_is_pilot.resize(format.fft_len());
     llrs.clear();
 
     bool is_whole = true;
@@ -42,26 +42,12 @@ void frame_llrs::gather(const frame_format& format,
                         const gr_complex* tagged_pilots,
                         equalized_view equalized)
 {
-    const int row = symbol - format.n_sync_words();
-    const auto& occupied = format.occupied_carriers_at(row + frame.symbols_skipped);
-    const auto& pilots = format.pilot_carriers_at(row + frame.symbols_skipped);
-    const bool is_short = symbol + 1 == frame.n_symbols && frame.last_symbol_cells;
-    const std::size_t n_used = is_short ? *frame.last_symbol_cells : occupied.size();
-    const std::size_t row_start = static_cast<std::size_t>(row) * format.fft_len();
-
-    for (int carrier : pilots)
-        d_is_pilot[format.bin(carrier)] = true;
-    std::size_t count = d_n_gathered;
-    for (std::size_t index = 0; index < n_used; ++index) {
-        const int bin = format.bin(occupied[index]);
-        if (d_is_pilot[bin] || (tagged_pilots && tagged_pilots[bin] != gr_complex(0)))
-            continue;
-        d_cells[count] = equalized.cells[row_start + bin];
-        d_precisions[count++] = equalized.precisions[row_start + bin];
-    }
-    d_n_gathered = count;
-    for (int carrier : pilots)
-        d_is_pilot[format.bin(carrier)] = false;
+    data_carriers carriers(format, frame, symbol);
+    carriers.remove_pilots(tagged_pilots, d_carrier_room);
+    const auto row = static_cast<std::size_t>(symbol - format.n_sync_words()) * format.fft_len();
+    carriers.gather(equalized.precisions + row, d_precisions.data() + d_n_gathered);
+    d_n_gathered =
+        carriers.gather(equalized.cells + row, d_cells.data() + d_n_gathered) - d_cells.data();
 }
 
 //! Appends the bits of the cells gathered since the last call.

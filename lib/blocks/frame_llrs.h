@@ -30,7 +30,7 @@ private:
     bit_order d_order;
     std::vector<gr_complex> d_points;
     std::optional<soft_demapper> d_demapper; //!< For d_points.
-    std::vector<char> d_is_pilot;            //!< By bin; all false between symbols.
+    std::vector<int> d_carrier_room;
     std::vector<gr_complex> d_cells;
     std::vector<float> d_precisions;
     std::size_t d_n_gathered = 0;

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
+#include "grid/data_cells.h"
+
 #include <gnuradio/sparsechan/waveform.h>
 
 #include <algorithm>
@@ -21,18 +23,11 @@ void received_frame::gather(const frame_format& format,
     const auto gather_from = [&](const auto& rows, auto& out) {
         const int n_rows = static_cast<int>(rows.size() / format.fft_len());
         out.resize(rows.size());
-        auto next = out.begin();
-        for (int row = first_row; row < n_rows; ++row) {
-            const auto* dc =
-                &rows[static_cast<std::size_t>(row) * format.fft_len() + format.bin(0)];
-            const std::vector<int>& carriers = format.occupied_carriers_at(row);
-            const auto end = row + 1 == n_rows && view.last_symbol_cells
-                                 ? carriers.begin() + *view.last_symbol_cells
-                                 : carriers.end();
-            next = std::transform(carriers.begin(), end, next,
-                                  [dc](int carrier) { return dc[carrier]; });
-        }
-        out.erase(next, out.end());
+        auto* next = out.data();
+        for (int row = first_row; row < n_rows; ++row)
+            next = data_carriers(format, view, format.n_sync_words() + row)
+                       .gather(&rows[static_cast<std::size_t>(row) * format.fft_len()], next);
+        out.resize(next - out.data());
     };
     gather_from(cells, data_cells);
     if (data_precisions)

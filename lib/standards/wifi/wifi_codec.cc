@@ -67,11 +67,7 @@ codec::mapping::mapping(const rate& rate)
     }
 }
 
-codec::codec() : d_mappings(rates.begin(), rates.end())
-{
-    for (int cell = 0; cell < n_data_carriers; ++cell)
-        d_data_bins[cell] = format().bin(format().occupied_carriers_at(0)[cell]);
-}
+codec::codec() : d_mappings(rates.begin(), rates.end()) {}
 
 void codec::decode(int rate_index, int n_bits, const gr_complex* cells, const float* precisions)
 {
@@ -87,10 +83,8 @@ void codec::decode(int rate_index, int n_bits, const gr_complex* cells, const fl
     std::array<std::int8_t, punctured + 1> steps{};
     std::int8_t* soft_bit = d_soft_bits.data();
     for (int symbol = 0; symbol < d_n_symbols; ++symbol, cells += fft_len, precisions += fft_len) {
-        for (int cell = 0; cell < n_data_carriers; ++cell) {
-            data[cell] = cells[d_data_bins[cell]];
-            data_precisions[cell] = precisions[d_data_bins[cell]];
-        }
+        d_carriers.gather(cells, data.data());
+        d_carriers.gather(precisions, data_precisions.data());
         mapping.demapper.llr_planes(data.data(), data_precisions.data(), data.size(), llrs.data());
         volk_32f_s32f_convert_8i(steps.data(), llrs.data(), viterbi_decoder::steps_per_llr,
                                  rate.coded_bits_per_symbol());
@@ -152,6 +146,7 @@ void codec::reencode(gr_complex* cells) const
     const mapping& mapping = d_mappings[d_rate_index];
     const int bits_per_cell = rates[d_rate_index].bits_per_cell;
     std::array<std::uint8_t, punctured + 1> planes{};
+    std::array<gr_complex, n_data_carriers> data;
     unsigned history = 0;
     std::size_t bit = 0;
     for (int symbol = 0; symbol < d_n_symbols; ++symbol, cells += fft_len) {
@@ -165,8 +160,9 @@ void codec::reencode(gr_complex* cells) const
             unsigned label = 0;
             for (int plane = 0; plane < bits_per_cell; ++plane)
                 label = label << 1 | planes[plane * n_data_carriers + cell];
-            cells[d_data_bins[cell]] = mapping.points[label];
+            data[cell] = mapping.points[label];
         }
+        d_carriers.scatter(data.data(), cells);
     }
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "grid/data_cells.h"
 #include "grid/soft_bits.h"
 #include "standards/wifi/viterbi.h"
 #include "standards/wifi/wifi_format.h"
@@ -61,7 +62,7 @@ private:
     void decode(int rate_index, int n_bits, const gr_complex* cells, const float* precisions);
 
     std::vector<mapping> d_mappings;
-    std::array<int, n_data_carriers> d_data_bins{};
+    const data_carriers d_carriers{ format(), 0 };
     viterbi_decoder d_viterbi;
     std::vector<std::int8_t> d_soft_bits;
 
