@@ -170,8 +170,12 @@ templates:
         cp_len=${cp_len},
         packet_length_tag_key=${packet_len_key},
         **companion.carriers(
-            (${occupied_carriers or ()}), (${pilot_carriers or ()}), (${pilot_symbols or ()})),
-        **companion.sync_words((${sync_word1 or ()}), (${sync_word2 or ()})),
+            (${occupied_carriers or None}), (${pilot_carriers or None}), (${pilot_symbols or None})),
+        % if sync_word1:
+        **companion.sync_words((${sync_word1}), (${sync_word2 or None})),
+        % else:
+        sync_word2=(${sync_word2 or None}),
+        % endif
         bps_header=${header_mod.bps},
         bps_payload=${payload_mod.bps},
         % if payload_mod.bps == 'None':
@@ -201,7 +205,7 @@ documentation: |-
     symbols: a PDU of each frame's equalized payload cells.
     bytes: a PDU of each decoded payload, also when its checksum is wrong. Its dictionary is the estimate's, with crc_ok.
 
-  Carriers, pilots and sync words: None is the transmitter's default. So is (), except that beside your own carriers it means no pilots, and beside your own Sync Word 1 no second word.
+  Carriers, pilots and sync words: a cleared field is the transmitter's default, as in the stock block, and so is None. So is (), except that beside your own carriers it means no pilots, and beside your own or a cleared Sync Word 1 no second word.
   Constellation: with Other, a constellation object or its points, indexed by their bits.
   Sample Rate: the input's, in Hz. None takes it from rx_rate tags. Behind a resampler, set it: the tags are then wrong.
   Frequency Offset: where the signal's centre is in the input, in Hz.

@@ -12,6 +12,7 @@ STOCK_LAYOUT = {
        for name in ("occupied_carriers", "pilot_carriers", "pilot_symbols")},
     "sync_word1": "None", "sync_word2": "None",
 }
+CLEARED = dict.fromkeys(STOCK_LAYOUT, "")
 NO_PILOTS = {"pilot_carriers": "((),)", "pilot_symbols": "((),)"}
 ONE_WORD = {"sync_word1": "[0, 0] * 3 + [x for k in range(26) for x in (0, (-1) ** (k ** 3 % 11))]"
                           " + [0] * 6", "sync_word2": "()"}
@@ -44,6 +45,13 @@ def run_link(platform, folder, kind, parameters, sink, sent=(), **others):  # no
      {"occupied_carriers": "range(-20, 21)"}),
     (NO_PILOTS, NO_PILOTS),
     (ONE_WORD, ONE_WORD),
+    (CLEARED, CLEARED),
+    ({**CLEARED, "occupied_carriers": "([*range(-20, -7), *range(8, 21)],)"},) * 2,
+    ({"pilot_carriers": "((-28, -27, 27, 28),)"},
+     {**CLEARED, "pilot_carriers": "((-28, -27, 27, 28),)"}),
+    ({**CLEARED, "sync_word1": ONE_WORD["sync_word1"]},) * 2,
+    ({**CLEARED, "sync_word2": "()"},) * 2,
+    ({}, {"samp_rate": "rate", "bandwidth": "rate", "freq_offset": "rate / 1e3"}),
     ({"payload_mod": '"BPSK"'},
      {"payload_mod": '"other"', "constellation": "-1, 1", "samp_rate": "rate", "opt": "opt"}),
 ])
@@ -68,6 +76,8 @@ def test_frame_sync_finds_the_length(platform, tmp_path, parameters, lengths):  
 @pytest.mark.parametrize("kind, parameters, reason", [
     ("frame_sync", {"frame_len": "1"}, "includes the sync words"),
     ("frame_sync", {"max_cfo": "-1"}, "without a sign"),
+    ("frame_sync", {"bandwidth": "0"}, "Bandwidth is in Hz"),
+    ("wifi_rx", {"freq_offset": "2.412e9"}, "within half the Sample Rate"),
     ("ofdm_rx", {"sync_word1": "[1, 2]"}, "FFT Length cells"),
     ("ofdm_rx", {"payload_mod": '"other"'}, "Other needs a Constellation"),
     ("ofdm_rx", {"payload_mod": '"other"', "constellation": "1, 2, 3"}, "2, 4, 8"),
