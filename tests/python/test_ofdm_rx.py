@@ -227,6 +227,19 @@ def test_the_packets_do_not_depend_on_which_ports_are_connected(rng):
     assert unheard == heard and 10 < len(heard) < 60
 
 
+def test_the_bytes_port_has_payloads_with_a_wrong_crc_too(rng):
+    """The second payload has its points swapped, and the third is cut short."""
+    payload = rng.bytes(40)
+    bursts = [own_burst(payload), own_burst(payload, (1, -1)), own_burst(payload)[:-300]]
+    receiver, store = sparsechan.ofdm_rx(), blocks.message_debug()
+    bench = Bench(on_air(bursts, rng), receiver)
+    bench.graph.msg_connect(receiver, "bytes", store, "store")
+    bench.run()
+    got = [sparsechan.to_dict(store.get_message(i), "bytes") for i in range(store.num_messages())]
+    assert [(each["crc_ok"], bytes(each["bytes"])) for each in got] == [
+        (True, payload), (False, bytes(255 - byte for byte in payload))]
+
+
 def test_the_symbols_port_has_the_payload_cells(rng):
     points = sim.qam(16)
     receiver, store = sparsechan.ofdm_rx(constellation=points), blocks.message_debug()
