@@ -66,6 +66,30 @@ void shift_and_scale(
         out[at] = (samples[at] - mean) * scale;
 }
 
+power_sums powers(const gr_complex* values, int count, float scale)
+{
+    const hn::ScalableTag<float> d;
+    const int lanes = static_cast<int>(hn::Lanes(d));
+    auto sums = hn::Zero(d), peaks = hn::Zero(d);
+    int at = 0;
+    for (; at + lanes <= count; at += lanes) {
+        hn::Vec<decltype(d)> real, imag;
+        hn::LoadInterleaved2(d, parts(values + at), real, imag);
+        real = hn::Mul(real, hn::Set(d, scale));
+        imag = hn::Mul(imag, hn::Set(d, scale));
+        const auto power = hn::MulAdd(real, real, hn::Mul(imag, imag));
+        sums = hn::Add(sums, power);
+        peaks = hn::Max(peaks, power);
+    }
+    power_sums found = { hn::GetLane(hn::SumOfLanes(d, sums)),
+                         hn::GetLane(hn::MaxOfLanes(d, peaks)) };
+    for (; at < count; ++at) {
+        const float power = std::norm(scale * values[at]);
+        found = { found.energy + power, std::max(found.peak, power) };
+    }
+    return found;
+}
+
 void energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
 {
     const hn::CappedTag<float, 2 * chunk_step> d;
@@ -102,6 +126,7 @@ namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(sum_and_peak);
 HWY_EXPORT(shift_and_scale);
+HWY_EXPORT(powers);
 HWY_EXPORT(energies);
 HWY_EXPORT(correlations);
 
@@ -137,6 +162,11 @@ void fill_turns(double frequency, int count, gr_complex* out)
     for (int done = 1; done < count; done *= 2, leap *= leap)
         for (int at = 0; at < std::min(done, count - done); ++at)
             out[done + at] = out[at] * gr_complex(leap);
+}
+
+power_sums sum_powers(const gr_complex* values, int count, float scale)
+{
+    return HWY_DYNAMIC_DISPATCH(powers)(values, count, scale);
 }
 
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)

@@ -28,6 +28,13 @@ std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_comp
 //! out[n] = exp(2j pi \p frequency n).
 void fill_turns(double frequency, int count, gr_complex* out);
 
+struct power_sums {
+    float energy, peak;
+};
+
+//! The sum and the largest of |scale * values|^2.
+power_sums sum_powers(const gr_complex* values, int count, float scale);
+
 //! The sum of |values|^2 in each chunk.
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out);
 

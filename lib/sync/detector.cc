@@ -2,7 +2,6 @@
 #include "sync/detector.h"
 
 #include "em/require.h"
-#include "kernels/sample_sums.h"
 #include "sync/tone_removal.h"
 
 #include <algorithm>
@@ -16,6 +15,9 @@ namespace {
 constexpr float evidence_per_offset = 18;
 //! After the sync words, so many symbols settle a chirp's offset.
 constexpr int resolving_symbols = 7;
+//! While a frame of this share goes on at no less than this of its level, the gate asks for the
+//! share that a rival would need at the very least.
+constexpr float clear_share = 0.7f, steady_level = 0.5f, rival_share = 0.5f;
 
 //! How far the format's carriers can move before one of them leaves the band.
 double guard_band(const frame_format& format, const preamble& sync)
@@ -44,58 +46,80 @@ detector::detector(const frame_format& format,
                    const preamble& sync,
                    int min_symbols,
                    std::optional<double> max_cfo)
-    : d_search(sync, max_cfo.value_or(guard_band(format, sync))),
-      d_gate(sync, d_search.block_len(), d_search.n_starts()), d_profile(format, sync),
+    : d_leveller(sync), d_search(sync, max_cfo.value_or(guard_band(format, sync))),
+      d_gate(sync, d_search.block_len(), d_search.n_starts()), d_fit(format, sync),
+      d_rivalry(format, sync),
       d_threshold(evidence_per_offset + std::log(static_cast<float>(d_search.n_offsets()))),
-      d_cp_len(sync.cp_len), d_fft_len(sync.fft_len),
-      d_rival_reach(sync.length() - sync.fft_len / 4)
+      d_cp_len(sync.cp_len), d_fft_len(sync.fft_len), d_min_length(format.symbol_start(min_symbols))
 {
-    std::vector<gr_complex> flawless(d_profile.lead());
+    std::vector<gr_complex> flawless(d_fit.lead());
     flawless.insert(flawless.end(), sync.samples.begin(), sync.samples.end());
-    require(d_profile.measure(flawless.data(), 0) > d_threshold, "sync_words", "their ",
+    require(d_fit.measure(flawless.data(), 0, 0).evidence > d_threshold, "sync_words", "their ",
             sync.n_cells, " cells are too few to be told from noise: add a sync word");
     if (chirp_resolver::suits(format)) {
         const int n_words = static_cast<int>(sync.window_starts.size());
         d_resolver.emplace(format, std::min(min_symbols, n_words + resolving_symbols),
                            max_cfo.value_or(guard_band(format, sync)));
-        // The resolver's reach, and then that of the delay profile.
+        // The resolver's reach, and then that of the window's placement.
         d_look_back = 2 * d_fft_len;
     }
 }
 
 void detector::restart(std::int64_t position)
 {
+    d_state = {};
     // A frame that lacks part of its first prefix is still whole.
-    d_position = position - d_cp_len;
-    d_best.reset();
-    d_dc = {};
-}
-
-void detector::resume(const detector& other)
-{
-    d_position = other.d_position;
-    d_best = other.d_best;
-    d_dc = other.d_dc;
+    d_state.position = position - d_cp_len;
+    d_gate.reset();
 }
 
 std::int64_t detector::oldest_needed() const
 {
-    return std::min(d_position - d_cp_len - d_fft_len, d_best ? d_best->start : d_position) -
-           d_look_back;
+    const std::int64_t next = position() - d_cp_len - d_fft_len;
+    return std::min(next, d_state.best ? d_state.best->start : next) - d_look_back;
 }
 
 std::optional<detection> detector::scan(const sample_buffer& stream)
 {
     const std::optional<detection> found = examine_block(stream);
-    d_position += d_search.n_starts();
+    d_state.position += d_search.n_starts();
 
-    if (found && d_best && found->arrival - d_best->arrival >= d_rival_reach)
-        return std::exchange(d_best, found);
-    if (found && (!d_best || found->evidence > d_best->evidence))
-        d_best = found;
-    if (d_best && d_position - d_best->arrival >= d_rival_reach)
-        return std::exchange(d_best, std::nullopt);
+    std::optional<detection> winner = found ? compete(*found) : std::nullopt;
+    if (!winner && d_state.best && position() - d_state.best->arrival >= d_rivalry.reach())
+        winner = std::exchange(d_state.best, std::nullopt);
+    return winner && !is_part_of_frame_on_air(*winner) ? winner : std::nullopt;
+}
+
+std::optional<detection> detector::compete(const detection& found)
+{
+    std::optional<detection>& best = d_state.best;
+    if (best && found.arrival - best->arrival >= d_rivalry.least_spacing()) {
+        const bool is_forerunner = d_rivalry.is_part_of(*best, found, found.start + d_min_length);
+        const std::optional<detection> earlier = std::exchange(best, found);
+        return is_forerunner ? std::nullopt : earlier;
+    }
+    if (!best || found.evidence > best->evidence)
+        best = found;
     return std::nullopt;
+}
+
+bool detector::is_part_of_frame_on_air(const detection& found) const
+{
+    return d_state.on_air &&
+           d_rivalry.is_part_of(found, d_state.on_air->frame, d_state.on_air->end);
+}
+
+float detector::least_share(double variance) const
+{
+    const auto covers = [&](const detection& frame, std::int64_t end) {
+        return frame.share > clear_share && variance > steady_level * frame.block_variance &&
+               position() + d_search.n_starts() + d_cp_len <= end;
+    };
+    const auto& [_, dc, best, on_air] = d_state;
+    return (best && covers(*best, best->start + d_min_length)) ||
+                   (on_air && covers(on_air->frame, on_air->end))
+               ? rival_share
+               : 0;
 }
 
 std::int64_t detector::doubt_end(const detection& found) const
@@ -106,51 +130,58 @@ std::int64_t detector::doubt_end(const detection& found) const
 void detector::resolve(detection& found, const sample_buffer& stream)
 {
     found.is_in_doubt = false;
-    const std::int64_t first = found.start - d_resolver->reach() - d_profile.lead();
+    const std::int64_t first = found.start - d_resolver->reach() - d_fit.lead();
     const auto count = static_cast<int>(std::min(doubt_end(found), stream.end()) - first);
     d_doubtful_samples.assign(doubt_end(found) - first, 0);
-    if (!kernels::centre(stream.at(first), count, d_doubtful_samples.data()))
+    if (!d_leveller.level(stream.at(first), count, d_doubtful_samples.data()))
         return;
     remove_tone(d_doubtful_samples.data(), count);
 
-    const auto [start, cfo] = d_resolver->resolve(&d_doubtful_samples[d_profile.lead()], found.cfo);
+    const auto [start, cfo] = d_resolver->resolve(&d_doubtful_samples[d_fit.lead()], found.cfo);
     // The prefixes miss the strongest path by a little, which costs evidence.
-    if (d_profile.measure(&d_doubtful_samples[d_resolver->reach() + start], cfo) < d_threshold / 2)
+    const gr_complex* words = &d_doubtful_samples[d_resolver->reach() + start];
+    if (d_fit.measure(words, 0, cfo).evidence < d_threshold / 2)
         return;
+    const double power = found.power;
     found.arrival = found.start + start;
-    found.start = found.arrival + d_profile.best_start();
     found.cfo = cfo;
+    d_fit.describe(found);
+    found.power = power;
 }
 
 std::optional<detection> detector::examine_block(const sample_buffer& stream)
 {
     const int block_len = d_search.block_len();
-    const auto centred = kernels::centre(stream.at(d_position), block_len, d_search.block());
-    if (!centred)
+    gr_complex* block = d_search.block();
+    const auto levels = d_leveller.level(stream.at(position()), block_len, block);
+    if (!levels) {
+        d_gate.reset();
         return std::nullopt;
-    const double size = centred->size;
-    float energy = 0;
-    kernels::chunk_energies(d_search.block(), block_len, 1, &energy);
-    d_dc.add(centred->mean, size * size * energy / block_len, d_search.n_starts());
-    if (!d_gate.passes(d_search.block()))
+    }
+    d_state.dc.add(levels->mean, levels->variance, d_search.n_starts());
+    const float share = least_share(levels->variance);
+    if (!d_gate.passes(block, levels->size, share))
         return std::nullopt;
-    const bool has_tone = remove_tone(d_search.block(), block_len);
-    if (has_tone && !d_gate.passes(d_search.block()))
+    const bool has_tone = remove_tone(block, block_len);
+    if (has_tone && !d_gate.still_passes(block, share))
         return std::nullopt;
 
     std::optional<detection> best;
     for (const auto& [start, cfo] : d_search.find()) {
-        const std::int64_t arrival = d_position + start;
-        const float evidence =
-            d_profile.measure(stream.at(arrival - d_profile.lead()), cfo) / d_threshold;
-        if (evidence > (best ? best->evidence : 1))
-            best = { arrival + d_profile.best_start(),
-                     arrival,
-                     cfo,
-                     d_dc.offset(cfo, d_fft_len),
-                     evidence,
-                     has_tone,
-                     d_resolver.has_value() };
+        detection found;
+        found.arrival = position() + start;
+        found.dc = d_state.dc.offset(cfo, d_fft_len);
+        const auto score = d_fit.measure(stream.at(found.arrival - d_fit.lead()), found.dc, cfo);
+        found.evidence = score.evidence / d_threshold;
+        if (!(found.evidence > (best ? best->evidence : 1)))
+            continue;
+        found.cfo = score.cfo;
+        found.share = score.share;
+        found.block_variance = levels->variance;
+        found.has_tone = has_tone;
+        found.is_in_doubt = d_resolver.has_value();
+        d_fit.describe(found);
+        best = found;
     }
     return best;
 }

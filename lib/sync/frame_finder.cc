@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 
-//! Within a frame, symbols that resemble the sync words, such as 802.11n's training fields, stay
-//! below this evidence, and below half of the frame's own.
-constexpr float lookalike_evidence = 2;
-
 //! A tone is fitted to about this many symbols at a time, so that it may drift.
 constexpr int symbols_per_tone = 16;
 
@@ -50,7 +46,6 @@ void frame_finder::restart(std::int64_t position)
         ++n_truncated;
     d_begin = d_end = position;
     d_finished = d_is_open = false;
-    d_current_end = std::numeric_limits<std::int64_t>::min();
     d_detected.reset();
     d_tools->search.restart(position);
     d_stream.restart(d_tools->search.oldest_needed());
@@ -128,7 +123,7 @@ std::int64_t frame_finder::next_search_due() const
 void frame_finder::scan()
 {
     std::optional<detection> found = d_tools->search.scan(d_stream);
-    if (!found || is_part_of_current(*found))
+    if (!found)
         return;
     keep_within_stream(*found);
     d_detected = found;
@@ -140,27 +135,6 @@ void frame_finder::keep_within_stream(detection& found) const
 {
     if (found.arrival >= d_begin)
         found.start = std::max(found.start, d_begin);
-}
-
-bool frame_finder::is_part_of_current(const detection& found) const
-{
-    if (found.arrival + d_format.fft_len() / 2 >= d_current_end)
-        return false;
-    if (found.evidence < std::min(lookalike_evidence, d_current_place.evidence / 2))
-        return true;
-
-    // A symbol full of pilots may be the very same as a sync word.
-    const int n_words = d_format.n_sync_words();
-    const std::int64_t delay = found.arrival - d_current_place.arrival;
-    const auto cycle = static_cast<int>(d_format.cp_len().size());
-    const auto first = static_cast<int>(std::lround(
-        static_cast<double>(delay * cycle) / static_cast<double>(d_format.symbol_start(cycle))));
-    if (std::abs(delay - d_format.symbol_start(first)) > d_format.cp_len_at(0))
-        return false;
-    for (int row = std::max(0, first - n_words); row < first; ++row)
-        if (d_format.pilot_carriers_at(row).size() > d_format.occupied_carriers_at(row).size())
-            return true;
-    return false;
 }
 
 std::optional<int> frame_finder::read_header(const detection& place)
@@ -195,8 +169,8 @@ void frame_finder::open(const detection& place, int n_symbols)
     std::swap(d_current, d_incoming);
     d_is_open = true;
     d_current_symbols = n_symbols;
-    d_current_end = d_current.end = place.start + d_format.symbol_start(n_symbols);
-    d_current_place = place;
+    d_current.end = place.start + d_format.symbol_start(n_symbols);
+    d_tools->search.accept(place, d_current.end);
 }
 
 void frame_finder::close(std::int64_t limit, found_frame& found)

@@ -70,8 +70,6 @@ private:
     std::int64_t next_search_due() const;
     void scan();
     void keep_within_stream(detection& found) const;
-    //! Whether this is not a new frame, but symbols of the current one that look like sync words.
-    bool is_part_of_current(const detection& found) const;
     //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.
     std::optional<int> read_header(const detection& place);
     //! Makes d_incoming the current frame.
@@ -101,8 +99,6 @@ private:
     found_frame d_current;
     bool d_is_open = false;
     int d_current_symbols = 0;
-    std::int64_t d_current_end = 0;
-    detection d_current_place{};
 };
 
 } // namespace gr::sparsechan

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include <gnuradio/gr_complex.h>
+
+#include <cstdint>
+
+namespace gr::sparsechan {
+
+//! Sync words that were found in a stream.
+struct detection {
+    //! Where to take the frame's first prefix to start, for the least interference between symbols.
+    std::int64_t start = 0;
+    //! Where the strongest path's first prefix starts.
+    std::int64_t arrival = 0;
+    //! The delay of the last path that could be seen, counted from `start`.
+    int last_path = 0;
+    double cfo = 0;
+
+    //! As a multiple of the least that counts as a frame.
+    float evidence = 0;
+    //! The power of all that arrived in the sync words' cells, and the share that they explain.
+    double power = 0;
+    float share = 0;
+    //! Of the samples of the block in which it was found.
+    double block_variance = 0;
+
+    //! The receiver's DC offset, to be taken out of the frame.
+    gr_complex dc;
+    //! A tone drowns the frame, and is to be taken out of it too.
+    bool has_tone = false;
+    //! The sync words leave `start` and `cfo` in doubt, until detector::resolve().
+    bool is_in_doubt = false;
+};
+
+} // namespace gr::sparsechan

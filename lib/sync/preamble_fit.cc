@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/preamble_fit.h"
+
+#include "kernels/sample_sums.h"
+#include "sync/tone_removal.h"
+
+#include <gnuradio/math.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace gr::sparsechan {
+namespace {
+
+//! Up to this many carriers, sync words need delay_subspaces.
+constexpr std::size_t narrow_band = 32;
+//! Their offset is refined from this evidence on, first in steps of so many carrier spacings.
+constexpr float evidence_to_refine = 6;
+constexpr double first_offset_step = 0.1;
+//! A group of carriers with more than this times the median power holds interference.
+constexpr float interference_ratio = 6;
+//! Rounding leaves at least this share unexplained.
+constexpr float least_unexplained = 1e-4f;
+//! The window is placed for echoes up to this many prefixes from the strongest path.
+constexpr int echo_reach = 3;
+
+float median_of(std::vector<float>& values)
+{
+    const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
+    std::nth_element(values.begin(), middle, values.end());
+    return *middle;
+}
+
+//! Chernoff's bound on -ln P(\p part of \p total dimensions of noise hold this \p share of it).
+float surprise(float share, float part, float total)
+{
+    const float expected = part / total;
+    share = std::min(share, 1 - least_unexplained);
+    if (share <= expected)
+        return 0;
+    return part * std::log(expected / share) +
+           (total - part) * std::log((1 - expected) / (1 - share));
+}
+
+//! Keeps the better of \p best and a fit of \p part of \p total dimensions.
+void keep_better(preamble_fit::score& best, float share, float part, float total)
+{
+    const float evidence = surprise(share, part, total);
+    if (evidence <= best.evidence)
+        return;
+    best.evidence = evidence;
+    // The fit also takes in its part of the noise.
+    best.share = 1 - std::max(1 - share, least_unexplained) * total / (total - part);
+}
+
+} // namespace
+
+preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
+    : d_fft_len(sync.fft_len), d_cp_len(sync.cp_len), d_lead(sync.cp_len / 2),
+      d_carrier_step(sync.carrier_step),
+      d_group_len((3 / sync.carrier_step + 1) * sync.carrier_step),
+      d_window_starts(sync.window_starts), d_leveller(sync), d_placement(d_cp_len),
+      d_forward(d_fft_len), d_inverse(d_fft_len), d_samples(sync.length()), d_turns(d_fft_len)
+{
+    d_profile.resolution =
+        static_cast<double>(d_fft_len) / d_carrier_step / static_cast<double>(sync.carriers.size());
+    d_reach = std::min(d_cp_len + static_cast<int>(std::ceil(2 * d_profile.resolution)),
+                       (d_fft_len / d_carrier_step - 1) / 2);
+
+    // A wide gap between sync carriers may hold another signal.
+    std::vector<int> band = { sync.carriers.front() };
+    for (int carrier : sync.carriers) {
+        if (carrier - band.back() > d_group_len)
+            band.push_back(carrier);
+        while (band.back() < carrier)
+            band.push_back(band.back() + 1);
+    }
+
+    std::vector<double> energies(band.size());
+    for (std::size_t word = 0; word < d_window_starts.size(); ++word) {
+        for (std::size_t at = 0; at < band.size(); ++at) {
+            d_words.push_back(format.sync_words()[word][format.bin(band[at])]);
+            energies[at] += std::norm(d_words.back());
+        }
+    }
+    const double mean_energy = std::accumulate(energies.begin(), energies.end(), 0.0) /
+                               static_cast<double>(sync.carriers.size());
+    for (std::size_t at = 0; at < band.size(); ++at) {
+        d_band.push_back((band[at] + d_fft_len) % d_fft_len);
+        d_unit_noise_weights.push_back(
+            energies[at] > 0 ? static_cast<float>(1 / std::sqrt(energies[at])) : 0);
+        // Hann's window keeps a strong path's side lobes from passing for paths.
+        const double taper =
+            std::sin(GR_M_PI * (band[at] - band.front() + 1) / (band.back() - band.front() + 2));
+        d_tapered_weights.push_back(static_cast<float>(taper * taper * std::sqrt(mean_energy) /
+                                                       std::max(energies[at], 0.1 * mean_energy)));
+    }
+
+    for (std::size_t at = 1; d_carrier_step == 1 && at + 1 < band.size(); ++at) {
+        if (energies[at] == 0 && energies[at - 1] > 0 && energies[at + 1] > 0) {
+            d_holes.push_back(at);
+            d_tapered_weights[at] = 1;
+        }
+    }
+
+    if (band.size() <= narrow_band) {
+        std::for_each(energies.begin(), energies.end(),
+                      [](double& each) { each = std::sqrt(each); });
+        d_subspaces.emplace(band, energies, static_cast<double>(d_lead) / d_fft_len,
+                            static_cast<double>(d_cp_len) / d_fft_len);
+        d_response.resize(static_cast<Eigen::Index>(band.size()));
+    }
+    d_matched.resize(band.size());
+    d_energies.resize(band.size());
+    d_group_powers.resize((band.size() + d_group_len - 1) / d_group_len);
+    d_group_weights.resize(d_group_powers.size());
+    std::fill_n(d_inverse.get_inbuf(), d_fft_len, gr_complex{});
+}
+
+preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex dc, double cfo)
+{
+    const auto count = static_cast<int>(d_samples.size());
+    const auto levels = d_leveller.level(samples, count, d_samples.data());
+    if (!levels)
+        return {};
+    d_size = levels->size;
+    // The words' own mean is part of them. One that outweighs them is not their own.
+    const std::complex<double> own_mean = levels->mean - dc;
+    if (std::norm(own_mean) < levels->variance)
+        for (gr_complex& sample : d_samples)
+            sample += gr_complex(own_mean / d_size);
+    remove_tone(d_samples.data(), count);
+
+    demodulate(cfo);
+    score best = fit_runs_of_delays();
+    best.cfo = cfo;
+    if (!d_subspaces)
+        return best;
+    score exact = fit_subspaces();
+    exact.cfo = cfo;
+    if (exact.evidence > evidence_to_refine)
+        exact = refine_offset(exact);
+    return exact.evidence > best.evidence ? exact : best;
+}
+
+//! Sums over the words, for each carrier, received * conj(sent) and |received|^2.
+void preamble_fit::demodulate(double cfo)
+{
+    kernels::fill_turns(-cfo / d_fft_len, d_fft_len, d_turns.data());
+    std::fill(d_matched.begin(), d_matched.end(), gr_complex{});
+    std::fill(d_energies.begin(), d_energies.end(), 0.0f);
+    const gr_complex* sent = d_words.data();
+    for (int start : d_window_starts) {
+        volk_32fc_x2_multiply_32fc(d_forward.get_inbuf(), &d_samples[start], d_turns.data(),
+                                   d_fft_len);
+        d_forward.execute();
+        const gr_complex* cells = d_forward.get_outbuf();
+        const gr_complex phase(std::polar(1.0, -2 * GR_M_PI * cfo * start / d_fft_len));
+        for (std::size_t at = 0; at < d_band.size(); ++at) {
+            const gr_complex cell = cells[d_band[at]];
+            d_matched[at] += cell * phase * std::conj(*sent++);
+            d_energies[at] += std::norm(cell);
+        }
+    }
+    for (std::size_t group = 0; group < d_group_powers.size(); ++group) {
+        const float* first = &d_energies[group * d_group_len];
+        d_group_powers[group] = std::accumulate(first, first + group_size(group), 1e-20f) /
+                                static_cast<float>(group_size(group));
+    }
+}
+
+int preamble_fit::group_size(std::size_t group) const
+{
+    return std::min(d_group_len, static_cast<int>(d_band.size() - group * d_group_len));
+}
+
+void preamble_fit::transform(const std::vector<float>& carrier_weights, int earliest, int latest)
+{
+    gr_complex* response = d_inverse.get_inbuf();
+    std::size_t at = 0;
+    for (float group_weight : d_group_weights)
+        for (const std::size_t end = std::min(at + d_group_len, d_band.size()); at < end; ++at)
+            response[d_band[at]] = d_matched[at] * (carrier_weights[at] * group_weight);
+    d_inverse.execute();
+
+    // A comb of carriers shows each delay d_carrier_step times, and the profile holds it once.
+    const float scale = static_cast<float>(d_carrier_step) / static_cast<float>(d_fft_len);
+    const gr_complex* taps = d_inverse.get_outbuf();
+    d_profile.first_delay = earliest;
+    d_profile.powers.resize(latest - earliest + 1);
+    int delay = (d_lead + earliest + d_fft_len) % d_fft_len;
+    for (float& power : d_profile.powers) {
+        power = scale * std::norm(taps[delay]);
+        delay = delay + 1 == d_fft_len ? 0 : delay + 1;
+    }
+}
+
+//! Tries runs of delays about the strongest path, from one path's width up to the prefix.
+preamble_fit::score preamble_fit::fit_runs_of_delays()
+{
+    for (std::size_t group = 0; group < d_group_powers.size(); ++group)
+        d_group_weights[group] = 1 / std::sqrt(d_group_powers[group]);
+    transform(d_unit_noise_weights, -d_reach, d_reach);
+
+    const double resolution = d_profile.resolution;
+    const auto n_cells = static_cast<float>(d_words.size());
+    const int widest = std::min(d_reach + 1, static_cast<int>(n_cells * resolution / 2));
+    score best;
+    for (int width = std::min(static_cast<int>(std::ceil(resolution)), widest); width > 0;
+         width = width == widest ? 0 : std::min(2 * width, widest)) {
+        const float* run = &d_profile.powers[d_reach + 1 - width];
+        float energy = std::accumulate(run, run + width, 0.0f), most = energy;
+        for (int slid = 1; slid < width; ++slid) {
+            energy += run[slid + width - 1] - run[slid - 1];
+            most = std::max(most, energy);
+        }
+        keep_better(best, most / static_cast<float>(d_band.size()),
+                    static_cast<float>(std::max(1.0, width / resolution)), n_cells);
+    }
+    return best;
+}
+
+preamble_fit::score preamble_fit::fit_subspaces()
+{
+    const float energy = limit_groups();
+    for (std::size_t at = 0; at < d_band.size(); ++at)
+        d_response[static_cast<Eigen::Index>(at)] =
+            d_matched[at] * (d_unit_noise_weights[at] * d_group_weights[at / d_group_len]);
+    score best;
+    float n_delays = 0;
+    for (const float explained : d_subspaces->explained(d_response))
+        keep_better(best, explained / energy, ++n_delays, static_cast<float>(d_words.size()));
+    return best;
+}
+
+//! What an error in the offset leaves unexplained is a parabola.
+preamble_fit::score preamble_fit::refine_offset(const score& rough)
+{
+    const auto fit_at = [&](double cfo) {
+        demodulate(cfo);
+        score found = fit_subspaces();
+        found.cfo = cfo;
+        return found;
+    };
+    score best = rough;
+    for (const double step : { first_offset_step, first_offset_step / 4 }) {
+        const float below = fit_at(best.cfo - step).share, above = fit_at(best.cfo + step).share;
+        const float curvature = 2 * best.share - below - above;
+        const float steps = curvature > 0 ? (above - below) / (2 * curvature) : above - below;
+        const score moved = fit_at(best.cfo + step * std::clamp(steps, -2.0f, 2.0f));
+        if (moved.evidence > best.evidence)
+            best = moved;
+    }
+    return best;
+}
+
+float preamble_fit::limit_groups()
+{
+    d_scratch = d_group_powers;
+    const float limit = interference_ratio * median_of(d_scratch);
+    float energy = 0;
+    for (std::size_t group = 0; group < d_group_powers.size(); ++group) {
+        const float weight = d_group_weights[group] = std::min(1.0f, limit / d_group_powers[group]);
+        energy += weight * weight * d_group_powers[group] * static_cast<float>(group_size(group));
+    }
+    return energy;
+}
+
+//! An empty carrier, such as DC, would spread the strongest path over all delays and hide others.
+void preamble_fit::fill_holes()
+{
+    const gr_complex half_turn =
+        std::polar(0.5f, static_cast<float>(2 * GR_M_PI * d_lead / d_fft_len));
+    for (std::size_t at : d_holes)
+        d_matched[at] = d_matched[at - 1] * d_tapered_weights[at - 1] * std::conj(half_turn) +
+                        d_matched[at + 1] * d_tapered_weights[at + 1] * half_turn;
+}
+
+void preamble_fit::describe(detection& found)
+{
+    found.power = d_size * d_size * limit_groups() / static_cast<double>(d_words.size());
+
+    // Delays repeat, and an echo is more often late than early.
+    const int period = d_fft_len / d_carrier_step;
+    const int early = std::max(d_reach, std::min(echo_reach * d_cp_len, period / 3));
+    const int late = std::max(d_reach, std::min(echo_reach * d_cp_len, period - 1 - early));
+    fill_holes();
+    transform(d_tapered_weights, -early, late);
+
+    const int stride = std::max(2, period / 128); // Neighbours are much alike.
+    d_scratch.clear();
+    for (int delay = 0; delay < period; delay += stride)
+        d_scratch.push_back(std::norm(d_inverse.get_outbuf()[delay]));
+    d_profile.noise = median_of(d_scratch) / static_cast<float>(period);
+
+    const window_place place = d_placement.place(d_profile);
+    found.start = found.arrival + place.start;
+    found.last_path = place.last_path;
+}
+
+} // namespace gr::sparsechan

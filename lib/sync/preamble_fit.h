@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "sync/delay_subspaces.h"
+#include "sync/detection.h"
+#include "sync/leveller.h"
+#include "sync/window_placement.h"
+
+#include <gnuradio/fft/fft.h>
+
+namespace gr::sparsechan {
+
+/*!
+ * \brief Reads supposed sync words as a channel: are they there, and where do its paths lie?
+ *
+ * Sync words that are there put their energy in a prefix's worth of delays. Anything else spreads
+ * it evenly, whatever its level and spectrum, once every few carriers have been given one power.
+ */
+class preamble_fit
+{
+public:
+    struct score {
+        //! Noise gets more than x with a probability below exp(-x).
+        float evidence = 0;
+        //! Of the energy in the sync words' cells.
+        float share = 0;
+        double cfo = 0;
+    };
+
+    preamble_fit(const frame_format& format, const preamble& sync);
+
+    //! measure() takes samples from this long before the strongest path's preamble.
+    int lead() const { return d_lead; }
+
+    //! Looks for sync words near offset \p cfo in a preamble's length of samples, less \p dc.
+    score measure(const gr_complex* samples, gr_complex dc, double cfo);
+
+    //! Sets `start`, `last_path` and `power` from `arrival` and the words just measured.
+    void describe(detection& found);
+
+private:
+    //! Sets d_matched and d_group_powers.
+    void demodulate(double cfo);
+    score fit_runs_of_delays();
+    score fit_subspaces();
+    score refine_offset(const score& rough);
+    //! Turns down interference and keeps the channel's shape. Returns the energy that is left.
+    float limit_groups();
+    int group_size(std::size_t group) const;
+    void fill_holes();
+    //! Sets the profile from d_matched, with a weight for each carrier and one for each group.
+    void transform(const std::vector<float>& carrier_weights, int earliest, int latest);
+
+    int d_fft_len;
+    int d_cp_len;
+    int d_lead;
+    int d_carrier_step;
+    int d_group_len;
+    //! Evidence comes from delays up to this far from the strongest path.
+    int d_reach = 0;
+    std::vector<int> d_window_starts;
+    leveller d_leveller;
+    //! Only for sync words on few carriers.
+    std::optional<delay_subspaces> d_subspaces;
+    window_placement d_placement;
+    fft::fft_complex_fwd d_forward;
+    fft::fft_complex_rev d_inverse;
+
+    //! FFT indices of the sync words' carriers and of the empty ones among them.
+    std::vector<int> d_band;
+    //! Places in the band of the lone empty carriers.
+    std::vector<std::size_t> d_holes;
+    //! These have a value for each carrier of the band; d_words has a row for each word.
+    std::vector<gr_complex> d_words;
+    std::vector<float> d_unit_noise_weights;
+    std::vector<float> d_tapered_weights;
+    std::vector<gr_complex> d_matched;
+    std::vector<float> d_energies;
+    Eigen::VectorXcf d_response;
+
+    std::vector<float> d_group_powers;
+    std::vector<float> d_group_weights;
+    //! The samples were divided by d_size.
+    std::vector<gr_complex> d_samples;
+    double d_size = 1;
+    std::vector<gr_complex> d_turns;
+    power_profile d_profile;
+    std::vector<float> d_scratch;
+};
+
+} // namespace gr::sparsechan

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/preamble_gate.h"
+
+#include "kernels/sample_sums.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace gr::sparsechan {
+namespace {
+
+//! A shorter repeat would miss frames that the search can find.
+constexpr int min_repeat_len = 48;
+//! Noise passes one window with probability exp(-threshold).
+constexpr float threshold = 5;
+//! Of two stretches of noise of this length, one has this times the other's power once in 100,000.
+constexpr int onset_len = 32;
+constexpr float onset_ratio = 3;
+
+//! samples[n + lag] = +-samples[n] for `length` values of n, from `first`.
+struct repeat {
+    int lag = 0;
+    int first = 0;
+    int length = 0;
+};
+
+repeat longest_repeat(const preamble& sync)
+{
+    const auto& samples = sync.samples;
+    float tolerance = 0;
+    for (gr_complex sample : samples)
+        tolerance += 1e-4f * std::norm(sample) / static_cast<float>(samples.size());
+
+    repeat longest;
+    for (int lag : { sync.fft_len / 2, sync.fft_len, sync.fft_len + sync.cp_len }) {
+        for (float sign : { 1.0f, -1.0f }) {
+            int first = 0;
+            for (int at = 0; at + lag < sync.length(); ++at) {
+                // Silence repeats too, but cannot be seen to.
+                const bool silent = at == first && std::norm(samples[at]) == 0;
+                if (silent || std::norm(samples[at + lag] - sign * samples[at]) > tolerance)
+                    first = at + 1;
+                else if (at + 1 - first > longest.length)
+                    longest = { lag, first, at + 1 - first };
+            }
+        }
+    }
+    return longest;
+}
+
+} // namespace
+
+preamble_gate::preamble_gate(const preamble& sync, int block_len, int n_starts)
+{
+    // A prefix alone repeats in every symbol, and fades under multipath.
+    const repeat found = longest_repeat(sync);
+    if (found.length < std::max(min_repeat_len, sync.fft_len / 2) || n_starts < onset_len)
+        return;
+    d_lag = found.lag;
+    d_chunk_len = kernels::chunk_step * std::max(1, found.length / (6 * kernels::chunk_step));
+    d_first = found.first / d_chunk_len;
+    d_repeat_chunks = found.length / d_chunk_len;
+    d_onset_chunks = (onset_len + d_chunk_len - 1) / d_chunk_len;
+    d_start_chunks = n_starts / d_chunk_len;
+    // Up to a whole word may be lost.
+    d_surely_on = std::min(sync.length() / d_chunk_len - d_onset_chunks,
+                           (sync.fft_len + 2 * sync.cp_len) / d_chunk_len);
+
+    d_energies.resize(block_len / d_chunk_len);
+    d_correlations.resize(std::min(d_repeat_chunks + (n_starts + d_chunk_len - 1) / d_chunk_len,
+                                   (block_len - d_lag) / d_chunk_len - d_first));
+}
+
+bool preamble_gate::passes(const gr_complex* block, double size, float least_share)
+{
+    if (d_lag == 0)
+        return true;
+    kernels::chunk_energies(block, d_chunk_len, static_cast<int>(d_energies.size()),
+                            d_energies.data());
+    const double before =
+        std::exchange(d_energy_before, size * size * energy_from(d_start_chunks - d_onset_chunks));
+    // Where a frame is known to be on the air, a rise in power is its data.
+    d_has_onset = least_share == 0 && shows_onset(before / (size * size));
+    return d_has_onset || shows_repeat(block, least_share);
+}
+
+bool preamble_gate::still_passes(const gr_complex* block, float least_share)
+{
+    if (d_lag == 0 || d_has_onset)
+        return true;
+    kernels::chunk_energies(block, d_chunk_len, static_cast<int>(d_energies.size()),
+                            d_energies.data());
+    return shows_repeat(block, least_share);
+}
+
+float preamble_gate::energy_from(int chunk) const
+{
+    const float* first = &d_energies[chunk];
+    return std::accumulate(first, first + d_onset_chunks, 0.0f);
+}
+
+bool preamble_gate::shows_onset(double energy_before) const
+{
+    for (int start = 0; start < d_start_chunks; start += d_onset_chunks) {
+        if (energy_from(start + d_surely_on) > onset_ratio * energy_before)
+            return true;
+        energy_before = energy_from(start);
+    }
+    return false;
+}
+
+bool preamble_gate::shows_repeat(const gr_complex* block, float least_share)
+{
+    const int n_chunks = static_cast<int>(d_correlations.size());
+    kernels::chunk_correlations(block + d_first * d_chunk_len, d_lag, d_chunk_len, n_chunks,
+                                d_correlations.data());
+    const float* early_energies = &d_energies[d_first];
+    const float* late_energies = early_energies + d_lag / d_chunk_len;
+
+    // The coherence of a repeat is the share of the power that repeats.
+    const float least = std::max(threshold / static_cast<float>(d_repeat_chunks * d_chunk_len),
+                                 least_share * least_share);
+    // Sums in double can slide from a loud window to a faint one.
+    std::complex<double> correlation;
+    double early_energy = 0, late_energy = 0;
+    for (int last = 0; last < n_chunks; ++last) {
+        correlation += d_correlations[last];
+        early_energy += early_energies[last];
+        late_energy += late_energies[last];
+        const int first = last + 1 - d_repeat_chunks;
+        if (first < 0)
+            continue;
+        if (std::norm(correlation) > least * early_energy * late_energy)
+            return true;
+        correlation -= d_correlations[first];
+        early_energy -= early_energies[first];
+        late_energy -= late_energies[first];
+    }
+    return false;
+}
+
+} // namespace gr::sparsechan

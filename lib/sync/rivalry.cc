@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/rivalry.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace gr::sparsechan {
+namespace {
+
+//! One of two words, as in a later training field, explains half of what arrives. Less than a
+//! whole preamble explains no more.
+constexpr float dominant_share = 2.0f / 3;
+//! A prefix, or the pilots among data, explain no more than this.
+constexpr float slight_share = 0.25f;
+//! Data may be this much stronger than the sync words, as GNU Radio's QPSK is.
+constexpr double data_boost = 4;
+//! The symbols of one frame are within this ratio of its sync words' power.
+constexpr double level_range = 10;
+//! Binary data spells sync words of fewer cells more than once in 10^9 symbols.
+constexpr int fewest_unique_cells = 30;
+//! A power that was measured on n cells is trusted to this many times 1 / sqrt(n).
+constexpr double power_deviations = 3;
+
+//! Whether a row's pilots are much of \p word, at any delay: neighbours' products ignore that.
+bool resembles(const frame_format& format, int row, const std::vector<gr_complex>& word)
+{
+    const std::vector<int>& carriers = format.pilot_carriers_at(row);
+    std::vector<gr_complex> matches(word.size());
+    for (std::size_t index = 0; index < carriers.size(); ++index) {
+        const int bin = format.bin(carriers[index]);
+        const gr_complex match = format.pilot_symbols_at(row)[index] * std::conj(word[bin]);
+        matches[bin] = match == gr_complex{} ? 0 : match / std::abs(match);
+    }
+    gr_complex sum, previous;
+    int n_cells = 0;
+    for (std::size_t bin = 0; bin < word.size(); ++bin) {
+        n_cells += word[bin] != gr_complex{};
+        if (matches[bin] != gr_complex{})
+            sum += matches[bin] * std::conj(std::exchange(previous, matches[bin]));
+    }
+    return std::abs(sum) > slight_share * static_cast<float>(n_cells);
+}
+
+} // namespace
+
+rivalry::rivalry(const frame_format& format, const preamble& sync)
+    : d_format(format), d_length(sync.length()), d_cp_len(sync.cp_len), d_n_cells(sync.n_cells)
+{
+}
+
+bool rivalry::is_part_of(const detection& found, const detection& frame, std::int64_t end) const
+{
+    // The share of the windows of `found` that the frame's paths can reach.
+    const std::int64_t first = found.arrival + d_cp_len / 2, span = d_length - d_cp_len;
+    const std::int64_t shared =
+        std::min(first + span, end + d_cp_len) - std::max(first, frame.start);
+    if (shared <= 0)
+        return false;
+    const double overlap = static_cast<double>(shared) / static_cast<double>(span);
+
+    const bool is_as_loud =
+        found.power < level_range * frame.power && frame.power < level_range * found.power;
+    const std::int64_t middle = found.arrival + d_length / 2;
+    if (is_as_loud && middle < end && found.arrival > frame.arrival &&
+        may_repeat_words(first - frame.arrival, std::min(first + span, end) - frame.arrival))
+        return true;
+
+    if (found.evidence > frame.evidence / 2 || found.share > dominant_share)
+        return false;
+    if (found.share * found.power > overlap * overlap * data_boost * frame.power)
+        return false;
+
+    // Were the frame still on the air, it would be in what `found` leaves unexplained.
+    const double absent = (1 - frame.share) * frame.power;
+    const double present = absent + overlap * frame.share * frame.power;
+    const double doubt = std::exp(power_deviations / std::sqrt(d_n_cells));
+    return found.share < slight_share ||
+           (1 - found.share) * found.power * doubt > std::sqrt(absent * present);
+}
+
+bool rivalry::may_repeat_words(std::int64_t begin, std::int64_t end) const
+{
+    if (d_n_cells < fewest_unique_cells)
+        return true;
+    const auto cycle = static_cast<int>(d_format.cp_len().size());
+    const auto row_at = [&](std::int64_t time) {
+        return static_cast<int>(time * cycle / d_format.symbol_start(cycle)) -
+               d_format.n_sync_words();
+    };
+    for (int row = std::max(0, row_at(begin)); row <= row_at(end - 1); ++row)
+        for (const std::vector<gr_complex>& word : d_format.sync_words())
+            if (resembles(d_format, row, word))
+                return true;
+    return false;
+}
+
+} // namespace gr::sparsechan
