@@ -102,6 +102,30 @@ void energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
     }
 }
 
+void lag_products(const gr_complex* values, int lag, int count, float scale, gr_complex* sums)
+{
+    const hn::ScalableTag<float> d;
+    const int lanes = static_cast<int>(hn::Lanes(d));
+    const auto load_scaled = [&](const gr_complex* from, auto& real, auto& imag) HWY_ATTR {
+        hn::LoadInterleaved2(d, parts(from), real, imag);
+        real = hn::Mul(real, hn::Set(d, scale));
+        imag = hn::Mul(imag, hn::Set(d, scale));
+    };
+    int at = 0;
+    for (; at + lanes <= count; at += lanes) {
+        hn::Vec<decltype(d)> early_real, early_imag, late_real, late_imag, real, imag;
+        load_scaled(values + at, early_real, early_imag);
+        load_scaled(values + at + lag, late_real, late_imag);
+        hn::LoadInterleaved2(d, parts(sums + at), real, imag);
+        hn::StoreInterleaved2(
+            hn::MulAdd(late_real, early_real, hn::MulAdd(late_imag, early_imag, real)),
+            hn::MulAdd(late_imag, early_real, hn::NegMulAdd(late_real, early_imag, imag)), d,
+            reinterpret_cast<float*>(sums + at));
+    }
+    for (; at < count; ++at)
+        sums[at] += (scale * values[at + lag]) * std::conj(scale * values[at]);
+}
+
 void correlations(const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out)
 {
     const chunk_floats d;
@@ -128,6 +152,7 @@ HWY_EXPORT(sum_and_peak);
 HWY_EXPORT(shift_and_scale);
 HWY_EXPORT(powers);
 HWY_EXPORT(energies);
+HWY_EXPORT(lag_products);
 HWY_EXPORT(correlations);
 
 std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out)
@@ -172,6 +197,11 @@ power_sums sum_powers(const gr_complex* values, int count, float scale)
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
 {
     HWY_DYNAMIC_DISPATCH(energies)(values, chunk_len, n_chunks, out);
+}
+
+void add_lag_products(const gr_complex* values, int lag, int count, float scale, gr_complex* sums)
+{
+    HWY_DYNAMIC_DISPATCH(lag_products)(values, lag, count, scale, sums);
 }
 
 void chunk_correlations(

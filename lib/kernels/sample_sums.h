@@ -38,6 +38,9 @@ power_sums sum_powers(const gr_complex* values, int count, float scale);
 //! The sum of |values|^2 in each chunk.
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out);
 
+//! sums[n] += scale^2 * values[n + lag] * conj(values[n]).
+void add_lag_products(const gr_complex* values, int lag, int count, float scale, gr_complex* sums);
+
 //! The sum of values[n + lag] * conj(values[n]) in each chunk.
 void chunk_correlations(
     const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out);

@@ -3,12 +3,16 @@
 
 #include <gnuradio/gr_complex.h>
 
+#include <cmath>
 #include <cstdint>
 
 namespace gr::sparsechan {
 
 //! Sync words that were found in a stream.
 struct detection {
+    //! How far `cfo` can be from the truth, in carrier spacings.
+    static constexpr double cfo_reach = 0.24;
+
     //! Where to take the frame's first prefix to start, for the least interference between symbols.
     std::int64_t start = 0;
     //! Where the strongest path's first prefix starts.
@@ -32,5 +36,11 @@ struct detection {
     //! The sync words leave `start` and `cfo` in doubt, until detector::resolve().
     bool is_in_doubt = false;
 };
+
+//! Brings the frame's samples near one, so that their squares fit a float at any level.
+inline float unit_scale(const detection& found)
+{
+    return static_cast<float>(1 / std::sqrt(found.block_variance));
+}
 
 } // namespace gr::sparsechan

@@ -23,9 +23,6 @@ namespace gr::sparsechan {
 class detector
 {
 public:
-    //! How far a detection's `cfo` can be from the truth, in carrier spacings.
-    static constexpr double cfo_reach = 0.24;
-
     //! Throws std::invalid_argument when the format's sync words cannot be told from noise.
     //! Without \p max_cfo it looks as far as the guard band allows.
     //! Every frame has at least \p min_symbols, sync words included. The format outlives it.

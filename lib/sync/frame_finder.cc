@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/frame_finder.h"
 
-#include "sync/tone_removal.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -12,9 +10,6 @@ namespace gr::sparsechan {
 namespace {
 
 constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
-
-//! A tone is fitted to about this many symbols at a time, so that it may drift.
-constexpr int symbols_per_tone = 16;
 
 } // namespace
 
@@ -29,7 +24,7 @@ frame_finder::tools::tools(const waveform& kind, const options& opt)
 frame_finder::frame_finder(waveform::sptr kind, const options& opt)
     : d_waveform(std::move(kind)), d_format(d_waveform->format()),
       d_header_symbols(d_format.n_sync_words() + d_waveform->header_symbols()),
-      d_tools(std::make_unique<tools>(*d_waveform, opt))
+      d_tools(std::make_unique<tools>(*d_waveform, opt)), d_cutter(d_format)
 {
     restart(0);
 }
@@ -42,10 +37,11 @@ void frame_finder::set_tools(std::unique_ptr<tools> fresh)
 
 void frame_finder::restart(std::int64_t position)
 {
-    if (d_is_open || d_detected)
+    if (d_open || d_detected)
         ++n_truncated;
     d_begin = d_end = position;
-    d_finished = d_is_open = false;
+    d_finished = false;
+    d_open.reset();
     d_detected.reset();
     d_tools->search.restart(position);
     d_stream.restart(d_tools->search.oldest_needed());
@@ -69,7 +65,7 @@ std::int64_t frame_finder::oldest_needed() const
 {
     return std::min({ d_tools->search.oldest_needed(),
                       d_detected ? d_tools->search.doubt_begin(*d_detected) : never,
-                      d_is_open ? d_current.start : never });
+                      d_open ? d_current.start : never });
 }
 
 bool frame_finder::next(found_frame& found)
@@ -77,12 +73,16 @@ bool frame_finder::next(found_frame& found)
     // A stream that ends with a frame may lack the echoes' share of its last symbol.
     const std::int64_t limit = d_end + (d_finished ? d_format.cp_len_at(0) / 2 : 0);
     for (;;) {
-        const std::int64_t frame_due = d_is_open ? d_current.end : never;
+        const std::int64_t frame_due = d_open ? d_current.end : never;
         const std::int64_t search_due = next_search_due();
         if (std::min(frame_due, search_due) > (d_finished ? never - 1 : d_end))
             return false;
 
         if (frame_due <= search_due) {
+            if (!d_open->drift) { // A slow clock makes the frame longer.
+                follow_clock(std::min(limit, frame_due));
+                continue;
+            }
             close(limit, found);
             return true;
         }
@@ -99,7 +99,7 @@ bool frame_finder::next(found_frame& found)
         if (search_due > limit) {
             ++n_truncated;
         } else if (const auto n_symbols = read_header(place)) {
-            const bool cuts_short = d_is_open;
+            const bool cuts_short = d_open.has_value();
             if (cuts_short)
                 close(place.start + d_format.fft_len() / 2, found);
             open(place, *n_symbols);
@@ -142,8 +142,6 @@ std::optional<int> frame_finder::read_header(const detection& place)
     if (!d_incoming.decoder)
         d_incoming.decoder = d_waveform->make_decoder();
     d_incoming.start = place.start;
-    d_incoming.dc = place.dc;
-    d_incoming.has_tone = place.has_tone;
     d_incoming.samples.clear();
 
     received_frame& frame = d_incoming.frame;
@@ -153,8 +151,8 @@ std::optional<int> frame_finder::read_header(const detection& place)
     frame.view = {};
     frame.view.time_domain = true;
     frame.view.cfo_hint = place.cfo;
-    frame.view.cfo_reach = detector::cfo_reach;
-    collect(d_incoming, d_header_symbols, never);
+    frame.view.cfo_reach = detection::cfo_reach;
+    collect(d_incoming, place, {}, d_header_symbols);
 
     const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_tools->estimator);
     if (!n_symbols || *n_symbols < d_header_symbols || *n_symbols > d_format.max_symbols())
@@ -167,62 +165,51 @@ std::optional<int> frame_finder::read_header(const detection& place)
 void frame_finder::open(const detection& place, int n_symbols)
 {
     std::swap(d_current, d_incoming);
-    d_is_open = true;
-    d_current_symbols = n_symbols;
-    d_current.end = place.start + d_format.symbol_start(n_symbols);
+    d_open = { place, n_symbols, std::nullopt };
+    d_current.end = d_cutter.end_of(place, {}, n_symbols);
     d_tools->search.accept(place, d_current.end);
+}
+
+int frame_finder::symbols_before(std::int64_t limit) const
+{
+    const clock_drift drift = d_open->drift.value_or(clock_drift{});
+    int count = d_open->n_symbols;
+    while (count > d_header_symbols && d_cutter.end_of(d_open->place, drift, count) > limit)
+        --count;
+    return count;
+}
+
+void frame_finder::follow_clock(std::int64_t limit)
+{
+    d_open->drift = d_cutter.measure_drift(d_stream, d_open->place, symbols_before(limit));
+    d_current.end = d_cutter.end_of(d_open->place, *d_open->drift, d_open->n_symbols);
+    d_tools->search.accept(d_open->place, d_current.end);
 }
 
 void frame_finder::close(std::int64_t limit, found_frame& found)
 {
-    const int n_symbols = collect(d_current, d_current_symbols, limit);
-    if (n_symbols < d_current_symbols) {
+    if (!d_open->drift)
+        follow_clock(limit);
+    const int n_symbols = symbols_before(limit);
+    collect(d_current, d_open->place, *d_open->drift, n_symbols);
+    if (n_symbols < d_open->n_symbols) {
         ++n_truncated;
         d_current.frame.truncated = true;
         d_current.frame.view.last_symbol_cells.reset();
-        d_current.end = d_current.start + d_format.symbol_start(n_symbols);
+        d_current.end = d_cutter.end_of(d_open->place, *d_open->drift, n_symbols);
     }
-    d_is_open = false;
+    d_open.reset();
     std::swap(found, d_current);
 }
 
-int frame_finder::collect(found_frame& found, int wanted, std::int64_t limit)
+void frame_finder::collect(found_frame& found,
+                           const detection& place,
+                           const clock_drift& drift,
+                           int n_symbols)
 {
-    const auto start_of = [&](int symbol) { return found.start + d_format.symbol_start(symbol); };
-    frame_view& view = found.frame.view;
-    int available = view.n_symbols;
-    while (available < wanted && start_of(available + 1) <= limit)
-        ++available;
-    if (found.has_tone) { // The header alone gave a rougher fit.
-        view.n_symbols = 0;
-        found.samples.clear();
-    }
-
-    while (view.n_symbols < available) {
-        const int left = available - view.n_symbols;
-        const int last = view.n_symbols + (left < 2 * symbols_per_tone ? left : symbols_per_tone);
-        const std::int64_t begin = start_of(view.n_symbols);
-        const gr_complex* samples = cleaned(found, begin, start_of(last));
-        while (view.n_symbols < last) {
-            const gr_complex* end = samples + (start_of(++view.n_symbols) - begin);
-            found.samples.insert(found.samples.end(), end - d_format.fft_len(), end);
-        }
-    }
-    view.symbols = found.samples.data();
-    return view.n_symbols;
-}
-
-const gr_complex*
-frame_finder::cleaned(const found_frame& found, std::int64_t begin, std::int64_t end)
-{
-    if (found.dc == gr_complex{} && !found.has_tone)
-        return d_stream.at(begin);
-    d_cleaned.resize(end - begin);
-    std::transform(d_stream.at(begin), d_stream.at(end), d_cleaned.begin(),
-                   [dc = found.dc](gr_complex sample) { return sample - dc; });
-    if (found.has_tone)
-        remove_tone(d_cleaned.data(), static_cast<int>(d_cleaned.size()));
-    return d_cleaned.data();
+    d_cutter.cut(d_stream, place, drift, n_symbols, found.samples);
+    found.frame.view.symbols = found.samples.data();
+    found.frame.view.n_symbols = n_symbols;
 }
 
 } // namespace gr::sparsechan

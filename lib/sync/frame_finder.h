@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sync/detector.h"
+#include "sync/window_cutter.h"
 
 #include <gnuradio/sparsechan/waveform.h>
 
@@ -17,9 +18,6 @@ struct found_frame {
     //! Where it starts in the stream, which may be a little before the stream does.
     std::int64_t start = 0;
     std::int64_t end = 0;
-    //! What has been subtracted from each sample.
-    gr_complex dc;
-    bool has_tone = false;
 };
 
 /*!
@@ -66,6 +64,13 @@ public:
     std::atomic<std::uint64_t> n_truncated = 0;
 
 private:
+    struct open_frame {
+        detection place;
+        int n_symbols;
+        //! Measured when the frame would end without it.
+        std::optional<clock_drift> drift;
+    };
+
     //! The end of the samples that the next header, or else the next block, needs.
     std::int64_t next_search_due() const;
     void scan();
@@ -74,20 +79,21 @@ private:
     std::optional<int> read_header(const detection& place);
     //! Makes d_incoming the current frame.
     void open(const detection& place, int n_symbols);
+    //! How many symbols of the open frame end by \p limit.
+    int symbols_before(std::int64_t limit) const;
+    void follow_clock(std::int64_t limit);
     void close(std::int64_t limit, found_frame& found);
-    //! Takes the prefixes off as many of \p wanted symbols as end by \p limit. Returns how many.
-    int collect(found_frame& found, int wanted, std::int64_t limit);
-    //! The samples of a frame from \p begin to \p end, less its DC offset and tone.
-    const gr_complex* cleaned(const found_frame& found, std::int64_t begin, std::int64_t end);
+    void
+    collect(found_frame& found, const detection& place, const clock_drift& drift, int n_symbols);
 
     const waveform::sptr d_waveform;
     const frame_format& d_format;
     //! The sync words and the header.
     const int d_header_symbols;
     std::unique_ptr<tools> d_tools;
+    window_cutter d_cutter;
 
     sample_buffer d_stream;
-    std::vector<gr_complex> d_cleaned;
     std::int64_t d_begin = 0;
     std::int64_t d_end = 0;
     bool d_finished = false;
@@ -97,8 +103,7 @@ private:
     found_frame d_incoming;
     //! The last frame with a good header. It is open until it has been handed out.
     found_frame d_current;
-    bool d_is_open = false;
-    int d_current_symbols = 0;
+    std::optional<open_frame> d_open;
 };
 
 } // namespace gr::sparsechan
