@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_queued_bytes = 8 << 20;
-constexpr std::size_t largest_burst = 32;
+constexpr std::size_t largest_burst = 128;
 //! Nothing tells a sender that its reader has read, so it looks, less and less often.
 constexpr std::chrono::microseconds shortest_pause = 50us, longest_pause = 4ms;
 constexpr auto time_before_warning = 5s;

@@ -99,9 +99,31 @@ bool message_reader::post()
     // An absent reader may only be paused by lock(), and reads its queue after unlock().
     const bool can_delay_stop = !queue.is_polled && !(queue.length >= d_window && is_absent());
     const std::size_t most = can_delay_stop ? d_window : d_max_queued;
-    for (; d_n_queued < most && !d_unposted.empty(); ++d_n_queued, d_unposted.pop_front())
-        target->post(d_port, std::move(d_unposted.front()));
+    std::size_t count = std::min(d_unposted.size(), most - std::min(most, d_n_queued));
+    d_n_queued += count;
+    while (count > 0)
+        count -= post_some(*target, count);
     return d_unposted.empty();
+}
+
+/*!
+ * Each post() wakes the reader, and where cores are scarce that costs two context switches. So all
+ * but the last of a burst go straight into the queue, once post() has been seen to use it: a block
+ * may override that.
+ */
+std::size_t message_reader::post_some(basic_block& target, std::size_t most)
+{
+    const std::size_t count = d_uses_queue ? most : 1;
+    const auto last = d_unposted.begin() + static_cast<std::ptrdiff_t>(count) - 1;
+    if (count > 1) {
+        const gr::thread::scoped_lock lock(queue_mutex(target));
+        auto& queue = const_cast<std::deque<pmt::pmt_t>&>(target.get_msg_map().at(d_port));
+        std::move(d_unposted.begin(), last, std::back_inserter(queue));
+    }
+    target.post(d_port, std::move(*last));
+    d_unposted.erase(d_unposted.begin(), last + 1);
+    d_uses_queue = d_uses_queue || state_of_queue(target, d_port).length > 0;
+    return count;
 }
 
 void message_reader::adapt_window(std::size_t n_queued)

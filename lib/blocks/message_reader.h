@@ -53,12 +53,14 @@ private:
         std::future<void> exited = exit.get_future();
     };
 
+    std::size_t post_some(basic_block& target, std::size_t most);
     void adapt_window(std::size_t n_queued);
 
     std::weak_ptr<basic_block> d_target;
     pmt::pmt_t d_port;
     std::size_t d_max_queued;
     std::deque<pmt::pmt_t> d_unposted;
+    bool d_uses_queue = false;
 
     std::shared_ptr<thread_watch> d_thread;
     std::optional<clock::time_point> d_first_missed;
