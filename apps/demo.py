@@ -13,11 +13,13 @@ from pathlib import Path
 import numpy as np
 from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
-from gnuradio.sparsechan.views.axes import decibels
-from gnuradio.sparsechan.logs.text import Estimate
-from gnuradio.sparsechan.views.plot import Picture
-from gnuradio.sparsechan.recordings.recording import open_recording
 from gnuradio.sparsechan.cli.replay import Replay
+from gnuradio.sparsechan.cli.tuning import Tuning
+from gnuradio.sparsechan.logs.log import Estimate
+from gnuradio.sparsechan.recordings.opening import open_recording
+from gnuradio.sparsechan.recordings.signal import Signal
+from gnuradio.sparsechan.views.axes import decibels
+from gnuradio.sparsechan.views.plot import Picture
 
 SAMP_RATE = 20e6
 N_FRAMES, N_SYMBOLS, GAP = 40, 12, 200
@@ -96,8 +98,9 @@ def main() -> None:
     layout = sparsechan.read_layout(layout_file)
     write_recording(meta, layout.format, args.seed)
 
-    replay = Replay.of_layout(open_recording(str(meta)), layout, sparsechan.options(), True)
-    picture = Picture(f"16-QAM through four paths at {SNR_DB} dB SNR", layout.format, SAMP_RATE)
+    recording, opt = open_recording(meta), sparsechan.options()
+    replay = Replay.of_layout(Signal(recording), layout, opt, Tuning(SAMP_RATE), with_cells=True)
+    picture = Picture(f"16-QAM through four paths at {SNR_DB} dB SNR", layout.format, recording)
     estimates = []
     for batch in replay.batches():
         estimates += batch.estimates

@@ -4,47 +4,57 @@ category: '[Sparse Channel]'
 flags: [show_id, python]
 
 parameters:
+- id: layout_file
+  label: Layout File
+  dtype: file_open
+  default: ''
+  hide: ${ 'none' if layout_file else 'part' }
 - id: fft_len
   label: FFT Length
   dtype: raw
   default: '64'
+  hide: ${ 'all' if layout_file else 'none' }
 - id: cp_len
   label: Cyclic Prefix
   dtype: raw
   default: '16'
+  hide: ${ 'all' if layout_file else 'none' }
 - id: occupied_carriers
   label: Occupied Carriers
   dtype: raw
   default: None
-  hide: ${ 'part' if occupied_carriers is None else 'none' }
+  hide: ${ 'all' if layout_file else 'part' if occupied_carriers is None else 'none' }
 - id: pilot_carriers
   label: Pilot Carriers
   dtype: raw
   default: None
-  hide: ${ 'part' if pilot_carriers is None else 'none' }
+  hide: ${ 'all' if layout_file else 'part' if pilot_carriers is None else 'none' }
 - id: pilot_symbols
   label: Pilot Symbols
   dtype: raw
   default: None
-  hide: ${ 'part' if pilot_symbols is None else 'none' }
+  hide: ${ 'all' if layout_file else 'part' if pilot_symbols is None else 'none' }
 - id: sync_words
   label: Sync Words
   dtype: raw
   default: None
-  hide: ${ 'part' if sync_words is None else 'none' }
+  hide: ${ 'all' if layout_file else 'part' if sync_words is None else 'none' }
 - id: constellation
   label: Constellation
   dtype: raw
   default: None
-  hide: ${ 'part' if constellation is None else 'none' }
+  hide: ${ 'all' if layout_file else 'part' if constellation is None else 'none' }
 
-value: ${ sparsechan.frame_format(fft_len, cp_len, occupied_carriers, pilot_carriers, pilot_symbols, sync_words, constellation) }
+value: ${ sparsechan.read_layout(layout_file).format if layout_file else sparsechan.frame_format(fft_len, cp_len, occupied_carriers, pilot_carriers, pilot_symbols, sync_words, constellation) }
 
 # Brackets make 0,5,20 one argument. The callback has no keywords: Companion would take them for
 # the flowgraph's variables.
 templates:
   imports: from gnuradio import sparsechan
   var_make: |-
+    % if layout_file():
+    self.${id} = ${id} = sparsechan.read_layout(${layout_file}).format
+    % else:
     self.${id} = ${id} = sparsechan.frame_format(
         fft_len=(${fft_len or None}),
         cp_len=(${cp_len or None}),
@@ -53,9 +63,11 @@ templates:
         pilot_symbols=(${pilot_symbols or None}),
         sync_words=(${sync_words or None}),
         constellation=(${constellation or None}))
+    % endif
   callbacks:
   - >-
-    self.set_${id}(sparsechan.frame_format(
+    self.set_${id}(sparsechan.read_layout(${layout_file}).format if ${layout_file} else
+    sparsechan.frame_format(
     (${fft_len or None}),
     (${cp_len or None}),
     (${occupied_carriers or None}),
@@ -66,6 +78,8 @@ templates:
 
 documentation: |-
   What the cells of an OFDM frame hold: sync words, then symbols of pilots and data. Give its ID to the Sparse Channel blocks.
+
+  Layout File: a YAML layout, as for gr_sparsechan --layout. It takes the place of all other fields. Give its full path. Its other keys are sparsechan.read_layout(path).frame_len, .samp_rate and .center_freq.
 
   FFT Length: cells in a symbol, from 8 to 32768.
   Cyclic Prefix: in samples, or a list that cycles from the frame's first symbol.

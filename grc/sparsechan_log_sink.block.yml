@@ -41,10 +41,10 @@ documentation: |-
   File: its ending chooses the format.
     .csv: a row for each frame, with all but the frequency response.
     .jsonl: a JSON object for each frame, with every field.
-    .npz: a NumPy array for each field. It is written when the flowgraph stops.
+    .npz: a NumPy array for each field.
 
-  Existing File: Replace keeps the old file until the flowgraph stops. Append is for .csv and .jsonl.
+  Existing File: Replace keeps the old file until the flowgraph stops. Append is for .csv and .jsonl, and follows the old file's columns.
 
-  Delays are in samples, cfo in carrier spacings, cfo_hz in Hz. Like a File Sink, this block holds the flowgraph up rather than lose an estimate.
+  Delays are in samples, cfo in carrier spacings, cfo_hz in Hz. Like a File Sink, this block holds the flowgraph up rather than lose an estimate. The file can be read at any time, and however the program ends.
 
 file_format: 1

@@ -27,7 +27,8 @@ batch_estimator::batch_estimator(const frame_format& format, const options& opt)
 }
 
 std::vector<channel_estimate> batch_estimator::compute(const std::vector<frame_view>& frames,
-                                                       const std::vector<equalized_view>& equalized)
+                                                       const std::vector<equalized_view>& equalized,
+                                                       const std::function<void()>& between_frames)
 {
     require(equalized.empty() || equalized.size() == frames.size(), "equalized", "has ",
             equalized.size(), " entries for ", frames.size(), " frames");
@@ -44,6 +45,8 @@ std::vector<channel_estimate> batch_estimator::compute(const std::vector<frame_v
         if (next == frames.size() || pool.full()) {
             pool.wait();
             pool.pop();
+            if (between_frames)
+                between_frames();
             continue;
         }
         const std::size_t first = next;

@@ -20,5 +20,6 @@ void bind_wifi(pybind11::module_& module);
 void bind_pdu_values(pybind11::module_& module);
 //! The queue behind the Python sinks.
 void bind_pdu_queue(pybind11::module_& module);
+void bind_python_source(pybind11::module_& module);
 
 } // namespace gr::sparsechan::python

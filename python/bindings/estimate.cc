@@ -9,6 +9,7 @@
 #include <pybind11/numpy.h>
 
 #include <algorithm>
+#include <chrono>
 #include <list>
 #include <tuple>
 
@@ -167,6 +168,26 @@ equalized_views(const std::vector<frame_view>& frames, py::ssize_t n_rows, batch
     return views;
 }
 
+//! Python runs a signal's handler only when asked to. Asking takes the GIL, so it is done seldom.
+class signal_check
+{
+public:
+    void operator()()
+    {
+        if (clock::now() < d_next)
+            return;
+        const py::gil_scoped_acquire locked;
+        if (PyErr_CheckSignals() != 0)
+            throw py::error_already_set();
+        d_next = clock::now() + interval;
+    }
+
+private:
+    using clock = std::chrono::steady_clock;
+    static constexpr std::chrono::milliseconds interval{ 100 };
+    clock::time_point d_next = clock::now() + interval;
+};
+
 py::object estimate(given symbols_given,
                     given fmt,
                     given opt,
@@ -204,7 +225,7 @@ py::object estimate(given symbols_given,
     auto entry = cache.take(format, to_options(opt));
     {
         const py::gil_scoped_release unlocked;
-        batch->frames = entry.estimator.compute(frames, equalized);
+        batch->frames = entry.estimator.compute(frames, equalized, signal_check());
     }
     cache.put_back(std::move(entry));
     return symbols.ndim() == 3 ? py::cast(batch) : py::cast(frame_estimate{ batch, 0 });

@@ -41,6 +41,24 @@ py::object to_array(const std::vector<Value>& values)
     return py::array_t<Value>(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
+batch_ptr unpickled(const py::dict& columns)
+{
+    auto batch = std::make_shared<batch_estimate>();
+    batch->frames.resize(py::len(columns["valid"]));
+    batch->columns = columns;
+    batch->is_unpickled = true;
+    return batch;
+}
+
+py::object row_of(const py::object& column, std::size_t index)
+{
+    if (column.is_none())
+        return column;
+    if (py::isinstance<py::array>(column) && py::array(column).ndim() == 1)
+        return column.attr("item")(index);
+    return column[py::int_(index)];
+}
+
 //! Gives both classes each attribute, from one function of a frame.
 class attributes
 {
@@ -54,7 +72,11 @@ public:
              const std::function<py::object(const frame_estimate&)>& of_frame,
              const std::function<py::object(const batch_ptr&)>& of_batch)
     {
-        frame.def_property_readonly(name, of_frame);
+        d_names.push_back(name);
+        frame.def_property_readonly(name, [=](const frame_estimate& self) {
+            return self.batch->is_unpickled ? row_of(self.batch->columns[name], self.index)
+                                            : of_frame(self);
+        });
         batch.def_property_readonly(name, [=](const batch_ptr& self) -> py::object {
             if (!self->columns.contains(name))
                 self->columns[name] = of_batch(self);
@@ -92,8 +114,29 @@ public:
         });
     }
 
+    //! The state of either class is a batch's columns, so that it follows the attributes.
+    void add_pickling()
+    {
+        const auto columns = [names = d_names](const py::object& self, bool is_frame) {
+            py::dict state;
+            for (const char* name : names)
+                state[name] = is_frame ? py::object(py::make_tuple(self.attr(name)))
+                                       : py::object(self.attr(name));
+            return state;
+        };
+        frame.def(py::pickle([=](const py::object& self) { return columns(self, true); },
+                             [](const py::dict& state) {
+                                 return frame_estimate{ unpickled(state), 0 };
+                             }));
+        batch.def(
+            py::pickle([=](const py::object& self) { return columns(self, false); }, &unpickled));
+    }
+
     py::class_<frame_estimate> frame;
     py::class_<batch_estimate, batch_ptr> batch;
+
+private:
+    std::vector<const char*> d_names;
 };
 
 py::object responses(const batch_ptr& batch)
@@ -155,9 +198,12 @@ void bind_results(py::module_& module)
         "response", [](self frame) { return to_array((*frame).response); }, responses);
     both.add("equalized", equalized, [](const batch_ptr& batch) { return batch->equalized; });
 
-    both.frame.def("__repr__", [](self frame) {
+    both.add_pickling();
+
+    both.frame.def("__repr__", [](const py::object& frame) {
         return "<frame_estimate {}: {} paths, cfo {:.4f}, SNR {:.1f} dB>"_s.format(
-            to_string((*frame).status), (*frame).delays.size(), (*frame).cfo, (*frame).snr_db);
+            frame.attr("status"), py::len(frame.attr("delays")), frame.attr("cfo"),
+            frame.attr("snr_db"));
     });
     both.batch.def("__len__", [](const batch_estimate& batch) { return batch.frames.size(); })
         .def("__getitem__", frame_at, "index"_a)

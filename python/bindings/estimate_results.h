@@ -16,7 +16,8 @@ struct batch_estimate {
     int fft_len = 0;
     std::optional<double> spacing_hz;
     pybind11::object equalized = pybind11::none();
-    pybind11::dict columns; //!< Attributes that have been asked for.
+    pybind11::dict columns;    //!< Attributes that have been asked for.
+    bool is_unpickled = false; //!< Then `columns` has them all, and `frames` is only counted.
 };
 
 struct frame_estimate {

@@ -38,6 +38,26 @@ struct any_fit {
     bool converged;
 };
 
+auto fields(any_fit& fit)
+{
+    auto& [h, noise_var, tau, epsilon, x, beta, log_likelihood, iterations, converged] = fit;
+    return std::tie(h, noise_var, tau, epsilon, x, beta, log_likelihood, iterations, converged);
+}
+
+py::tuple to_state(any_fit fit) { return py::cast(fields(fit)); }
+
+any_fit from_state(const py::tuple& state)
+{
+    any_fit fit{};
+    std::size_t next = 0;
+    std::apply(
+        [&](auto&... field) {
+            ((field = state[next++].cast<std::decay_t<decltype(field)>>()), ...);
+        },
+        fields(fit));
+    return fit;
+}
+
 py::object numpy(const char* name) { return py::module_::import("numpy").attr(name); }
 
 //! None stays None.
@@ -303,6 +323,7 @@ void bind_models(py::module_& module)
         .def_readonly("log_likelihood", &any_fit::log_likelihood, "Of y and the known part of x.")
         .def_readonly("iterations", &any_fit::iterations, "How many EM took.")
         .def_readonly("converged", &any_fit::converged, "False if EM ran out of iterations.")
+        .def(py::pickle(&to_state, &from_state))
         .def("__repr__", [](const any_fit& fit) {
             return py::str("<model_fit: {} of {} taps in use, noise_var={:.3g}, converged={}>")
                 .format(numpy("count_nonzero")(fit.h), fit.h.size(), fit.noise_var, fit.converged);

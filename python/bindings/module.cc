@@ -16,4 +16,5 @@ PYBIND11_MODULE(sparsechan_python, module)
     bind_wifi(module);
     bind_pdu_values(module);
     bind_pdu_queue(module);
+    bind_python_source(module);
 }

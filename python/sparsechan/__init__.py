@@ -7,7 +7,12 @@ from typing import Any
 from .sparsechan_python import *  # noqa: F401,F403
 
 # Loaded at first use, so that the import stays quick.
-_MODULE_OF = {"log_sink": "logs.sink", "qt_sink": "views.qt_sink", "read_layout": "layout"}
+_MODULE_OF = {
+    "log_sink": "logs.sink",
+    "qt_sink": "views.qt_sink",
+    "read_layout": "layout",
+    "recording_source": "recordings.source",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,15 @@ from typing import Any, Callable, Optional, Union
 import numpy as np
 import yaml
 
-from .notation import InputError, to_complex, to_integer, to_name, to_samp_rate, unknown_key
+from .notation import (
+    InputError,
+    to_complex,
+    to_hertz,
+    to_integer,
+    to_name,
+    to_samp_rate,
+    unknown_key,
+)
 from .sparsechan_python import frame_format
 
 # DVB-T2 32K, with the carriers of each of its 68 symbols written out, takes 14 MB and 1.9 million.
@@ -24,7 +32,8 @@ _Value = Union[str, list]
 class Layout:
     format: frame_format
     frame_len: Optional[int] = None  # in symbols, sync words included
-    samp_rate: Optional[float] = None
+    samp_rate: Optional[float] = None  # the format's own
+    center_freq: Optional[float] = None  # the carrier, in a real-valued recording
 
 
 def read_layout(path: Union[str, PathLike]) -> Layout:
@@ -39,8 +48,8 @@ def read_layout(path: Union[str, PathLike]) -> Layout:
             for key, value in _Document(text).entries().items()
             if value not in ("null", "Null", "NULL", "~")
         }
-        frame_len, samp_rate = given.pop("frame_len", None), given.pop("samp_rate", None)
-        return Layout(frame_format(**given), frame_len, samp_rate)
+        others = {key: given.pop(key, None) for key in ("frame_len", "samp_rate", "center_freq")}
+        return Layout(frame_format(**given), **others)
     except yaml.YAMLError as error:
         reason = " ".join(str(error).replace('in "<byte string>",', "at").split())
         raise InputError(f"{path}: not valid YAML: {reason}") from None
@@ -167,4 +176,5 @@ _READERS: dict[str, Callable[[_Value, str], Any]] = {
     "constellation": _constellation,
     "frame_len": _int32,
     "samp_rate": to_samp_rate,
+    "center_freq": to_hertz,
 }

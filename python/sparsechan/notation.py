@@ -8,6 +8,8 @@ import unicodedata
 from decimal import Decimal
 from typing import Any, Iterable
 
+_MOST_HERTZ = 1e15
+
 
 class InputError(ValueError):
     """A file or an option cannot be used. The message names the cause."""
@@ -60,15 +62,26 @@ def to_real(value: Any, name: str) -> float:
     raise _refusal(name, value, "a finite number, such as 2.4e6")
 
 
-def to_samp_rate(value: Any, name: str) -> float:
-    """Reads 20e6, 20M, 20 MHz and 20 MS/s alike."""
+def _hertz(value: Any) -> float:
+    """NaN if it is no number."""
     number, prefix = re.split(r"\s?([kmg]?)(?:hz|sps|s/s)?$", _plain(value), maxsplit=1)[:2]
     try:
-        rate = float(number + {"": "", "k": "e3", "m": "e6", "g": "e9"}[prefix])
-        if 1e-3 <= rate <= 1e15:
-            return rate
+        return float(number + {"": "", "k": "e3", "m": "e6", "g": "e9"}[prefix])
     except ValueError:
-        pass
+        return cmath.nan
+
+
+def to_hertz(value: Any, name: str) -> float:
+    """Reads -2e6, -2M and -2 MHz alike."""
+    if abs(hertz := _hertz(value)) <= _MOST_HERTZ:
+        return hertz
+    raise _refusal(name, value, "a frequency in Hz, such as 2.5e6")
+
+
+def to_samp_rate(value: Any, name: str) -> float:
+    """Reads 20e6, 20M, 20 MHz and 20 MS/s alike."""
+    if 1e-3 <= (rate := _hertz(value)) <= _MOST_HERTZ:
+        return rate
     raise _refusal(name, value, "a sample rate in Hz, such as 20e6")
 
 

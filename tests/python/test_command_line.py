@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import csv
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,55 +12,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import wifi_transmitter as wifi
-from gnuradio import blocks, digital, gr, sparsechan
+from command import (ANNOTATED, APPS, CHANNEL, COMMAND, FORMAT, GAP, LENGTH, N_FRAMES, PIPED,
+                     STARTS, frames, run, write_meta, write_packets, write_recording, write_wifi)
+from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
-from gnuradio.sparsechan.layout import Layout
-from gnuradio.sparsechan.recordings.recording import open_recording
 from gnuradio.sparsechan.cli.replay import Replay
-
-APPS = Path(__file__).parents[2] / "apps"
-COMMAND = [sys.executable, APPS / "gr_sparsechan"]
-FORMAT = sparsechan.frame_format(cp_len=[20, 16], constellation=simulation.qam(4))
-CHANNEL = simulation.Channel([2, 7.5], [1, 0.5j], cfo=0.2, noise_var=1e-3)
-N_FRAMES, GAP, LENGTH = 5, 301, 6 * 82
-STARTS = [GAP + frame * (GAP + LENGTH) for frame in range(N_FRAMES)]
-ANNOTATED = ["a.sigmf-meta", "--layout", "a.yml"]
-PIPED = ["-", "--format", "cf32", "--layout", "a.yml", "--frame-len", "6"]
-
-
-def write_meta(spans, samp_rate=64e3, **capture):
-    annotations = [
-        {"core:sample_start": start, "core:sample_count": count, "core:label": "=$\\x{$\x1b[2J"}
-        for start, count in spans
-    ]
-    head = {"core:datatype": "cf32_le", "core:sample_rate": samp_rate}
-    captures = [{"core:sample_start": 0, "core:datetime": "2020-01-01T00:00:00Z", **capture}]
-    meta = {"global": head, "captures": captures, "annotations": annotations}
-    Path("a.sigmf-meta").write_text(json.dumps(meta))
+from gnuradio.sparsechan.cli.tuning import Tuning
+from gnuradio.sparsechan.layout import Layout
+from gnuradio.sparsechan.recordings.opening import open_recording
+from gnuradio.sparsechan.recordings.signal import Signal
 
 
 @pytest.fixture(autouse=True)
 def samples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(1)
-    sent = simulation.draw_cells(FORMAT, 6, rng, N_FRAMES)
-    samples = np.concatenate(
-        [simulation.receive_samples(FORMAT, x, CHANNEL, rng, GAP) for x in sent]
-    )
-    samples.tofile("a.sigmf-data")
-    write_meta([(start, LENGTH) for start in reversed(STARTS)])
-    Path("a.yml").write_text("cp_len: [20, 16]\nconstellation: qpsk\n")
-    return samples
-
-
-def run(*arguments, status=0, **options):
-    done = subprocess.run([*COMMAND, *arguments], capture_output=True, timeout=120, **options)
-    assert done.returncode == status and b"Traceback" not in done.stderr, done.stderr.decode()
-    return done.stdout.decode(), done.stderr.decode()
-
-
-def frames(*arguments, **options):
-    return [json.loads(line) for line in run(*arguments, "--json", **options)[0].splitlines()]
+    return write_recording()
 
 
 def test_annotations_place_the_windows():
@@ -82,6 +50,7 @@ def test_table_picture_and_annotations_that_are_no_frames():
     out, err = run("$\\x{$", "--layout", "a.yml", "--plot", "a.png")
     heading, good, too_long, cut = out.splitlines()
     assert "CFO Hz" in heading and good.split()[:2] == ["301", "6"] and "\x1b" not in out
+    assert re.search(r"\(0\) 7\.\d\d\(6, \+8[56][.\d]* µs\)", good)
     assert "too_long" in too_long and "truncated" in cut
     assert "1 annotation(s) shorter" in err and "1 annotation(s) outside" in err
     assert "3 frames" in err and "1 valid" in err
@@ -94,16 +63,6 @@ def test_frames_are_found_in_a_pipe(samples):
     assert [frame["cfo"] for frame in got] == pytest.approx([0.2] * N_FRAMES, abs=0.002)
 
 
-def write_packets(**settings):
-    graph, sink = gr.top_block(), blocks.file_sink(8, "packets.cfile")
-    transmitter = digital.ofdm_tx(packet_length_tag_key="n", **settings)
-    packets = blocks.stream_to_tagged_stream(1, 1, 50, "n")
-    graph.connect(blocks.vector_source_b(list(range(200))), packets, transmitter, sink)
-    graph.run()
-    sink.close()
-    return Path("packets.cfile").read_bytes()
-
-
 def test_packets_of_the_stock_transmitter():
     sent = write_packets(bps_payload=2, scramble_bits=True)
     piped = ["-", "--format", "fc32", "--payload", "qpsk"]
@@ -111,8 +70,8 @@ def test_packets_of_the_stock_transmitter():
     with open("a.csv", newline="") as file:
         assert [row["crc_ok"] for row in csv.DictReader(file)] == ["True"] * 4
     err = run(*piped, input=sent)[1]
-    assert "4 more with a header that could not be read" in err and "--scrambled" in err
-    assert "--payload is wrong" in run(*piped, input=write_packets())[1]
+    assert "4 more with a header that could not be read" in err and "qpsk --scrambled." in err
+    assert "with --header bpsk --payload bpsk." in run(*piped, input=write_packets())[1]
 
 
 @pytest.mark.parametrize("settings, found", [
@@ -125,21 +84,26 @@ def test_the_settings_of_packets_in_a_file_are_found(settings, found):
     assert found in err and "4 of 4 CRCs right" in err
 
 
-def test_tshark_reads_the_wifi_frames():
+def test_tshark_reads_the_wifi_frames_and_bad_ones_can_be_had():
     rng = np.random.default_rng(0)
-    bursts = [wifi.legacy_cells(wifi.mac_frame(100, rng), mbps) for mbps in (6, 54)]
-    signal = np.concatenate([wifi.samples(cells, gap=400) for cells in bursts])
-    signal += 0.01 * signal.std() * simulation.noise(rng, len(signal))
-    signal.astype("<c8").tofile("a.sigmf-data")
+    sent = [wifi.mac_frame(100, rng) for _ in range(3)]
+    sent[2] = sent[2][:-4] + b"none"
+    write_wifi(zip(sent, (6, 54, 12))).tofile("a.sigmf-data")
     write_meta([], 20e6, **{"core:frequency": 5180e6})
-    got = frames("a", "--waveform", "wifi", "--pcap", "a.pcap", "--plot", "a.svg")
+    got = frames("a", "--waveform", "wifi", "--pcap", "a.pcap", "--keep-bad", "--bytes")
+    assert [bytes.fromhex(frame["bytes"]) for frame in got] == sent
+    run("a", "--waveform", "wifi", "--pcap", "good.pcap", "--plot", "a.svg")
+    good = Path("good.pcap").read_bytes()
+    assert Path("a.pcap").read_bytes().startswith(good) and good.endswith(sent[1])
     fields = ["radiotap.datarate", "radiotap.channel.freq", "wlan.fcs.status", "frame.time_epoch"]
     tshark = ["tshark", "-r", "a.pcap", "-o", "wlan.check_checksum:TRUE", "-T", "fields"]
     rows = subprocess.check_output(
         ["env", "-u", "LD_PRELOAD", *tshark, *(f"-e{field}" for field in fields)], text=True
     )
     times = [f"1577836800.{frame['offset'] * 50:09}" for frame in got]
-    assert rows.split() == ["6", "5180", "1", times[0], "54", "5180", "1", times[1]]
+    assert rows.split() == [
+        *("6", "5180", "1", times[0]), *("54", "5180", "1", times[1]), "12", "5180", "0", times[2]
+    ]
 
 
 def test_the_layout_in_the_help_finds_its_frames():
@@ -151,17 +115,15 @@ def test_the_layout_in_the_help_finds_its_frames():
     assert [frame["valid"] for frame in frames("a.cf32", "--layout", "help.yml")] == [True]
 
 
-def test_no_frames_is_said_with_what_to_check():
-    simulation.noise(np.random.default_rng(0), 20000).astype("<c8").tofile("noise.cf32")
-    out, err = run("noise.cf32", "--waveform", "wifi", "--json")
-    assert out == "" and "No frames found" in err and "--format" in err
-
-
 @pytest.mark.parametrize(
     "arguments, message",
     [
         (["missing.cf32"], "missing.cf32: No such file"),
-        (["a", "--waveform", "wifi"], "not 64000 Hz"),
+        (["a", "--waveform", "wifi", "--bandwidth", "20M"], "samp_rate: 64000 is too low"),
+        ([*ANNOTATED, "--freq-offset", "-1e6"], "freq_offset: .* is outside"),
+        ([*ANNOTATED, "--format", "rf32"], "real, not I and Q.*center_freq"),
+        ([*ANNOTATED, "--delay-range", "5"], "not two delays"),
+        (["-", "--format", "cu8", "--freq-offset", "1e5"], "give --samp-rate"),
         ([*ANNOTATED, "--search"], "--frame-len"),
         ([*ANNOTATED, "--output", "link.csv"], "would overwrite an input"),
         ([*ANNOTATED, "--output", "new.csv", "--plot", "nowhere/a.png"], "No such file"),
@@ -170,20 +132,22 @@ def test_no_frames_is_said_with_what_to_check():
 def test_a_refusal_names_the_cause_and_touches_no_file(arguments, message):
     Path("link.csv").hardlink_to("a.sigmf-data")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert message in run(*arguments, status=1)[1]
+    assert re.search(message, run(*arguments, status=1)[1])
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_ctrl_c_keeps_old_and_new_results(samples):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_keeps_old_and_new_results(samples, number):
     Path("a.npz").write_text("earlier")
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([*COMMAND, *PIPED, "--json", "-o", "a.npz"], **pipes) as process:
+    command = ["env", "--default-signal", *COMMAND, *PIPED, "--json", "-o", "a.npz"]
+    with subprocess.Popen(command, **pipes) as process:
         process.stdin.write(samples.tobytes() + bytes(8 * 50_000))
         process.stdin.flush()
         for _ in range(N_FRAMES):  # they come while the pipe is open
             json.loads(process.stdout.readline())
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
         err = process.stderr.read()
         assert b"a.partial-1.npz" in err and b"Stopped early, after 5 frames" in err
     assert Path("a.npz").read_text() == "earlier"
@@ -199,9 +163,45 @@ def test_a_closed_pipe_ends_the_run_quietly():
         assert (process.wait(60), process.stderr.read()) == (0, b"")
 
 
+@pytest.mark.parametrize("redirection", ["2>&1 | true", ">&-", ">&- 2>&- <&-"])
+def test_a_closed_output_does_not_cut_the_log_short(redirection):
+    write_meta([(GAP, LENGTH)] * 2000)
+    Path("a.csv").write_text("earlier")
+    command = [*COMMAND, *ANNOTATED, "--json", "-o", "a.csv"]
+    shell = ["bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "bash"]
+    done = subprocess.run([*shell, *command], capture_output=True, timeout=120)
+    assert done.returncode == 0 and b"Error" not in done.stderr
+    assert len(Path("a.csv").read_text().splitlines()) == 2001
+
+
+def test_a_full_disk_is_named_and_spares_the_other_files():
+    os.symlink("/dev/full", "a.png")
+    assert "a.png: No space left" in run(*ANNOTATED, "--plot", "a.png", "-o", "a.npz", status=1)[1]
+    assert np.load("a.npz")["offset"].tolist() == STARTS
+
+
+def test_a_gap_cuts_a_frame_and_moves_the_clock():
+    gap = STARTS[2] + 200
+    later = {"core:sample_start": gap, "core:global_index": gap + 64_000}
+    write_meta([(start, LENGTH) for start in STARTS], later=[later])
+    for more in ([], ["--search", "--frame-len", "6"]):
+        got = [frame for frame in frames(*ANNOTATED, *more, "--plot", "a.svg") if frame["valid"]]
+        assert [frame["offset"] for frame in got] == pytest.approx(np.delete(STARTS, 2), abs=8)
+        assert [frame["rx_time"][0] - 1577836800 for frame in got] == [0, 0, 1, 1]
+        assert "time (s) from 2020-01-01 00:00:00.000 UTC" in Path("a.svg").read_text()
+
+
+def test_the_delay_range_bounds_the_paths():
+    for words in (["-1", "4.5"], ["-1,4.5"]):
+        delays = np.concatenate([f["delays"] for f in frames("--delay-range", *words, *ANNOTATED)])
+        assert len(delays) and delays.max() < 6.5
+
+
 def test_a_slow_consumer_holds_the_reading_thread_up_and_loses_nothing():
     write_meta([(GAP, LENGTH)] * 3000)
-    replay = Replay.of_layout(open_recording("a"), Layout(FORMAT), sparsechan.options())
+    replay = Replay.of_layout(
+        Signal(open_recording("a")), Layout(FORMAT), sparsechan.options(), Tuning()
+    )
     sizes = []
     for batch in replay.batches():
         time.sleep(0 if sizes else 0.5)

@@ -100,7 +100,28 @@ def test_typed_lists_and_callbacks(platform, tmp_path):
     assert top.equalizer.frames() == 3
 
 
+def test_a_recording_and_a_layout_file(platform, tmp_path):
+    (layout := tmp_path / "it's a layout.yml").write_text("cp_len: 7")
+    (recording := tmp_path / "a.bin").write_bytes(bytes(200))
+    source = {"path": str(recording), "sample_format": "cu8", "samp_rate": "rate"}
+    blocks = {
+        "rate": ("variable", {"value": "2e6"}),
+        "fmt": ("sparsechan_frame_format", {"layout_file": str(layout), "cp_len": "int(rate)"}),
+        "prefix": ("variable", {"value": "fmt.cp_len[0]"}),
+        "source": ("sparsechan_recording_source", source),
+        "sink": ("blocks_vector_sink_x", {"type": "complex"}),
+    }
+    graph = make_graph(platform, blocks, [["source", "0", "sink", "0"]])
+    top = generated(platform, graph, tmp_path)
+    top.set_rate(1e6)
+    top.run()
+    assert (top.prefix, top.fmt.cp_len) == (7, [7])
+    assert (top.source.samp_rate(), len(top.sink.data())) == (2e6, 100)
+
+
 @pytest.mark.parametrize("kind, parameters, reason", [
+    ("frame_format", {"layout_file": "/nowhere.yml"}, "No such file"),
+    ("recording_source", {}, "choose a File"),
     ("frame_format", {"pilot_carriers": "1, 99"}, "carrier 99 is outside"),
     ("frame_format", {"cp_len": "'long'"}, "cp_len: expected a whole number"),
     ("options", {"tau": "1"}, "only the ridge and laplace priors"),

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The NumPy function."""
 
+import pickle
+import signal
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -105,3 +109,34 @@ def test_other_settings_never_get_an_earlier_calls_estimator():
 def test_a_wrong_argument_is_named(name, value):
     with pytest.raises((TypeError, ValueError), match=f"^{name}: "):
         sparsechan.estimate(**{"symbols": FRAMES.symbols[0], name: value})
+
+
+def test_results_can_be_pickled():
+    fmt = sparsechan.frame_format()
+    batch = sparsechan.estimate(simulation.simulate(fmt, 6, 3).symbols, fmt, samp_rate=1e6)
+    bare = sparsechan.estimate(np.zeros((6, 64)), fmt, equalize=False)
+    fit = sparsechan.fit_linear(np.eye(4), [3, 0, 0.1, 0])
+
+    def copied(result):
+        return pickle.loads(pickle.dumps(result))
+
+    pairs = [(each, copied(each)) for each in (batch, batch[2], bare, fit)]
+    for result, copy in [*pairs, (batch[1], copied(batch)[1]), (bare, copied(copied(bare)))]:
+        assert type(copy) is type(result) and repr(copy) == repr(result)
+        for name in (name for name in dir(result) if not name.startswith("_")):
+            assert isinstance(getattr(copy, name), type(getattr(result, name))), name
+            np.testing.assert_equal(getattr(copy, name), getattr(result, name))
+    assert len(pickle.dumps(batch[2])) < len(pickle.dumps(batch)) / 2
+
+
+@pytest.mark.parametrize("n_workers", [1, 2])
+def test_ctrl_c_stops_a_batch(n_workers):
+    fmt = sparsechan.frame_format()
+    opt = sparsechan.options(sparsechan.prior.laplace, threads=n_workers)
+    frame = simulation.simulate(fmt, 4).symbols.astype("c8")
+    batch, began = np.tile(frame, (100_000, 1, 1)), time.process_time()
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        sparsechan.estimate(batch, fmt, opt, equalize=False)
+    assert time.process_time() - began < 2  # the whole batch takes ten times as long
+    assert sparsechan.estimate(frame[0], fmt, opt).valid

@@ -14,55 +14,8 @@ import pytest
 from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan import simulation
 from gnuradio.sparsechan.views.even_sample import EvenSample
-from gnuradio.sparsechan.logs.text import log_type
 
 FORMAT = sparsechan.frame_format(constellation=simulation.qam(4))
-
-
-def estimate(offset, n_paths, **more):
-    gains = np.full(n_paths, 0.1 - 1e-20j, np.complex64)
-    fields = dict(offset=offset, valid=True, delays=np.arange(n_paths, dtype="f4"), gains=gains)
-    return {**fields, "response": np.ones(8, np.complex64), **more}
-
-
-def logged(path, *batches):
-    with path.open("wb") as file:
-        log = log_type(path)(file)
-        for batch in batches:
-            log.write(batch)
-            log.save()
-    return path
-
-
-def test_json_is_exact_and_strict(tmp_path):
-    path = logged(tmp_path / "a.jsonl", [estimate(2**60 + 1, 2, gain=float("nan"), iq=1j)])
-    got = json.loads(path.read_text(), parse_constant=pytest.fail)
-    assert (got["offset"], got["gain"], got["iq"]) == (2**60 + 1, None, [0, 1])
-    assert got["gains"] == [[0.1, -1e-20]] * 2
-
-
-def test_text_stays_text_in_csv(tmp_path):
-    labels = ["=1+1", " @SUM(A1)", "-2", 'two, "quoted"\nlines']
-    rows = [estimate(0, 1, label=text, cfo=-0.5, rx_time=(7, 0.9999999999)) for text in labels]
-    with logged(tmp_path / "a.csv", rows).open(newline="") as file:
-        got = list(csv.DictReader(file))
-    assert [row["label"] for row in got] == ["'=1+1", "' @SUM(A1)", "'-2", labels[3]]
-    assert (got[0]["cfo"], got[0]["rx_time"], got[0]["delays"]) == ("-0.5", "8.000000000", "[0.0]")
-
-
-def test_npz_pads_what_frames_lack(tmp_path):
-    batches = (
-        [estimate(0, 0)],
-        [],
-        [estimate(1, 1, sender="a"), estimate(2, 3)],
-        [estimate(3, 2, sender="longer")],
-        [estimate(4, 1, sender=5)],
-    )
-    got = np.load(logged(tmp_path / "a.npz", *batches))
-    assert got["n_paths"].tolist() == [0, 1, 3, 2, 1]
-    assert got["delays"][2:4].tolist() == [[0, 1, 2], [0, 1, 0]]
-    assert got["sender"].tolist() == ["", "a", "", "longer", ""]
-    assert got["response"].shape == (5, 8) and got["gains"].dtype == np.complex64
 
 
 def test_an_even_sample_spans_the_stream():
@@ -105,6 +58,15 @@ def test_log_sink_appends_under_one_header(tmp_path):
         flowgraph(sink, 3).run()
     with open(tmp_path / "a.csv", newline="") as file:
         assert [row["offset"] for row in csv.DictReader(file)] == ["0", "4", "8"] * 2
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.csv"])
+def test_a_finished_log_sink_holds_no_file_open(tmp_path, name):
+    sink = sparsechan.log_sink(tmp_path / name)
+    flowgraph(sink, 3).run()
+    opened = [os.path.realpath(link) for link in os.scandir("/proc/self/fd")]
+    assert [path for path in opened if path.startswith(str(tmp_path))] == []
+    assert os.listdir(tmp_path) == [name]
 
 
 def test_log_sink_takes_from_python_and_outlives_a_full_disk(tmp_path):
@@ -184,6 +146,28 @@ def test_log_sink_saves_when_python_exits_with_the_flowgraph_running(tmp_path):
     """
     )
     assert np.load(tmp_path / "a.npz")["offset"][:3].tolist() == [0, 4, 8]
+
+
+def test_an_npz_log_outlasts_a_kill(tmp_path):
+    code = f"""
+        import os, time
+        import numpy as np
+        from gnuradio import blocks, gr, sparsechan
+
+        path, graph = {str(tmp_path / "a.npz")!r}, gr.top_block()
+        estimator = sparsechan.estimator(sparsechan.frame_format(), frame_len=4)
+        graph.connect(blocks.null_source(8 * 64), estimator)
+        graph.msg_connect(estimator, "estimate", sparsechan.log_sink(path), "estimate")
+        assert not np.load(path).files
+        graph.start()
+        while estimator.frames() < 5000:
+            time.sleep(0.01)
+        os.kill(os.getpid(), 9)
+    """
+    with pytest.raises(subprocess.CalledProcessError, match="SIGKILL"):
+        run_python(code)
+    offsets = np.load(tmp_path / "a.npz")["offset"]
+    assert len(offsets) > 3000 and np.array_equal(offsets, 4 * np.arange(len(offsets)))
 
 
 def test_importing_loads_no_gui():

@@ -3,6 +3,8 @@
 
 #include <gnuradio/sparsechan/frame_estimator.h>
 
+#include <functional>
+
 namespace gr::sparsechan {
 
 //! Estimates frames that are in memory, on `options::threads` threads.
@@ -13,8 +15,10 @@ public:
     explicit batch_estimator(const frame_format& format, const options& opt = {});
 
     //! One estimate for each frame. \p equalized is empty, or has one entry for each frame.
+    //! \p between_frames runs in the caller's thread every few frames, and may throw to give up.
     std::vector<channel_estimate> compute(const std::vector<frame_view>& frames,
-                                          const std::vector<equalized_view>& equalized = {});
+                                          const std::vector<equalized_view>& equalized = {},
+                                          const std::function<void()>& between_frames = {});
 
 private:
     int d_fft_len;

@@ -2,6 +2,8 @@
 """The options of gr_sparsechan."""
 
 import argparse
+import re
+import sys
 from typing import Optional, Sequence
 
 HEADER_MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3}  # bits in a cell
@@ -16,8 +18,10 @@ examples:
   gr_sparsechan office.sigmf-meta --waveform wifi --plot office.png --pcap office.pcap
   gr_sparsechan link.cf32 --waveform packet --output link.csv
   gr_sparsechan lte.sigmf --layout lte.yml --json | jq .cfo_hz
-  hackrf_transfer -r - -f 2437000000 -s 20000000 |
+  hackrf_transfer -r - -f 2437000000 -s 20000000 -b 20000000 |
       gr_sparsechan - --format ci8 --samp-rate 20e6 --waveform wifi
+  rtl_sdr -f 433.3e6 -s 2.4e6 - |
+      gr_sparsechan - --format cu8 --samp-rate 2.4e6 --freq-offset 620e3 --bandwidth 500e3
 
 A layout file holds the arguments of sparsechan.frame_format:
   fft_len: 16
@@ -33,6 +37,20 @@ A layout file holds the arguments of sparsechan.frame_format:
   frame_len: 20"""
 
 
+def _with_numbers_attached(argv: Sequence[str]) -> list[str]:
+    """argparse would take -9e6 for an option. This also lets a space part the ends of a range."""
+    words: list[str] = []
+    for word in argv:
+        last = words[-1] if words else ""
+        if last in ("--freq-offset", "--delay-range") and re.match(r"[-+]?\.?\d", word):
+            words[-1] += f"={word}"
+        elif re.fullmatch(r"--delay-range=[^,:]+", last) and re.fullmatch(r"[-+.\de]+", word):
+            words[-1] += f",{word}"
+        else:
+            words.append(word)
+    return words
+
+
 def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="gr_sparsechan",
@@ -46,16 +64,18 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     add(
         "recording",
         metavar="RECORDING",
-        help="SigMF (either file, their base name, or an archive), a two-channel WAV file, raw "
-        "samples, or - for standard input",
+        help="SigMF (either file, their base name, or an archive), WAV, .npy, a File Meta Sink's "
+        "file, raw samples, or - for standard input",
     )
     add(
         "--format",
         metavar="cf32|ci16|ci8|cu8",
-        help="the type of raw samples, unless the file's name ends in it; or any other complex "
-        "SigMF datatype, such as ci16_be",
+        help="the type of raw samples, unless the file's name tells; or sc16q11, or any other "
+        "SigMF datatype, such as ci16_be or rf32",
     )
-    add("--samp-rate", metavar="HZ", help="the sample rate, such as 20e6 or 20M, for results in Hz")
+    add("--samp-rate", metavar="HZ", help="the recording's sample rate, such as 20e6 or 20M")
+    add("--channel", type=int, metavar="N", help="which of several channels to read, from 0")
+    add("--swap-iq", action="store_true", help="the recording has Q before I")
 
     signal = parser.add_argument_group("the signal")
     add = signal.add_mutually_exclusive_group().add_argument
@@ -68,6 +88,13 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     )
     add("--layout", metavar="FILE.yml", help="any other OFDM format: see below")
     add = signal.add_argument
+    add("--freq-offset", metavar="HZ", help="where the signal's centre is in the recording")
+    add(
+        "--bandwidth",
+        metavar="HZ",
+        help="the signal's own sample rate; for Wi-Fi, the channel's width (default: the layout's "
+        "samp_rate, the widest Wi-Fi channel that fits, or else the recording's rate)",
+    )
     add(
         "--frame-len",
         type=int,
@@ -95,6 +122,12 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         metavar="CARRIERS",
         help="the largest carrier offset to search (default: all that the guard band allows)",
     )
+    add(
+        "--delay-range",
+        metavar="FIRST,LAST",
+        help="the delays to search, in samples from the FFT window (default: from the prefix and "
+        "the pilots)",
+    )
     add("--threads", type=int, default=1, metavar="N", help="frames to estimate at once")
 
     add = parser.add_argument_group("results (by default, a table)").add_argument
@@ -106,15 +139,23 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         help="draw the paths, the response, the offset and the constellation (.png, .svg or .pdf)",
     )
     add("--pcap", metavar="FILE", help="write the Wi-Fi frames with a right FCS, for Wireshark")
+    add("--keep-bad", action="store_true", help="with --pcap: also those with a wrong FCS")
+    add(
+        "--bytes",
+        action="store_true",
+        help="add each frame's bytes to its row, in hexadecimal, whether its CRC is right or not",
+    )
     add("-q", "--quiet", action="store_true", help="print no table, progress bar or summary")
 
-    args = parser.parse_args(argv)
+    args = parser.parse_args(_with_numbers_attached(sys.argv[1:] if argv is None else argv))
     if args.layout is None:
         args.waveform = args.waveform or "packet"
     for names, allowed, needed in (
         (("frame_len", "search"), args.layout is not None, "--layout"),
         (("header", "payload", "scrambled"), args.waveform == "packet", "--waveform packet"),
         (("pcap",), args.waveform == "wifi", "--waveform wifi"),
+        (("keep_bad",), args.pcap is not None, "--pcap"),
+        (("bytes",), args.layout is None, "--waveform"),
     ):
         for name in names:
             if not allowed and getattr(args, name) != parser.get_default(name):

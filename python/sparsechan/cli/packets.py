@@ -2,17 +2,19 @@
 """The settings of GNU Radio's OFDM Transmitter. No header states them, but the CRCs tell."""
 
 import itertools
+import math
 from typing import Any, NamedTuple, Optional
 
 import numpy as np
 from gnuradio import blocks, gr
 
 from .. import sparsechan_python as native
+from ..recordings.pieces import Piece, Player
+from ..recordings.signal import Signal
 from .arguments import HEADER_MODULATIONS, PAYLOAD_MODULATIONS
-from ..recordings.feed import Piece, piece_source
-from ..recordings.samples import Samples
+from .tuning import Tuning
 
-_EXCERPT = 1 << 17  # samples: twice the longest packet
+_EXCERPT = 1 << 17  # samples at the format's rate: twice the longest packet
 _MOST_SAMPLES = 1 << 24  # to look through for packets
 _MOST_EXCERPTS = 4  # with packets in them
 
@@ -22,13 +24,13 @@ class Settings(NamedTuple):
     payload: str
     scrambled: bool
 
-    def receiver(self, opt: Any, samp_rate: Optional[float] = None) -> Any:
+    def receiver(self, opt: Any, tuning: Tuning) -> Any:
         return native.ofdm_rx(
             bps_header=HEADER_MODULATIONS[self.header],
             bps_payload=PAYLOAD_MODULATIONS[self.payload],
             scramble_bits=self.scrambled,
             opt=opt,
-            samp_rate=samp_rate,
+            **tuning._asdict(),
         )
 
     def __str__(self) -> str:
@@ -45,13 +47,14 @@ def candidates(header: Optional[str], payload: Optional[str], scrambled: bool) -
     return [Settings(*each) for each in choices]
 
 
-def find_settings(samples: Samples, choices: list[Settings], opt: Any) -> Settings:
+def find_settings(signal: Signal, choices: list[Settings], opt: Any, tuning: Tuning) -> Settings:
     """The first choice that gives a right CRC early in a file; else, and for a pipe, the first."""
-    n_tried = 0
-    for start in range(0, min(samples.length or 0, _MOST_SAMPLES), _EXCERPT // 2):
-        excerpt = samples.read(start, _EXCERPT)
+    n_tried, length = 0, signal.recording.samples.length or 0
+    size = min(_EXCERPT * math.ceil(tuning.ratio), _MOST_SAMPLES)
+    for start in range(0, min(length, _MOST_SAMPLES), size // 2):
+        excerpt = signal.read(start, size)
         for settings in choices:
-            receiver = settings.receiver(opt)
+            receiver = settings.receiver(opt, tuning)
             if _count_bytes(receiver, excerpt):
                 return settings
             if not receiver.frames_detected():  # the sync words are the same for all
@@ -65,7 +68,7 @@ def find_settings(samples: Samples, choices: list[Settings], opt: Any) -> Settin
 
 def _count_bytes(receiver: Any, samples: np.ndarray) -> int:
     graph, sink = gr.top_block(), blocks.vector_sink_b()
-    source = piece_source(iter([Piece(samples, {}, len(samples))]))
+    source = native._python_source(1, Player(iter([Piece(samples, {}, len(samples))])))
     graph.connect(source, receiver, sink)
     graph.run()
     return len(sink.data())

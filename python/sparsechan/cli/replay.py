@@ -8,10 +8,15 @@ import numpy as np
 from gnuradio import gr
 
 from .. import sparsechan_python as native
-from ..recordings.feed import Piece, all_samples, annotated_frames, piece_source
 from ..layout import Layout
-from ..logs.text import Estimate
-from ..recordings.recording import Recording
+from ..logs.log import Estimate
+from ..recordings.pieces import Piece, Player, all_samples
+from ..recordings.signal import Signal
+from .annotated import annotated_frames
+from .tuning import Tuning
+
+# Why a frame that was found has no estimate.
+CUT_SHORT, BAD_HEADER = "cut short", "with a header that could not be read"
 
 
 class Batch(NamedTuple):
@@ -45,31 +50,33 @@ class _cell_probe(gr.sync_block):
 class Replay:
     """A flowgraph from a recording to queues, and the loop that empties them."""
 
-    def __init__(self, recording: Recording, pieces: Iterator[Piece], vlen: int = 1) -> None:
-        self._first_index = recording.first_index
+    def __init__(self, signal: Signal, pieces: Iterator[Piece], vlen: int = 1) -> None:
+        self._first_index = signal.recording.first_index
         # A block that the scheduler ends for an exception would leave the others waiting.
         self._graph = gr.top_block("gr_sparsechan", catch_exceptions=False)
-        self._source = piece_source(pieces, vlen)
+        self._player = Player(pieces)
+        self._source = native._python_source(vlen, self._player)
         self._queues: dict[str, Any] = {}
         self._probe: Optional[_cell_probe] = None
         self._unlisted: dict[str, Callable[[], int]] = {}
+        self._waiting_bytes: dict[int, np.ndarray] = {}  # by offset, for estimates yet to come
 
     @classmethod
     def of_layout(
-        cls, recording: Recording, layout: Layout, opt: Any, with_cells: bool = False
+        cls, signal: Signal, layout: Layout, opt: Any, tuning: Tuning, with_cells: bool = False
     ) -> "Replay":
         """Takes the frames from the annotations; with none, it searches for the sync words."""
-        fmt, annotated = layout.format, bool(recording.annotations)
+        fmt, annotated = layout.format, bool(signal.recording.annotations)
         if annotated:
-            self = cls(recording, annotated_frames(recording, layout), fmt.fft_len)
+            self = cls(signal, annotated_frames(signal, layout, tuning), fmt.fft_len)
             chain = [self._source]
         else:
-            self = cls(recording, all_samples(recording))
-            sync = native.frame_sync(fmt, layout.frame_len, opt.max_cfo, recording.samp_rate)
-            self._unlisted["cut short"] = sync.frames_truncated
+            self = cls(signal, all_samples(signal))
+            sync = native.frame_sync(fmt, layout.frame_len, opt.max_cfo, **tuning._asdict())
+            self._unlisted[CUT_SHORT] = sync.frames_truncated
             chain = [self._source, sync]
         make = native.equalizer if with_cells else native.estimator
-        chain.append(make(fmt, opt, time_domain=annotated, samp_rate=recording.samp_rate))
+        chain.append(make(fmt, opt, time_domain=annotated, samp_rate=tuning.own_rate))
         self._listen(chain[-1], "estimate", capacity=min(512, (1 << 19) // fmt.fft_len))
         if with_cells:
             self._probe = _cell_probe(fmt)
@@ -79,21 +86,31 @@ class Replay:
 
     @classmethod
     def of_receiver(
-        cls, recording: Recording, receiver: Any, with_cells: bool, with_packets: bool
+        cls,
+        signal: Signal,
+        receiver: Any,
+        with_cells: bool = False,
+        packet_port: Optional[str] = None,
+        with_bytes: bool = False,
     ) -> "Replay":
-        self = cls(recording, all_samples(recording))
+        """`packet_port` fills each batch's packets; `with_bytes` gives estimates theirs, in hex."""
+        self = cls(signal, all_samples(signal))
         self._graph.connect(self._source, receiver)
-        self._unlisted["with a header that could not be read"] = receiver.bad_headers
+        self._unlisted[BAD_HEADER] = receiver.bad_headers
         self._listen(receiver, "estimate", capacity=512)
-        if with_packets:
-            self._listen(receiver, "frames", capacity=512)
+        if packet_port:
+            self._listen(receiver, packet_port, capacity=512, name="packets")
+        if with_bytes:
+            self._listen(receiver, "bytes", capacity=512)
         if with_cells:
             self._listen(receiver, "symbols", capacity=64, lossless=False)
         return self
 
-    def _listen(self, block: Any, port: str, capacity: int, lossless: bool = True) -> None:
-        self._queues[port] = native._pdu_queue(capacity, lossless)
-        self._graph.msg_connect(block, port, self._queues[port], "in")
+    def _listen(
+        self, block: Any, port: str, capacity: int, lossless: bool = True, name: str = ""
+    ) -> None:
+        queue = self._queues[name or port] = native._pdu_queue(capacity, lossless)
+        self._graph.msg_connect(block, port, queue, "in")
 
     def unlisted(self) -> dict[str, int]:
         """How many frames were found but gave no estimate, for each reason."""
@@ -101,7 +118,7 @@ class Replay:
 
     def end_early(self) -> None:
         """Reads no more. What has been read still comes out."""
-        self._source.end()
+        self._player.end()
 
     def batches(self) -> Generator[Batch, None, None]:
         """Runs the flowgraph. It waits for a slow consumer, so memory stays flat."""
@@ -116,20 +133,25 @@ class Replay:
                     waiter.join(0.005)
             yield self._take(timeout_s=0)
         finally:
-            self._source.end()
+            self._player.end()
             self._graph.stop()
             waiter.join()
-        if self._source.error:
-            raise self._source.error
+        if self._player.error:
+            raise self._player.error
 
     def _take(self, timeout_s: float) -> Batch:
         def take(port: str, vector_key: str) -> list[Estimate]:
             return self._queues[port].take(0, vector_key) if port in self._queues else []
 
-        estimates, packets = self._queues["estimate"].take(timeout_s), take("frames", "bytes")
+        estimates, packets = self._queues["estimate"].take(timeout_s), take("packets", "bytes")
+        # A frame's bytes are published before its estimate, so they are taken after it.
+        self._waiting_bytes |= {each["offset"]: each["bytes"] for each in take("bytes", "bytes")}
+        for frame in estimates if self._waiting_bytes else ():
+            if frame["offset"] in self._waiting_bytes:
+                frame["bytes"] = self._waiting_bytes.pop(frame["offset"]).tobytes().hex()
         for frame in estimates + packets:
             frame["offset"] = frame.pop("sample_offset") + self._first_index
         cells = (
             self._probe.take() if self._probe else [c["cells"] for c in take("symbols", "cells")]
         )
-        return Batch(estimates, packets, cells, self._source.position)
+        return Batch(estimates, packets, cells, self._player.position)

@@ -2,82 +2,100 @@
 """Everywhere that the command line's results go."""
 
 import argparse
+import contextlib
+import io
 import os
 from pathlib import Path
-from typing import IO, Any, Optional
+from typing import Any, Callable
 
-from ..logs.text import JsonLog, Log, log_type
-from ..notation import InputError
-from ..logs.output_file import OutputFile
+from ..logs.formats import log_maker
+from ..logs.log import Log
+from ..logs.output_file import Output, OutputFile
 from ..logs.pcap import PcapWriter
+from ..logs.text import JsonLog
+from ..notation import InputError
 from ..recordings.recording import Recording
-from .replay import Batch
 from ..views.report import Summary, Table
+from .replay import Batch
 
 _PICTURE_KINDS = ("png", "svg", "pdf")
 
 
 class Results:
     def __init__(
-        self, args: argparse.Namespace, recording: Recording, fmt: Any, stdout: IO[bytes]
+        self, args: argparse.Namespace, recording: Recording, fmt: Any, stdout: Output
     ) -> None:
         """Checks every name before it opens any file."""
         paths = {key: getattr(args, key) for key in ("output", "plot", "pcap")}
         paths = {key: path for key, path in paths.items() if path is not None}
         _refuse_overwriting(paths, [*recording.files, *filter(None, [args.layout])])
-        make_log = log_type(args.output) if "output" in paths else None
+        make_log = log_maker(args.output) if "output" in paths else None
         self._picture_kind = Path(paths.get("plot", "a.png")).suffix[1:].lower()
         if self._picture_kind not in _PICTURE_KINDS:
             raise InputError(f"--plot {args.plot}: the name must end in .png, .svg or .pdf")
 
         self.summary = Summary()
-        self._logs: list[Log] = []
-        self._picture: Any = None
-        self._pcap: Optional[PcapWriter] = None
-        if args.plot:
-            from ..views.plot import Picture
-
-            title = "standard input" if args.recording == "-" else Path(args.recording).name
-            self._picture = Picture(title, fmt, recording.samp_rate)
         self._files: dict[str, OutputFile] = {}
+        self._logs: list[Log] = []
+        self._writers: list[Callable[[Batch], None]] = []
+        self._picture: Any = None
         try:
             for key, path in paths.items():
                 self._files[key] = OutputFile(path)
+            if args.pcap:
+                pcap = PcapWriter(self._files["pcap"], recording)
+                self._writers.append(lambda batch: pcap.write(batch.packets))
         except OSError:
             for file in self._files.values():
                 file.discard()
             raise
-        if args.pcap:
-            self._pcap = PcapWriter(self._files["pcap"].file, recording)
+        if args.plot:
+            from ..views.plot import Picture
+
+            title = "standard input" if args.recording == "-" else Path(args.recording).name
+            self._picture = Picture(title, fmt, recording)
+            self._writers.append(lambda batch: self._picture.add(batch.estimates, batch.cells))
         if make_log:
-            self._logs.append(make_log(self._files["output"].file))
-        self._printed: Optional[Log] = None
+            self._add_log(make_log(self._files["output"]))
         if args.json or not (args.quiet or args.output):
-            self._printed = JsonLog(stdout) if args.json else Table(stdout)
+            self._add_log(JsonLog(stdout) if args.json else Table(stdout))
+
+    def _add_log(self, log: Log) -> None:
+        self._logs.append(log)
+        self._writers.append(lambda batch: log.write(batch.estimates))
 
     def add(self, batch: Batch) -> None:
+        """Passes over a pipe that has been closed. Raises BrokenPipeError if it was the last."""
         self.summary.add(batch.estimates)
-        for log in self._logs:
-            log.write(batch.estimates)
-        if self._pcap:
-            self._pcap.write(batch.packets)
-        if self._picture:
-            self._picture.add(batch.estimates, batch.cells)
-        if self._printed:  # last: its pipe may be closed
-            self._printed.write(batch.estimates)
+        for write in self._writers.copy():
+            try:
+                write(batch)
+            except BrokenPipeError:
+                self._writers.remove(write)
+                if not self._writers:
+                    raise
 
-    def close(self, complete: bool) -> list[OutputFile]:
-        """Leaves each file whole. Only a complete run replaces earlier files; returns the rest."""
-        for log in self._logs:
-            log.save()
-        if self._picture:
-            self._picture.save(self._files["plot"].file, self._picture_kind)
-        for output in self._files.values():
+    def close(self, complete: bool) -> None:
+        """Only a complete run replaces earlier files. One file's failure spares the others."""
+        with contextlib.ExitStack() as steps:
+            for key in self._files:
+                steps.callback(self._close_file, key, complete)
+            for log in self._logs:
+                steps.callback(log.tidy)
+
+    def _close_file(self, key: str, complete: bool) -> None:
+        output = self._files[key]
+        with contextlib.closing(output):
+            if key == "plot":
+                self._picture.save(drawn := io.BytesIO(), self._picture_kind)
+                output.write([drawn.getvalue()])
             if complete:
                 output.commit()
             elif not self.summary.statuses and output.path != output.target:
                 output.discard()
-            output.file.close()
+
+    def uncommitted(self) -> list[OutputFile]:
+        """After `close`: the files that lie beside the earlier ones."""
         files = self._files.values()
         return [each for each in files if each.path != each.target and each.path.exists()]
 

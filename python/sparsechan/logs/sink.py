@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The block that writes estimates to a file."""
 
-import contextlib
 import os
 import threading
 import weakref
@@ -9,9 +8,10 @@ from typing import Union
 
 from gnuradio import gr
 
-from .text import Estimate, NpzLog, log_type
-from .output_file import OutputFile
 from ..sparsechan_python import _pdu_queue
+from .formats import log_maker
+from .log import Estimate
+from .output_file import OutputFile
 
 
 class log_sink(gr.hier_block2):
@@ -32,14 +32,16 @@ class log_sink(gr.hier_block2):
 
 
 class _Writer:
+    """Estimates may come after a stop: the scheduler ends a sink with the first of its senders."""
+
     def __init__(self, path: Union[str, os.PathLike], append: bool) -> None:
-        make_log = log_type(path)
-        if append and make_log is NpzLog:
-            raise ValueError("append: an .npz file cannot be added to; use .csv or .jsonl")
+        make_log = log_maker(path, append)
         self._output = OutputFile(path, append)
-        self._log = make_log(self._output.file)
+        self._log = make_log(self._output)
         self._lock = threading.RLock()  # close() may come while the flowgraph runs
-        self._begun = self._ended = False
+        self._stopped = self._ended = False
+        self.write([], stopping=False)
+        self._begun = False
 
     def write(self, pdus: list[Estimate], stopping: bool) -> None:
         with self._lock:
@@ -49,18 +51,22 @@ class _Writer:
             try:
                 self._log.write([each for each in pdus if "delays" in each and "gains" in each])
                 if stopping:
-                    self._log.save()
+                    self._stopped = True
+                    self._log.tidy()
                     self._output.commit()
+                    if self._output.path.is_file():  # a pipe could not be opened again
+                        self._output.close()
             except (OSError, TypeError, ValueError) as error:  # it must not stop the receiver
                 self._ended = True
-                gr.logger("log_sink").error(f"{self._output.path} gets no more estimates: {error}")
+                self._output.close()
+                reason = getattr(error, "strerror", error)
+                gr.logger("log_sink").error(f"{self._output.path} gets no more estimates: {reason}")
 
     def close(self) -> None:
-        """Saves what came after the stop: the scheduler ends a sink with its first sender."""
-        with self._lock, contextlib.suppress(OSError):  # write() has reported it
-            if self._begun:
+        with self._lock:
+            if self._begun and not self._stopped:
                 self.write([], stopping=True)
-            elif self._output.path != self._output.target:
+            elif not self._begun and self._output.path != self._output.target:
                 self._output.discard()
             self._ended = True
-            self._output.file.close()
+            self._output.close()

@@ -1,59 +1,32 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Complex samples from files and pipes, a piece at a time. Integers are scaled to ±1."""
+"""Samples from files and pipes, a piece at a time."""
 
 import bisect
+import collections
 import itertools
 import os
-import re
 import select
 from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import IO, Iterator, Optional, Sequence
 
 import numpy as np
 
-from ..notation import InputError, to_name
+from ..notation import InputError
+from .datatype import Datatype, to_floats
 
 CHUNK = 1 << 16  # samples
-OTHER_NAMES = {  # those of GNU Radio, UHD and SoapySDR
-    **{"cfile": "cf32", "fc32": "cf32", "fc64": "cf64"},
-    **{f"{kind}{bits}": f"ci{bits}" for kind in ("cs", "sc") for bits in (8, 16, 32)},
-}
-
-
-class Datatype:
-    """One of SigMF's complex datatypes. It is little-endian unless it says otherwise."""
-
-    def __init__(self, name: str) -> None:
-        plain = OTHER_NAMES.get(to_name(name), to_name(name))
-        match = re.fullmatch(r"([cr])(f32|f64|[iu](?:8|16|32))(?:_(le|be))?", plain)
-        if not match:
-            raise InputError(
-                f"{name[:100]!r} is not a sample format; use cf32, cf64, ci8, ci16, ci32, cu8, "
-                "cu16 or cu32, with _be after it for big-endian"
-            )
-        if match[1] == "r":
-            raise InputError(f"{name} samples are real; complex baseband (I and Q) is needed")
-        kind, bits = match[2][0], int(match[2][1:])
-        self.size = bits // 4  # bytes in a sample
-        self._part = np.dtype(f"{'>' if match[3] == 'be' else '<'}{kind}{bits // 8}")
-        self._full_scale = 2.0 ** (bits - 1)
-
-    def decode(self, data: bytes) -> np.ndarray:
-        """A last sample that is cut is left out."""
-        parts = np.frombuffer(data, self._part, len(data) // self.size * 2)
-        if self._part.kind == "f":
-            with np.errstate(over="ignore", invalid="ignore"):
-                return parts.astype(np.float32, copy=False).view(np.complex64)
-        scaled = parts.astype(np.float32 if self.size < 8 else np.float64)
-        if self._part.kind == "u":
-            scaled -= self._full_scale - 0.5
-        scaled *= 1 / self._full_scale
-        return scaled.astype(np.float32, copy=False).view(np.complex64)
+MAX_CHANNELS = 64
 
 
 class Samples(ABC):
+    """As they are stored: a row for each instant and a column for each channel.
+
+    They are float32 if `is_real`, and else complex64.
+    """
+
     length: Optional[int] = None  # unknown for a pipe
+    n_channels = 1
+    is_real = False
 
     @abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
@@ -64,9 +37,30 @@ class Samples(ABC):
         for start in range(0, self.length or 0, CHUNK):
             yield self.read(start, CHUNK)
 
+    def survey(self) -> Iterator[np.ndarray]:
+        """Chunks from all over, in order, and few enough to look at in a moment."""
+        step = CHUNK * (1 + (self.length or 0) // (256 * CHUNK))
+        for start in range(0, self.length or 0, step):
+            yield self.read(start, CHUNK)
+
+
+class Array(Samples):
+    """Rows in memory, or mapped into it."""
+
+    length: int
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._rows, self.is_real = rows, rows.dtype.kind != "c"
+        self.length, self.n_channels = rows.shape
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        rows = np.ascontiguousarray(self._rows[start:start + count])
+        is_plain_int = rows.dtype.kind == "i" and rows.itemsize == 8  # no converter has 64 bits
+        return to_floats(rows, full_scale=1 if is_plain_int else None)
+
 
 class RawFile(Samples):
-    """`headers` lists (sample, bytes to skip before it), in order."""
+    """Interleaved channels, up to byte `end`. `headers` lists (sample, bytes to skip before it)."""
 
     length: int
 
@@ -74,15 +68,22 @@ class RawFile(Samples):
         self,
         file: IO[bytes],
         datatype: Datatype,
+        end: int,
         headers: Sequence[tuple[int, int]] = (),
-        trailing_bytes: int = 0,
+        n_channels: int = 1,
     ) -> None:
-        self._file, self._datatype = file, datatype
+        self._file, self._datatype, self._size = file, datatype, datatype.size * n_channels
+        self.n_channels, self.is_real = n_channels, datatype.is_real
         self._header_samples = [sample for sample, _ in headers]
         self._skipped = [0, *itertools.accumulate(size for _, size in headers)]
-        n_bytes = file.seek(0, os.SEEK_END) - self._skipped[-1] - trailing_bytes
-        self.length = max(0, n_bytes // datatype.size)
-        self._held_from, self._held = 0, np.empty(0, np.complex64)
+        # In a file that was cut short, the later headers are missing too.
+        self.length = 0
+        for first, skipped in zip([0, *self._header_samples], self._skipped):
+            if first * self._size + skipped > end:
+                self.length = min(self.length, first)
+                break
+            self.length = (end - skipped) // self._size
+        self._held_from, self._held = 0, datatype.decode(b"", n_channels)
 
     def read(self, start: int, count: int) -> np.ndarray:
         """Reads no overlap twice: a step back in a compressed archive unpacks it all again."""
@@ -95,23 +96,23 @@ class RawFile(Samples):
         return held[:count]
 
     def _read(self, start: int, count: int) -> np.ndarray:
-        end, size = min(start + count, self.length), self._datatype.size
-        pieces = []
+        end, pieces = min(start + count, self.length), []
         while start < end:
             passed = bisect.bisect_right(self._header_samples, start)
             stop = min([end, *self._header_samples[passed:passed + 1]])
-            self._file.seek(start * size + self._skipped[passed])
-            pieces.append(self._file.read((stop - start) * size))
+            self._file.seek(start * self._size + self._skipped[passed])
+            pieces.append(self._file.read((stop - start) * self._size))
             start = stop
-        return self._datatype.decode(b"".join(pieces))
+        return self._datatype.decode(b"".join(pieces), self.n_channels)
 
 
 class Pipe(Samples):
     def __init__(self, file: IO[bytes], datatype: Datatype) -> None:
-        self._file, self._datatype = file, datatype
+        self._file, self._datatype, self.is_real = file, datatype, datatype.is_real
+        self._latest: collections.deque[np.ndarray] = collections.deque(maxlen=32)
 
     def read(self, start: int, count: int) -> np.ndarray:
-        raise InputError("a pipe can only be read in order, so annotations cannot be followed")
+        raise InputError("a pipe can only be read in order, and once")
 
     def chunks(self) -> Iterator[np.ndarray]:
         """While the pipe is idle the chunks are empty, so that the reader can be stopped."""
@@ -123,31 +124,10 @@ class Pipe(Samples):
                 if not fresh:
                     return
                 data += fresh
-            yield self._datatype.decode(data)
+            chunk = self._datatype.decode(data, 1)
+            if len(chunk):
+                self._latest.append(chunk)
+            yield chunk
 
-
-class WavFile(Samples):
-    """I on the left channel, Q on the right."""
-
-    length: int
-
-    def __init__(self, path: Path) -> None:
-        import soundfile
-
-        self._bytes = path.open("rb")  # libsndfile would not say why a path cannot be opened
-        try:
-            self._file = soundfile.SoundFile(self._bytes.fileno(), closefd=False)
-        except RuntimeError as error:
-            reason = getattr(error, "error_string", error)
-            raise InputError(f"cannot be read as a WAV file: {reason}") from None
-        if self._file.channels != 2:
-            raise InputError(f"has {self._file.channels} channel(s), but I and Q need 2")
-        self.length = self._file.frames
-        self.samp_rate = float(self._file.samplerate)
-
-    def read(self, start: int, count: int) -> np.ndarray:
-        try:
-            self._file.seek(min(start, self.length))
-            return self._file.read(count, dtype="float32").view(np.complex64).ravel()
-        except RuntimeError as error:
-            raise InputError(f"the WAV file is damaged after sample {start}: {error}") from None
+    def survey(self) -> Iterator[np.ndarray]:
+        return iter(self._latest)

@@ -1,174 +1,123 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The metadata of a SigMF recording."""
+"""SigMF recordings: a pair of files, or an archive of them."""
 
-import functools
-import json
-from dataclasses import dataclass
-from datetime import datetime, timezone
-from typing import IO, Any, Callable, NamedTuple, Optional
+import contextlib
+import os
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Callable, Iterator, Optional
 
-from ..notation import InputError, to_integer, to_name, to_real, to_samp_rate, unknown_key
+import numpy as np
 
-MAX_BYTES = 256 << 20  # about two million annotations
+from ..notation import InputError
+from .datatype import Datatype
+from .recording import Recording
+from .samples import RawFile
+from .sigmf_metadata import Metadata, read_metadata
+from .signatures import HEAD_BYTES, refuse_foreign
 
-_CORE_KEYS = {
-    "global": "datatype sample_rate author collection dataset data_doi description hw license "
-    "metadata_only meta_doi num_channels offset recorder sha512 trailing_bytes version "
-    "geolocation extensions",
-    "captures": "sample_start datetime frequency global_index header_bytes geolocation",
-    "annotations": "sample_start sample_count freq_lower_edge freq_upper_edge label comment "
-    "generator uuid latitude longitude",
-}
+META, DATA = ".sigmf-meta", ".sigmf-data"
+ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 
 
-class Capture(NamedTuple):
-    start: int
-    header_bytes: int = 0
-    time: Optional[tuple[int, float]] = None  # whole seconds since 1970, and the fraction
-    frequency: Optional[float] = None
+def with_ending(base: Path, ending: str) -> Optional[Path]:
+    paths = (Path(f"{base}{ending}"), Path(f"{base}{ending.upper()}"))
+    return next((path for path in paths if os.path.exists(path)), None)
 
 
-class Annotation(NamedTuple):
-    start: int
-    length: Optional[int] = None  # in samples
-    label: Optional[str] = None
+def open_pair(path: Path, datatype: Optional[str], opened: contextlib.ExitStack) -> Recording:
+    with path.open("rb") as file:
+        meta = _checked(read_metadata(file))
+    usual = with_ending(path.with_suffix(""), DATA) or path.with_suffix(DATA)
+    data_path = path.parent / meta.dataset if meta.dataset else usual
+    if not os.path.isfile(data_path):
+        raise _no_data(meta, f"its data file, {data_path.name}, is missing")
+    data = opened.enter_context(data_path.open("rb"))
+    recording = _recording(meta, datatype, RawFile, data, data_path.stat().st_size)
+    recording.files.append(data_path)
+    return recording
 
 
-@dataclass(frozen=True)
-class Metadata:
-    """Both lists are in order, and their starts count from the first sample of the data file."""
-
-    datatype: str
-    samp_rate: Optional[float]
-    dataset: Optional[str]  # the data file's name, when it is not the usual one
-    first_index: int  # of the data file's first sample, in a recording split over several
-    trailing_bytes: int
-    captures: list[Capture]
-    annotations: list[Annotation]
-    warnings: list[str]
-
-
-def read_metadata(file: IO[bytes]) -> Metadata:
-    text = file.read(MAX_BYTES + 1)
-    if len(text) > MAX_BYTES:
-        raise InputError(f"SigMF metadata may have at most {MAX_BYTES >> 20} MiB")
-    try:
-        document = json.loads(text, object_pairs_hook=_object, strict=False)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the metadata is not valid JSON: {error}") from None
-    if not isinstance(document, dict) or not isinstance(document.get("global"), dict):
-        raise InputError('the metadata has no "global" object, so it is not SigMF')
-
-    sections = {name: _entries(document, name) for name in ("captures", "annotations")}
-    head = _Entry(document["global"], "global")
-    warnings = [unknown_key(key, _CORE_KEYS) for key in document if key not in _CORE_KEYS]
-    for name, entries in {"global": [head], **sections}.items():
-        warnings += _unknown_keys(name, entries)
-
-    if head.get("num_channels", _count, 1) != 1:
-        raise InputError("core:num_channels: only a recording of one channel can be read")
-    first = head.get("offset", _count, 0)
-    captures = [
-        Capture(
-            max(0, entry.get("sample_start", _count, 0) - first),
-            entry.get("header_bytes", _count, 0),
-            entry.get("datetime", _time),
-            entry.get("frequency", to_real),
-        )
-        for entry in sections["captures"]
-    ]
-    annotations = [
-        Annotation(
-            entry.require("sample_start", _count) - first,
-            entry.get("sample_count", _count),
-            entry.get("label", _text),
-        )
-        for entry in sections["annotations"]
-    ]
-    return Metadata(
-        datatype=head.require("datatype", _text),
-        samp_rate=head.get("sample_rate", to_samp_rate),
-        dataset=head.get("dataset", _text),
-        first_index=first,
-        trailing_bytes=head.get("trailing_bytes", _count, 0),
-        captures=sorted(captures, key=lambda capture: capture.start),
-        annotations=sorted(annotations, key=lambda annotation: annotation.start),
-        warnings=warnings,
-    )
-
-
-class _Entry(NamedTuple):
-    fields: dict
-    place: str
-
-    def get(self, key: str, read: Callable[[Any, str], Any], default: Any = None) -> Any:
-        value = self.fields.get(f"core:{key}")
-        return default if value in (None, "") else read(value, f"core:{key} in {self.place}")
-
-    def require(self, key: str, read: Callable[[Any, str], Any]) -> Any:
-        value = self.get(key, read)
-        if value is None:
+def open_archive(file: IO[bytes], datatype: Optional[str]) -> Recording:
+    """Reads the samples where they lie in the archive: nothing is unpacked."""
+    with _naming_damage():
+        listed, open_member = _list_archive(file)
+        members = {PurePosixPath(name.lower()): member for name, member in listed.items()}
+        # macOS adds a hidden twin of each file.
+        metas = [name for name in members if name.suffix == META and not name.name.startswith(".")]
+        if len(metas) != 1:
             raise InputError(
-                "; ".join(
-                    [f"core:{key} is missing from {self.place}"]
-                    + _unknown_keys(self.place.partition("[")[0], [self])
-                )
+                f"the archive holds {len(metas)} recordings: unpack it and name one"
+                if metas
+                else f"the archive holds no {META} file"
             )
-        return value
+        meta = _checked(read_metadata(open_member(members[metas[0]][0])))
+        name = metas[0].parent / (meta.dataset or metas[0].stem + DATA).lower()
+        if name not in members:
+            raise _no_data(meta, f"the archive lacks {name}")
+        member, size = members[name]
+        return _recording(meta, datatype, _ArchivedFile, open_member(member), size)
 
 
-_key = functools.lru_cache(to_name)  # each annotation has the same ones
+def _list_archive(file: IO[bytes]) -> tuple[dict[str, tuple[Any, int]], Callable[[Any], Any]]:
+    """Each file's entry and size, by name, and the function that opens an entry."""
+    import tarfile
+    import zipfile
+
+    is_zip = file.read(2) == b"PK"
+    file.seek(0)
+    if is_zip:
+        zipped = zipfile.ZipFile(file)
+        return {each.filename: (each, each.file_size) for each in zipped.infolist()}, zipped.open
+    tar = tarfile.open(fileobj=file)
+    return {each.name: (each, each.size) for each in tar if each.isfile()}, tar.extractfile
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict:
-    fields: dict = {}
-    for key, value in pairs:
-        if fields.setdefault(_key(key), value) not in (value,) and key.lower().startswith("core"):
-            raise InputError(f"{key[:100]!r} is given twice, with different values")
-    return fields
+@contextlib.contextmanager
+def _naming_damage() -> Iterator[None]:
+    import lzma
+    import tarfile
+    import zipfile
+    import zlib
 
-
-def _entries(document: dict, name: str) -> list[_Entry]:
-    entries = document.get(name) or []
-    if isinstance(entries, dict):  # as MATLAB writes a list of one
-        entries = [entries]
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise InputError(f'"{name}" must be a list of objects')
-    return [_Entry(fields, f"{name}[{index}]") for index, fields in enumerate(entries)]
-
-
-def _unknown_keys(section: str, entries: list[_Entry]) -> list[str]:
-    """Keys of other namespaces belong to extensions, which a reader may pass over."""
-    known = [f"core:{key}" for key in _CORE_KEYS[section].split()]
-    others = {key for entry in entries for key in entry.fields}.difference(known)
-    ours = sorted(key for key in others if key.startswith("core:") or ":" not in key)
-    return [f"{unknown_key(key, known)} in {section}" for key in ours[:10]]
-
-
-def _count(value: Any, name: str) -> int:
-    if type(value) is int and 0 <= value < 2**63:
-        return value
-    number = to_integer(value, name)
-    if number < 0:
-        raise InputError(f"{name}: {number} is negative")
-    return number
-
-
-def _text(value: Any, name: str) -> str:
-    if isinstance(value, (list, dict)):
-        raise InputError(f"{name}: must be text")
-    return str(value).encode(errors="replace").decode()  # JSON can spell half a character
-
-
-def _time(value: Any, name: str) -> tuple[int, float]:
-    """`datetime` keeps microseconds, and a sample may be shorter, so the fraction is read apart."""
-    whole, _, rest = _text(value, name).strip().upper().replace("Z", "+00:00").partition(".")
-    zone = rest.lstrip("0123456789")
     try:
-        moment = datetime.fromisoformat(whole + zone)
-        seconds = int(moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp())
-        if seconds >= 0:
-            return seconds, float("0." + rest.removesuffix(zone))
-    except (ValueError, OverflowError):
-        pass
-    raise InputError(f"{name}: {str(value)[:100]!r} is not a time such as 2024-05-17T09:30:00.25Z")
+        yield
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, OSError, zlib.error, lzma.LZMAError):
+        raise InputError(
+            "is cut short, damaged, or not a SigMF archive (a tar or zip file)"
+        ) from None
+    except RuntimeError as error:  # a password, or a compression that Python lacks
+        raise InputError(f"the archive cannot be unpacked: {error}") from None
+
+
+class _ArchivedFile(RawFile):
+    def read(self, start: int, count: int) -> np.ndarray:
+        with _naming_damage():
+            return super().read(start, count)
+
+
+def _checked(meta: Metadata) -> Metadata:
+    name = meta.dataset
+    if name and not (name.isprintable() and Path(name).name == name):
+        raise InputError("core:dataset must name a file in the same folder")
+    return meta
+
+
+def _no_data(meta: Metadata, reason: str) -> InputError:
+    on_purpose = "core:metadata_only says that it comes without samples"
+    return InputError(on_purpose if meta.has_no_data else reason)
+
+
+def _recording(
+    meta: Metadata, datatype: Optional[str], reader: type[RawFile], data: IO[bytes], size: int
+) -> Recording:
+    if not meta.headers:
+        refuse_foreign(data.read(HEAD_BYTES), "its data file")
+    kind, end = Datatype(datatype or meta.datatype), size - meta.trailing_bytes
+    return Recording(
+        reader(data, kind, end, meta.headers, meta.n_channels),
+        meta.samp_rate,
+        meta.captures,
+        meta.annotations,
+        meta.first_index,
+        meta.warnings,
+    )

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The axes and units that the picture and the Qt sink share."""
 
+import math
 from typing import Any, Optional
 
 import numpy as np
+
+_PREFIXES = ("n", "µ", "m", "", "k", "M", "G")
 
 
 def decibels(amplitudes: np.ndarray) -> np.ndarray:
@@ -20,8 +23,13 @@ def used_bins(fmt: Any) -> np.ndarray:
 
 def prefixed(typical: float, unit: str) -> tuple[float, str]:
     """The size and name of the unit in which `typical` reads best: (1e-06, 'µs') for 2e-5 s."""
-    power = int(np.clip(np.log10(max(abs(typical), 1e-30)) // 3, -3, 3))
-    return 1000.0**power, ["n", "µ", "m", "", "k", "M", "G"][power + 3] + unit
+    power = min(max(int(math.log10(max(abs(typical), 1e-30)) // 3), -3), 3)
+    return 1000.0**power, _PREFIXES[power + 3] + unit
+
+
+def with_prefix(value: float, unit: str, style: str = ".4g") -> str:
+    size, name = prefixed(value or 1, unit)
+    return f"{value / size:{style}} {name}"
 
 
 def frequency_axis(fft_len: int, samp_rate: Optional[float]) -> tuple[np.ndarray, str]:

@@ -1,25 +1,29 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """One picture of a recording: its paths, response, carrier offset and constellation."""
 
-from typing import IO, Any, Optional
+from datetime import datetime, timezone
+from typing import IO, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..logs.log import Estimate
+from ..notation import printable
+from ..recordings.recording import Recording
 from .axes import decibels, frequency_axis, prefixed, used_bins
 from .even_sample import EvenSample
-from ..logs.text import Estimate
-from ..notation import printable
 
 _ALL, _ONE, _TRUE = "#9ecae1", "#08519c", "#e6550d"
 _CELLS_PER_PIECE = 250
+_MARGIN = 0.04  # of an axis: it keeps the outer paths clear of the frame
+_DATED_SECONDS = range(10**8, 10**11)  # a clock below these counts from when it was switched on
 
 
 class Picture:
     """Keeps an even sample of the valid frames, so its memory does not grow with the recording."""
 
-    def __init__(self, title: str, fmt: Any, samp_rate: Optional[float]) -> None:
-        self._title, self._samp_rate = title, samp_rate
+    def __init__(self, title: str, fmt: Any, recording: Recording) -> None:
+        self._title, self._recording = title, recording
         self._used = used_bins(fmt)
         self._frames: EvenSample[Estimate] = EvenSample(60)
         self._offsets: EvenSample[tuple[int, float, float]] = EvenSample(2000)
@@ -49,7 +53,7 @@ class Picture:
             typical = by_snr[len(by_snr) // 2]
             self._draw_paths(panels[0], typical, truth)
             self._draw_response(panels[1], typical, truth)
-            self._draw_offset(panels[2], truth)
+            self._draw_offset(panels[2], typical, truth)
         if self._cells.items:
             self._draw_cells(panels[3])
         figure.savefig(file, format=kind)
@@ -58,7 +62,7 @@ class Picture:
         delays = np.concatenate([each["delays"] for each in self._frames.items])
         levels = decibels(np.concatenate([each["gains"] for each in self._frames.items]))
         top = levels.max() if len(levels) else 0
-        floor = max(levels.min(initial=top) - 8, top - 60)
+        floor = levels.min(initial=top) - 8
         axes.plot(delays, levels, ".", color=_ALL, label="other frames")
         stems = typical["delays"], decibels(typical["gains"])
         axes.vlines(stems[0], floor, stems[1], color=_ONE)
@@ -76,21 +80,22 @@ class Picture:
         axes.set(
             xlabel="delay (samples)", ylabel="gain (dB)", ylim=(floor, top + (top - floor) / 4)
         )
-        axes.set_xlim(
-            delays.min() - 1 if len(delays) else -1, delays.max() + 1 if len(delays) else 1
-        )
+        if len(delays):
+            margin = max(np.ptp(delays) * _MARGIN, 1)
+            axes.set_xlim(delays.min() - margin, delays.max() + margin)
         axes.legend(fontsize=8, loc="upper right", ncol=3, columnspacing=1, handletextpad=0.2)
-        if self._samp_rate:
-            size, unit = prefixed(np.abs(axes.get_xlim()).max() / self._samp_rate, "s")
-            scale = 1 / (self._samp_rate * size)
+        if (samp_rate := typical.get("samp_rate")) and len(stems[0]):
+            origin = stems[0][stems[1].argmax()]
+            size, unit = prefixed(np.abs(axes.get_xlim() - origin).max() / samp_rate, "s")
+            scale = 1 / (samp_rate * size)
             in_time = axes.secondary_xaxis(
-                "top", functions=(lambda x: x * scale, lambda x: x / scale)
+                "top", functions=(lambda x: (x - origin) * scale, lambda x: x / scale + origin)
             )
-            in_time.set_xlabel(f"delay ({unit})")
+            in_time.set_xlabel(f"time from the strongest path ({unit})")
             axes.set_title("Paths", loc="left", fontsize=11, y=1.09)
 
     def _draw_response(self, axes: Any, typical: Estimate, truth: Any) -> None:
-        frequencies, unit = frequency_axis(len(self._used), self._samp_rate)
+        frequencies, unit = frequency_axis(len(self._used), typical.get("samp_rate"))
 
         def draw(response: np.ndarray, **style: Any) -> None:
             axes.plot(frequencies[self._used], decibels(response[self._used]), **style)
@@ -102,17 +107,17 @@ class Picture:
             draw(truth.response(len(self._used)), color=_TRUE, ls=(0, (3, 3)))
         axes.set(xlabel=f"frequency ({unit})", ylabel="gain (dB)")
 
-    def _draw_offset(self, axes: Any, truth: Any) -> None:
-        positions, offsets, deviations = np.array(self._offsets.items).T
-        time_scale, time_unit, scale, unit = 1.0, "samples", 1.0, "carriers"
-        if self._samp_rate:
-            size, time_unit = prefixed(positions.max() / self._samp_rate or 1, "s")
-            time_scale = 1 / (self._samp_rate * size)
-            spacing = self._samp_rate / len(self._used)
+    def _draw_offset(self, axes: Any, typical: Estimate, truth: Any) -> None:
+        samples, *others = zip(*self._offsets.items)
+        offsets, deviations = np.array(others)
+        times, time_label = self._time_axis(samples)
+        scale, unit = 1.0, "carriers"
+        if "samp_rate" in typical:
+            spacing = typical["samp_rate"] / len(self._used)
             size, unit = prefixed(np.abs(offsets).max() * spacing, "Hz")
             scale = spacing / size
         axes.errorbar(
-            positions * time_scale,
+            times,
             offsets * scale,
             deviations * scale,
             fmt=".",
@@ -122,7 +127,22 @@ class Picture:
         if truth:
             axes.axhline(truth.cfo * scale, color=_TRUE, ls=(0, (3, 3)))
         axes.ticklabel_format(useOffset=False)
-        axes.set(xlabel=f"time ({time_unit})", ylabel=f"offset ({unit}), ±1σ")
+        axes.set(xlabel=time_label, ylabel=f"offset ({unit}), ±1σ")
+
+    def _time_axis(self, offsets: tuple[int, ...]) -> tuple[np.ndarray, str]:
+        """By the recording's clock, which also runs through its gaps."""
+        recording = self._recording
+        times = np.array([recording.elapsed(each - recording.first_index) for each in offsets])
+        if not recording.samp_rate:
+            return times, "time (samples)"
+        size, unit = prefixed(times.max() or 1, "s")
+        start, since = recording.time_at(0), ""
+        if start and start[0] in _DATED_SECONDS:
+            moment = datetime.fromtimestamp(sum(start), timezone.utc)
+            since = f" from {moment:%Y-%m-%d %H:%M:%S.%f}"[:-3] + " UTC"
+        elif start and any(start):
+            since = f" from {sum(start):.3f} s on the radio's clock"
+        return times / size, f"time ({unit}){since}"
 
     def _draw_cells(self, axes: Any) -> None:
         cells = np.concatenate(self._cells.items)

@@ -10,8 +10,8 @@ import numpy as np
 from PyQt5 import QtCore, QtWidgets  # before pyqtgraph, which takes the binding that is loaded
 import pyqtgraph as pg
 
+from ..logs.log import Estimate
 from .axes import decibels, used_bins
-from ..logs.text import Estimate
 
 _BLUE, _ORANGE, _INK = "#08519c", "#e6550d", "#222222"
 _RANGE_DB = 40

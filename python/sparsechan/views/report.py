@@ -3,13 +3,16 @@
 
 import collections
 import math
-from typing import IO, Optional
+from typing import Optional
 
 import numpy as np
 
-from .even_sample import EvenSample
-from ..logs.text import Estimate, TextLog
+from ..logs.log import Estimate
+from ..logs.output_file import Output
+from ..logs.text import TextLog
 from ..notation import printable
+from .axes import with_prefix
+from .even_sample import EvenSample
 
 _PATHS_SHOWN = 4
 
@@ -33,25 +36,29 @@ class Table(TextLog):
     _NEED_VALID = ("snr_db", "cfo", "cfo_hz", "sfo_ppm")
     _OF_LEGACY_WIFI = ("rate_mbps", "length", "crc_ok")
 
-    def __init__(self, file: IO[bytes]) -> None:
-        super().__init__(file)
+    def __init__(self, output: Output) -> None:
+        super().__init__(output)
         self._keys: list[str] = []
 
-    def text(self, estimates: list[Estimate]) -> str:
+    def lines(self, estimates: list[Estimate]) -> list[str]:
         lines = []
         if estimates and not self._keys:
             sometimes = self._OF_LEGACY_WIFI if "standard" in estimates[0] else ()
             self._keys = [key for key in self._COLUMNS if key in (*estimates[0], *sometimes)]
             headings = ["{0:>{1}}".format(*self._COLUMNS[key]) for key in self._keys]
-            lines.append("  ".join([*headings, "paths: delay in samples (dB below the strongest)"]))
+            in_time = ", time from it" if "samp_rate" in estimates[0] else ""
+            headings.append(f"paths: delay in samples (dB below the strongest{in_time})")
+            lines.append("  ".join(headings))
         for estimate in estimates:
             cells = [self._cell(key, estimate) for key in self._keys]
             cells.append(
                 _paths(estimate) if estimate["valid"] else f"not valid: {estimate['status']}"
             )
             cells += [f"[{printable(estimate[k])}]" for k in ("sender", "label") if k in estimate]
+            if "bytes" in estimate:
+                cells.append(estimate["bytes"])
             lines.append("  ".join(cells))
-        return "".join(f"{line}\n" for line in lines)
+        return [f"{line}\n" for line in lines]
 
     def _cell(self, key: str, estimate: Estimate) -> str:
         _, width, style = self._COLUMNS[key]
@@ -68,13 +75,23 @@ def _is_newer_wifi(estimate: Estimate) -> bool:
     return estimate.get("standard", "legacy") != "legacy"
 
 
+def _nominal_mbps(estimate: Estimate) -> float:
+    return estimate["rate_mbps"] * 20e6 / estimate["samp_rate"] if "rate_mbps" in estimate else 0
+
+
 def _paths(estimate: Estimate) -> str:
     paths = sorted(zip(np.abs(estimate["gains"]).tolist(), estimate["delays"].tolist()))
     shown = sorted((delay, size) for size, delay in paths[-_PATHS_SHOWN:] if size > 0)
-    text = " ".join(
-        f"{round(delay, 2) + 0.0:.2f}({20 * math.log10(paths[-1][0] / size):.0f})"  # never -0.00
-        for delay, size in shown
-    )
+    samp_rate = estimate.get("samp_rate")
+
+    def path(delay: float, size: float) -> str:
+        top, origin = paths[-1]
+        lag = ""
+        if samp_rate and delay != origin:
+            lag = ", " + with_prefix((delay - origin) / samp_rate, "s", "+.4g")
+        return f"{round(delay, 2) + 0.0:.2f}({20 * math.log10(top / size):.0f}{lag})"  # no -0.00
+
+    text = " ".join(path(*each) for each in shown)
     return text + (f" +{len(paths) - len(shown)} more" if len(paths) > len(shown) else "")
 
 
@@ -84,11 +101,16 @@ class Summary:
         self._crcs: collections.Counter[Optional[bool]] = collections.Counter()
         self._n_newer = 0
         self._valid: EvenSample[tuple] = EvenSample(10_000)
+        # Until a CRC is right: each valid frame's SNR, and its Mb/s as in a 20 MHz channel.
+        self.failed: EvenSample[tuple[float, float]] = EvenSample(1000)
 
     def add(self, estimates: list[Estimate]) -> None:
         self.statuses.update(each["status"] for each in estimates)
         self._crcs.update(each.get("crc_ok") for each in estimates if not _is_newer_wifi(each))
         self._n_newer += sum(map(_is_newer_wifi, estimates))
+        if self.no_crc_was_right:
+            checked = (each for each in estimates if each["valid"] and not _is_newer_wifi(each))
+            self.failed.extend([(each["snr_db"], _nominal_mbps(each)) for each in checked])
         self._valid.extend(
             [
                 (each["snr_db"], each["cfo"], each.get("cfo_hz", 0), len(each["delays"]))
@@ -118,6 +140,11 @@ class Summary:
                 f"{n_paths:g} path{'s' * (n_paths != 1).item()}"
             )
         return text + "."
+
+    @property
+    def is_success(self) -> bool:
+        """Some frame had a right CRC or, where none was checked, a valid estimate."""
+        return bool(self._crcs[True] or (self.statuses["ok"] and not self._crcs[False]))
 
     @property
     def no_crc_was_right(self) -> bool:

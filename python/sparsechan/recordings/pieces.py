@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A recording as tagged items, and the playing of those into a flowgraph."""
+
+import functools
+from typing import Any, Iterator, NamedTuple, Optional
+
+import numpy as np
+import pmt
+from gnuradio import gr
+
+from .recording import Recording
+from .signal import Signal
+
+
+class Piece(NamedTuple):
+    items: np.ndarray
+    tags: dict[str, Any]  # PMTs, for the first item
+    position: int  # how far into the recording it ends, in samples
+
+
+def radio_tags(recording: Recording, sample: int, freq_offset: float = 0) -> dict[str, Any]:
+    """Those of `rx_time`, `rx_rate` and `rx_freq` that are known."""
+    tags = {}
+    if time := recording.time_at(sample):
+        tags["rx_time"] = pmt.make_tuple(pmt.from_uint64(time[0]), pmt.from_double(time[1]))
+    if recording.samp_rate:
+        tags["rx_rate"] = pmt.from_double(recording.samp_rate)
+    if (frequency := recording.stretch_at(sample).frequency) is not None:
+        tags["rx_freq"] = pmt.from_double(frequency + freq_offset)
+    return tags
+
+
+def all_samples(signal: Signal) -> Iterator[Piece]:
+    """Tagged as a radio would: at the start, and after each gap or retune."""
+    recording, position = signal.recording, 0
+    next_break: Optional[int] = 0
+    for chunk in map(signal.of, recording.samples.chunks()):
+        while True:
+            tags = {}
+            if len(chunk) and position == next_break:
+                tags, next_break = radio_tags(recording, position), recording.next_break(position)
+            count = min(len(chunk), next_break - position) if next_break else len(chunk)
+            position += count
+            yield Piece(chunk[:count], tags, position)
+            chunk = chunk[count:]
+            if not len(chunk):
+                break
+
+
+class Player:
+    """Fills the output of a `_python_source`. An exception ends it, and waits in `error`."""
+
+    def __init__(self, pieces: Iterator[Piece]) -> None:
+        self.position = 0
+        self.error: Optional[Exception] = None
+        self._pieces = pieces
+        self._rest = np.empty(0)
+        self._key = functools.lru_cache(pmt.intern)
+        self._ended = False
+
+    def end(self) -> None:
+        """Ends the stream after the piece in hand."""
+        self._ended = True
+
+    def __call__(self, out: np.ndarray) -> tuple[int, list[tuple[int, Any, Any]]]:
+        filled = 0
+        tags: list[tuple[int, Any, Any]] = []
+        while filled < len(out):
+            if not len(self._rest):
+                piece = self._next_piece()
+                if piece is None:
+                    return filled or int(gr.WORK_DONE), tags
+                self._rest, self.position = piece.items.reshape(-1, out.shape[1]), piece.position
+                if not len(self._rest):  # an idle pipe: pass on what there is
+                    break
+                tags += [(filled, self._key(key), value) for key, value in piece.tags.items()]
+            count = min(len(self._rest), len(out) - filled)
+            out[filled:filled + count] = self._rest[:count]
+            self._rest = self._rest[count:]
+            filled += count
+        return filled, tags
+
+    def _next_piece(self) -> Optional[Piece]:
+        try:
+            return None if self._ended else next(self._pieces, None)
+        except Exception as error:  # the scheduler would only print it
+            self.error, self._ended = error, True
+            return None
