@@ -22,11 +22,13 @@ if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version AND NOT GR_
 endif()
 
 # GNU Radio comes first: it names the Python that the bindings must be built for.
-find_package(Gnuradio 3.10 REQUIRED COMPONENTS blocks fft filter analog digital fec)
+# 3.10.2 brought the CRC class that the packet receiver uses.
+find_package(Gnuradio 3.10.2 REQUIRED COMPONENTS blocks fft filter analog digital fec)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(hwy REQUIRED)
+find_package(hwy 1.0.3 REQUIRED)
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
+include(cmake/arithmetic.cmake)
 get_filename_component(full_python_dir "${GR_PYTHON_DIR}" ABSOLUTE BASE_DIR ${CMAKE_INSTALL_PREFIX})
 
 add_subdirectory(lib)

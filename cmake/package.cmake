@@ -19,8 +19,9 @@ string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS
     gnuradio "python3 (>= 3.${PYTHON_VERSION_MINOR}~)" "python3 (<< 3.${next_python_minor})"
     python3-matplotlib python3-numpy python3-pyqtgraph python3-scipy python3-soundfile
     python3-tqdm python3-yaml)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS gir1.2-gtk-3.0)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gnuradio-dev, libeigen3-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "gir1.2-gtk-3.0, soapysdr-module-hackrf, soapysdr-module-rtlsdr")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gnuradio-dev, libeigen3-dev, hackrf, rtl-sdr")
 
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

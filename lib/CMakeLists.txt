@@ -4,9 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(sparsechan-objects OBJECT ${sources})
 target_include_directories(sparsechan-objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_compile_definitions(sparsechan-objects PRIVATE gnuradio_sparsechan_EXPORTS)
-# Neither errno nor C's rules for infinite complex products are used, and both cost a call.
-target_compile_options(sparsechan-objects PRIVATE
-    -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fcx-fortran-rules>)
+set_arithmetic_options(sparsechan-objects)
 target_link_libraries(sparsechan-objects PUBLIC
     gnuradio::gnuradio-runtime gnuradio::gnuradio-fft gnuradio::gnuradio-filter
     gnuradio::gnuradio-digital gnuradio::gnuradio-fec Volk::volk Eigen3::Eigen hwy::hwy
