@@ -148,7 +148,8 @@ void message_reader::adapt_window(std::size_t n_queued)
 bool message_reader::would_end_early() const
 {
     const basic_block_sptr target = d_target.lock();
-    return target && target->output_signature()->max_streams() != 0 &&
+    return target && target->input_signature()->max_streams() == 0 &&
+           target->output_signature()->max_streams() != 0 &&
            state_of_queue(*target, d_port).is_polled;
 }
 

@@ -128,16 +128,18 @@ int stream_block::run(const void* items, int count)
     for (message_port& port : d_ports)
         port.find_new_readers();
 
+    // Readers are waited for in a call of its own, since they may need the last output to go on.
+    const bool is_last_call = d_window.is_last && d_window.empty() && !is_busy() && !holds_input();
     advance(d_window);
 
     for (message_port& port : d_ports) {
         port.flush();
-        if (d_window.is_last && d_window.empty() && !is_busy())
+        if (is_last_call)
             port.wait_until_read();
     }
     const int taken = n_held();
-    const bool keeps_last = taken > 0 && taken == before.n_items &&
-                            (is_busy() || (!d_window.is_last && needs_last_call()));
+    const bool keeps_last =
+        taken > 0 && taken == before.n_items && (is_busy() || (!is_last_call && needs_last_call()));
     consume_each(taken - keeps_last);
     return taken - keeps_last;
 }

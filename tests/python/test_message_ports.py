@@ -103,6 +103,19 @@ def test_a_slow_reader_with_no_handler_loses_nothing(n_frames):
     assert [value for _, key, value in tags_of(sink) if key == "offset"] == list(range(n_frames))
 
 
+def test_a_reader_may_wait_for_the_senders_own_stream():
+    graph, block = gr.top_block(), sparsechan.equalizer(PACKET, frame_len=3)
+    to_stream, sink = pdu.pdu_to_tagged_stream(gr.types.complex_t), blocks.vector_sink_c()
+    product = blocks.multiply_cc()
+    graph.connect(blocks.vector_source_c([0] * 64 * 3 * 160, vlen=64), block,
+                  blocks.vector_to_stream(8, 64), product, sink)
+    graph.msg_connect(block, "estimate", to_stream, "pdus")
+    graph.connect(to_stream, (product, 1))
+    graph.start()
+    finish(graph)
+    assert len(sink.data()) == 64 * 160
+
+
 def test_a_reader_can_join_while_the_flowgraph_runs():
     graph, block = sending()
     store = blocks.message_debug()
