@@ -53,13 +53,18 @@ public:
         message_port_register_in(d_in);
         message_port_register_in(d_wake);
         set_msg_handler(d_in, [this](const pmt::pmt_t& message) { push(message, false); });
-        set_msg_handler(d_wake, [this](const pmt::pmt_t&) { call_reader(false); });
+        set_msg_handler(d_wake, [this](const pmt::pmt_t&) {
+            gather();
+            call_reader(false);
+        });
     }
 
     void post(pmt::pmt_t port, pmt::pmt_t message) override
     {
-        if (port != d_in)
+        if (port != d_in) {
+            set_flag(d_is_ending, true); // Only the scheduler posts elsewhere: a sender is done.
             return block::post(port, message);
+        }
         // A sender written in Python must not keep the reader out while it waits.
         std::optional<py::gil_scoped_release> unlocked;
         if (python_gate::open && PyGILState_Check())
@@ -69,13 +74,14 @@ public:
 
     bool start() override
     {
-        set_running(true);
+        set_flag(d_is_ending, false);
+        set_flag(d_running, true);
         return true;
     }
 
     bool stop() override
     {
-        set_running(false);
+        set_flag(d_running, false);
         call_reader(true);
         return true;
     }
@@ -121,6 +127,14 @@ private:
             _post(d_wake, pmt::PMT_T);
     }
 
+    //! A reader that writes a file pays for each call, so messages may wait a little for others.
+    void gather()
+    {
+        std::unique_lock lock(d_mutex);
+        d_changed.wait_for(lock, std::chrono::milliseconds(100),
+                           [this] { return d_messages.size() >= d_capacity / 2 || d_is_ending; });
+    }
+
     void call_reader(bool stopping)
     {
         if (!d_read)
@@ -132,10 +146,10 @@ private:
         d_read(take(0, "response"), stopping);
     }
 
-    void set_running(bool running)
+    void set_flag(bool& flag, bool value)
     {
         const std::lock_guard lock(d_mutex);
-        d_running = running;
+        flag = value;
         d_changed.notify_all();
     }
 
@@ -148,6 +162,7 @@ private:
     std::condition_variable d_changed;
     std::deque<pmt::pmt_t> d_messages;
     bool d_running = false;
+    bool d_is_ending = false;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 """Compiles each example with grcc and runs it under Xvfb, until it shows what it should."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,8 +12,10 @@ import pytest
 import wifi_transmitter as wifi
 import yaml
 from gnuradio.sparsechan import simulation
+from scipy.signal import resample
 
 EXAMPLES = Path(__file__).parents[2] / "apps" / "examples"
+LIVE = ("wifi_live", "packets_live")
 
 # What must come true of the running flowgraph, `top`.
 WORKS = {
@@ -21,6 +24,7 @@ WORKS = {
     "coded_link": "echo_lag(top) and 0 <= bit_errors(top) < 0.02",
     "file_replay": "echo_lag(top) and open('estimates.csv').read().count(',ok,') > 10",
     "wifi_live": "'from: ' in top.display.qwidget().caption.text()",
+    "packets_live": "echo_lag(top)",
 }
 
 DRIVER = """
@@ -56,11 +60,10 @@ sys.exit(not works)
 """
 
 
-def with_a_file_for_a_radio(flowgraph):
-    radio = next(block for block in flowgraph["blocks"] if block["name"] == "radio")
-    assert radio["id"].startswith("soapy_")
-    radio.update(id="blocks_file_source", parameters={"file": "air.cf32", "repeat": "False"})
-    return flowgraph
+def live_example(name):
+    """The flowgraph, and its radio."""
+    flowgraph = yaml.safe_load((EXAMPLES / f"{name}.grc").read_text())
+    return flowgraph, next(block for block in flowgraph["blocks"] if block["name"] == "radio")
 
 
 @pytest.fixture(scope="module")
@@ -82,15 +85,19 @@ def run(tmp_path_factory):
         assert done.returncode == 0 and "Traceback" not in done.stdout, done.stdout
 
     try:
-        live = with_a_file_for_a_radio(yaml.safe_load((EXAMPLES / "wifi_live.grc").read_text()))
-        (folder / "wifi_file.grc").write_text(yaml.safe_dump(live))
-        run("grcc", "-o", folder, *EXAMPLES.glob("*.grc"), "wifi_file.grc")
+        for name in LIVE:
+            flowgraph, radio = live_example(name)
+            radio.update(id="blocks_file_source", parameters={"file": f"{name}.cf32"})
+            (folder / f"{name}.grc").write_text(yaml.safe_dump(flowgraph))
+        run("grcc", "-o", folder, *EXAMPLES.glob("*.grc"), *(f"{name}.grc" for name in LIVE))
 
         rng = np.random.default_rng(0)
         air = wifi.samples(wifi.legacy_cells(wifi.mac_frame(100, rng), 24), gap=400)
         air += 0.01 * air.std() * simulation.noise(rng, len(air))
-        air.astype("<c8").tofile(folder / "air.cf32")
+        air.astype("<c8").tofile(folder / "wifi_live.cf32")
         run(sys.executable, "record_packets.py")
+        wide = resample(np.fromfile(folder / "packets.cf32", "<c8", 10_000), 48_000)
+        (wide * 1j ** np.arange(len(wide))).astype("<c8").tofile(folder / "packets_live.cf32")
         yield run
     finally:
         xvfb.terminate()
@@ -99,6 +106,19 @@ def run(tmp_path_factory):
 
 def test_no_example_is_left_out():
     assert {path.stem for path in EXAMPLES.glob("*.grc")} == {*WORKS, "record_packets"}
+
+
+@pytest.mark.parametrize("name", LIVE)
+def test_the_set_up_has_installed_the_radios_driver(name):
+    driver = re.fullmatch(r"soapy_(\w+)_source", live_example(name)[1]["id"])[1]
+    check = ["env", "-u", "LD_PRELOAD", "SoapySDRUtil", f"--check={driver}"]
+    assert "PRESENT" in subprocess.check_output(check, text=True)
+
+
+@pytest.mark.parametrize("channel, megahertz", [(1, 2412), (13, 2472), (14, 2484), (36, 5180)])
+def test_the_wifi_channels_frequency(channel, megahertz):
+    formula = live_example("wifi_live")[1]["parameters"]["center_freq"]
+    assert eval(formula, {"wifi_channel": channel}) == megahertz * 1e6
 
 
 @pytest.mark.parametrize("name", WORKS)

@@ -48,6 +48,20 @@ def test_companion_gets_every_block(prefix):
     assert installed == {path.name for path in ROOT.glob("grc/*.yml")}
 
 
+def test_cmake_names_the_gnu_radio_that_it_needs(tmp_path):
+    (package := tmp_path / "usr/lib/cmake/gnuradio").mkdir(parents=True)
+    (package / "GnuradioConfig.cmake").touch()
+    (package / "GnuradioConfigVersion.cmake").write_text("""
+        set(PACKAGE_VERSION 3.10.1.1)
+        if(PACKAGE_VERSION VERSION_GREATER_EQUAL PACKAGE_FIND_VERSION)
+            set(PACKAGE_VERSION_COMPATIBLE TRUE)
+        endif()""")
+    only_there = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_PACKAGE=ONLY"]
+    command = ["cmake", "-S", ROOT, "-B", tmp_path / "build", "-GNinja", *only_there]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode and '"3.10.2"' in done.stderr and "3.10.1.1" in done.stderr
+
+
 def test_the_manuals_cpp_program_links_and_runs(prefix, tmp_path):
     page = (ROOT / "docs/install.md").read_text()
     for name, language in (("CMakeLists.txt", "cmake"), ("example.cc", "cpp")):

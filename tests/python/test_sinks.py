@@ -192,8 +192,8 @@ def test_qt_sink_draws_the_channel_in_seconds_and_hertz():
 
         application = QApplication([])
         fmt = sparsechan.frame_format(constellation=simulation.qam(4))
-        channel = simulation.Channel([2, 7.5], [1, 0.5], cfo=0.1)
-        symbols = simulation.simulate(fmt, 12, 40, paths=channel, snr_db=40).symbols
+        channel = simulation.Channel([2, 7.5, 14], [1, 0.5, 0.003], cfo=0.1)
+        symbols = simulation.simulate(fmt, 12, 40, paths=channel, snr_db=55).symbols
         estimator = sparsechan.estimator(fmt, frame_len=12, samp_rate=64e3)
         sink, graph = sparsechan.qt_sink(fmt, name="<i>"), gr.top_block()
         graph.connect(blocks.vector_source_c(symbols.ravel(), False, 64), estimator)
@@ -207,6 +207,8 @@ def test_qt_sink_draws_the_channel_in_seconds_and_hertz():
         assert np.allclose(levels[levels > -20], [0, -6], atol=0.2)
         assert np.allclose(view.offset_dots.getData()[1], 100, atol=1)
         assert view.response.getData()[0].max() == 26e3
+        (_, latest), (lowest, _) = view.heads.getViewBox().viewRange()
+        assert latest > delays.max() and lowest < levels.min() < -45
         assert "&lt;i&gt;" in view.caption.text()
     """,
         QT_QPA_PLATFORM="offscreen",

@@ -171,15 +171,15 @@ class ChannelView(QtWidgets.QWidget):
         )
         if not len(delays):
             return
-        top, scale = _rounded_out(levels, 5)[1], 1 / (samp_rate or 1)
-        delays, levels, ages = (each[levels > top - _RANGE_DB] for each in (delays, levels, ages))
+        (floor, top), scale = _rounded_out(levels, 5), 1 / (samp_rate or 1)
+        floor = min(floor, top - _RANGE_DB)
         first, last = _rounded_out(delays, 2.0 ** np.ceil(np.log2(max(np.ptp(delays) / 8, 2))))
 
         x, y = latest["delays"] * scale, decibels(latest["gains"])
-        feet = np.full_like(y, top - 2 * _RANGE_DB)
+        feet = np.full_like(y, floor)
         self.stems.setData(np.repeat(x, 2), np.column_stack([feet, y]).ravel())
         self.heads.setData(x, y)
-        self._paths.setYRange(top - _RANGE_DB, top, padding=0)
+        self._paths.setYRange(floor, top, padding=0)
 
         n_rows = int(np.clip(self._history / self._update_time / 2, 1, 200))
         rows = np.minimum(ages / self._history * n_rows, n_rows - 1).astype(int)
