@@ -11,7 +11,7 @@ import pmt
 
 from ..layout import Layout
 from ..notation import InputError
-from ..recordings.pieces import Piece, radio_tags
+from ..recordings.pieces import Piece
 from ..recordings.signal import Signal
 from ..sparsechan_python import burst_tuner
 from .tuning import Tuning
@@ -90,11 +90,7 @@ def _frames(signal: Signal, layout: Layout, tuning: Tuning, read: _Reader) -> It
             continue
         shape = (len(samples) - fft_len + 1, fft_len)
         windows: np.ndarray = np.ndarray(shape, samples.dtype, samples, 0, samples.strides * 2)
-        tags = {
-            "frame_len": pmt.from_long(n_symbols),
-            "sample_offset": pmt.from_uint64(start),
-            **radio_tags(recording, start, tuning.freq_offset),
-        }
+        tags = {"frame_len": pmt.from_long(n_symbols), "sample_offset": pmt.from_uint64(start)}
         if label:
             tags["label"] = pmt.intern(label)
         end = start + round(len(samples) * ratio)

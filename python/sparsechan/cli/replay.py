@@ -60,6 +60,8 @@ class Replay:
         self._probe: Optional[_cell_probe] = None
         self._unlisted: dict[str, Callable[[], int]] = {}
         self._waiting_bytes: dict[int, np.ndarray] = {}  # by offset, for estimates yet to come
+        # What a receiver would have added. As tags, it would cost as much as the estimate.
+        self._tags_at: Optional[Callable[[int], dict[str, Any]]] = None
 
     @classmethod
     def of_layout(
@@ -69,6 +71,7 @@ class Replay:
         fmt, annotated = layout.format, bool(signal.recording.annotations)
         if annotated:
             self = cls(signal, annotated_frames(signal, layout, tuning), fmt.fft_len)
+            self._tags_at = lambda start: signal.recording.tags_at(start, tuning.freq_offset)
             chain = [self._source]
         else:
             self = cls(signal, all_samples(signal))
@@ -150,6 +153,8 @@ class Replay:
             if frame["offset"] in self._waiting_bytes:
                 frame["bytes"] = self._waiting_bytes.pop(frame["offset"]).tobytes().hex()
         for frame in estimates + packets:
+            if self._tags_at:
+                frame.update(self._tags_at(frame["sample_offset"]))
             frame["offset"] = frame.pop("sample_offset") + self._first_index
         cells = (
             self._probe.take() if self._probe else [c["cells"] for c in take("symbols", "cells")]

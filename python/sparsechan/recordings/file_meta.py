@@ -3,9 +3,8 @@
 
 import math
 import os
+import struct
 from typing import IO, Any, Iterator, NamedTuple, Optional
-
-import pmt
 
 from ..notation import InputError, to_samp_rate
 from .datatype import Datatype
@@ -16,6 +15,9 @@ from .samples import MAX_CHANNELS, RawFile
 _HEADER_BYTES = 149
 _PART_TYPES = {0: "i8", 1: "i16", 2: "i32", 3: "i32", 5: "f32", 6: "f64"}  # blocks.GR_FILE_*
 _MOST_EXTRA_BYTES = 1 << 20
+# What a serialized PMT begins with: a tuple of two whose first is a uint64, and the numbers.
+_TIME_MARK = b"\x0c\0\0\0\2\x0b"
+_NUMBER_MARKS = {b"\3": ">i", b"\4": ">d", b"\x0b": ">Q", b"\x0d": ">q"}
 
 
 def is_file_meta(head: bytes) -> bool:
@@ -59,7 +61,7 @@ def open_file_meta(data: IO[bytes], headers: IO[bytes], datatype: Optional[str])
         start += segment.n_bytes // first.item_size
     # The last segment runs to the end: its size is written only when the sink is closed.
     samples = RawFile(data, kind, data.seek(0, os.SEEK_END), skips, n_channels)
-    return Recording(samples, to_samp_rate(first.samp_rate, "rx_rate"), captures)
+    return Recording(samples, first.samp_rate, captures)
 
 
 def _has_new_time(before: _Segment, segment: _Segment) -> bool:
@@ -80,7 +82,7 @@ def _segments(file: IO[bytes], is_inline: bool) -> Iterator[_Segment]:
             return
         try:
             segment = _read_header(head, file)
-        except (ValueError, TypeError, KeyError, RuntimeError, MemoryError, IndexError):
+        except (ValueError, TypeError, KeyError, struct.error):
             raise InputError(
                 f"the File Meta Sink's header at byte {position:,} is cut short or damaged"
             ) from None
@@ -90,24 +92,32 @@ def _segments(file: IO[bytes], is_inline: bool) -> Iterator[_Segment]:
 
 
 def _read_header(head: bytes, file: IO[bytes]) -> _Segment:
-    if not is_file_meta(head):
+    header_bytes, n_bytes, item_size = (_value(head, key) for key in (b"strt", b"bytes", b"size"))
+    seconds, fraction = _value(head, b"rx_time")
+    if not (0 <= header_bytes - _HEADER_BYTES <= _MOST_EXTRA_BYTES and 0 <= n_bytes < 2**60):
         raise ValueError
-    fields: dict[str, Any] = pmt.to_python(pmt.deserialize_str(head))
-    n_extra, frequency = fields["strt"] - _HEADER_BYTES, None
-    seconds, fraction = fields["rx_time"]
-    is_sane = 0 <= n_extra <= _MOST_EXTRA_BYTES and 0 <= fields["bytes"] < 2**60
-    if not (is_sane and fields["size"] > 0 and math.isfinite(fraction) and 0 <= seconds < 2**62):
+    if not (item_size > 0 and seconds < 2**62 and abs(fraction) < 2**32):
         raise ValueError
-    if b"rx_freq" in (extra := file.read(n_extra)):
-        value = pmt.dict_ref(pmt.deserialize_str(extra), pmt.intern("rx_freq"), pmt.PMT_NIL)
-        frequency = pmt.to_double(value) if pmt.is_real(value) or pmt.is_integer(value) else None
-    datatype = ("c" if fields["cplx"] else "r") + _PART_TYPES[fields["type"]]
+    frequency = _value(file.read(header_bytes - _HEADER_BYTES), b"rx_freq")
     return _Segment(
-        fields["strt"],
-        fields["bytes"],
-        datatype,
-        fields["size"],
-        fields["rx_rate"],
+        header_bytes,
+        n_bytes,
+        ("c" if _value(head, b"cplx") else "r") + _PART_TYPES[_value(head, b"type")],
+        item_size,
+        to_samp_rate(_value(head, b"rx_rate"), "rx_rate"),
         (seconds, fraction),
-        frequency,
+        float(frequency) if frequency and math.isfinite(frequency) else None,
     )
+
+
+def _value(dictionary: bytes, key: bytes) -> Any:
+    """None if the key is missing, or its value is not of a kind that headers have.
+
+    `pmt.deserialize_str` believes any length, and may take for ever over a damaged one.
+    """
+    rest = dictionary.partition(b"\7\2" + struct.pack(">H", len(key)) + key)[2]
+    if rest.startswith(_TIME_MARK):
+        return struct.unpack_from(">Qxd", rest, len(_TIME_MARK))
+    if rest[:1] in _NUMBER_MARKS:
+        return struct.unpack_from(_NUMBER_MARKS[rest[:1]], rest, 1)[0]
+    return {b"\0": True, b"\1": False}.get(rest[:1])

@@ -8,7 +8,6 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
-from .recording import Recording
 from .signal import Signal
 
 
@@ -18,16 +17,10 @@ class Piece(NamedTuple):
     position: int  # how far into the recording it ends, in samples
 
 
-def radio_tags(recording: Recording, sample: int, freq_offset: float = 0) -> dict[str, Any]:
-    """Those of `rx_time`, `rx_rate` and `rx_freq` that are known."""
-    tags = {}
-    if time := recording.time_at(sample):
-        tags["rx_time"] = pmt.make_tuple(pmt.from_uint64(time[0]), pmt.from_double(time[1]))
-    if recording.samp_rate:
-        tags["rx_rate"] = pmt.from_double(recording.samp_rate)
-    if (frequency := recording.stretch_at(sample).frequency) is not None:
-        tags["rx_freq"] = pmt.from_double(frequency + freq_offset)
-    return tags
+def _to_pmt(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return pmt.make_tuple(pmt.from_uint64(value[0]), pmt.from_double(value[1]))
+    return pmt.from_double(value)
 
 
 def all_samples(signal: Signal) -> Iterator[Piece]:
@@ -38,7 +31,8 @@ def all_samples(signal: Signal) -> Iterator[Piece]:
         while True:
             tags = {}
             if len(chunk) and position == next_break:
-                tags, next_break = radio_tags(recording, position), recording.next_break(position)
+                tags = {key: _to_pmt(each) for key, each in recording.tags_at(position).items()}
+                next_break = recording.next_break(position)
             count = min(len(chunk), next_break - position) if next_break else len(chunk)
             position += count
             yield Piece(chunk[:count], tags, position)

@@ -6,7 +6,7 @@ import contextlib
 import functools
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import Any, NamedTuple, Optional
 
 from .samples import Samples
 
@@ -99,6 +99,17 @@ class Recording:
         if stretch.time is None or self.samp_rate is None:
             return None
         return later(stretch.time, (sample - stretch.start) / self.samp_rate)
+
+    def tags_at(self, sample: int, freq_offset: float = 0) -> dict[str, Any]:
+        """Those of `rx_time`, `rx_rate` and `rx_freq` that are known."""
+        tags: dict[str, Any] = {}
+        if time := self.time_at(sample):
+            tags["rx_time"] = time
+        if self.samp_rate:
+            tags["rx_rate"] = self.samp_rate
+        if (frequency := self.stretch_at(sample).frequency) is not None:
+            tags["rx_freq"] = frequency + freq_offset
+        return tags
 
     def elapsed(self, sample: int) -> float:
         """Seconds since the first sample, gaps included. With no sample rate, samples."""
