@@ -130,7 +130,9 @@ def test_results_can_be_pickled():
 
 
 @pytest.mark.parametrize("n_workers", [1, 2])
-def test_ctrl_c_stops_a_batch(n_workers):
+def test_ctrl_c_stops_a_batch(n_workers, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     fmt = sparsechan.frame_format()
     opt = sparsechan.options(sparsechan.prior.laplace, threads=n_workers)
     frame = simulation.simulate(fmt, 4).symbols.astype("c8")
@@ -138,5 +140,5 @@ def test_ctrl_c_stops_a_batch(n_workers):
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         sparsechan.estimate(batch, fmt, opt, equalize=False)
-    assert time.process_time() - began < 2  # the whole batch takes ten times as long
+    assert time.process_time() - began < 2  # the whole batch takes far longer
     assert sparsechan.estimate(frame[0], fmt, opt).valid

@@ -67,7 +67,8 @@ def _run(args: argparse.Namespace, stdout: StandardOutput) -> int:
     if not args.quiet:
         summary = results.summary.text(n_samples, recording.samp_rate, search.replay.unlisted())
         tell(summary if complete else f"Stopped early, after {summary}")
-    if (complete or (signals and position)) and not results.summary.is_success:
+    is_all_there_is = complete or (signals and position and recording.samples.length is None)
+    if is_all_there_is and not results.summary.is_success:
         from .advice import advice
 
         tell(advice(search, results.summary, n_samples))

@@ -74,9 +74,9 @@ def _has_new_time(before: _Segment, segment: _Segment) -> bool:
 
 
 def _segments(file: IO[bytes], is_inline: bool) -> Iterator[_Segment]:
-    position, is_open = 0, False
+    position, is_open, end = 0, False, file.seek(0, os.SEEK_END)
     while True:
-        file.seek(position)
+        file.seek(min(position, end))
         head = file.read(_HEADER_BYTES)
         if position and (len(head) < _HEADER_BYTES or (is_open and not is_file_meta(head))):
             return
