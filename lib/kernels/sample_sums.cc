@@ -48,35 +48,22 @@ float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* sum)
     return peak;
 }
 
-void shift_and_scale(
-    const gr_complex* samples, int n_samples, gr_complex mean, float scale, gr_complex* out)
+//! Of (values - mean) * scale, which also goes to \p out unless that is null.
+power_sums
+shift_and_scale(const gr_complex* values, int count, gr_complex mean, float scale, gr_complex* out)
 {
     const hn::ScalableTag<float> d;
     const int lanes = static_cast<int>(hn::Lanes(d));
     const auto factor = hn::Set(d, scale);
-    int at = 0;
-    for (; at + lanes <= n_samples; at += lanes) {
-        hn::Vec<decltype(d)> real, imag;
-        hn::LoadInterleaved2(d, parts(samples + at), real, imag);
-        hn::StoreInterleaved2(hn::Mul(hn::Sub(real, hn::Set(d, mean.real())), factor),
-                              hn::Mul(hn::Sub(imag, hn::Set(d, mean.imag())), factor), d,
-                              reinterpret_cast<float*>(out + at));
-    }
-    for (; at < n_samples; ++at)
-        out[at] = (samples[at] - mean) * scale;
-}
-
-power_sums powers(const gr_complex* values, int count, float scale)
-{
-    const hn::ScalableTag<float> d;
-    const int lanes = static_cast<int>(hn::Lanes(d));
     auto sums = hn::Zero(d), peaks = hn::Zero(d);
     int at = 0;
     for (; at + lanes <= count; at += lanes) {
         hn::Vec<decltype(d)> real, imag;
         hn::LoadInterleaved2(d, parts(values + at), real, imag);
-        real = hn::Mul(real, hn::Set(d, scale));
-        imag = hn::Mul(imag, hn::Set(d, scale));
+        real = hn::Mul(hn::Sub(real, hn::Set(d, mean.real())), factor);
+        imag = hn::Mul(hn::Sub(imag, hn::Set(d, mean.imag())), factor);
+        if (out != nullptr)
+            hn::StoreInterleaved2(real, imag, d, reinterpret_cast<float*>(out + at));
         const auto power = hn::MulAdd(real, real, hn::Mul(imag, imag));
         sums = hn::Add(sums, power);
         peaks = hn::Max(peaks, power);
@@ -84,10 +71,28 @@ power_sums powers(const gr_complex* values, int count, float scale)
     power_sums found = { hn::GetLane(hn::SumOfLanes(d, sums)),
                          hn::GetLane(hn::MaxOfLanes(d, peaks)) };
     for (; at < count; ++at) {
-        const float power = std::norm(scale * values[at]);
-        found = { found.energy + power, std::max(found.peak, power) };
+        const gr_complex value = (values[at] - mean) * scale;
+        if (out != nullptr)
+            out[at] = value;
+        found = { found.energy + std::norm(value), std::max(found.peak, std::norm(value)) };
     }
     return found;
+}
+
+void blank(float limit, int count, gr_complex* values)
+{
+    const hn::ScalableTag<float> d;
+    const int lanes = static_cast<int>(hn::Lanes(d));
+    int at = 0;
+    for (; at + lanes <= count; at += lanes) {
+        hn::Vec<decltype(d)> real, imag;
+        hn::LoadInterleaved2(d, parts(values + at), real, imag);
+        const auto exceeds = hn::Gt(hn::MulAdd(real, real, hn::Mul(imag, imag)), hn::Set(d, limit));
+        hn::StoreInterleaved2(hn::IfThenZeroElse(exceeds, real), hn::IfThenZeroElse(exceeds, imag),
+                              d, reinterpret_cast<float*>(values + at));
+    }
+    for (; at < count; ++at)
+        values[at] = std::norm(values[at]) > limit ? 0 : values[at];
 }
 
 void energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
@@ -150,7 +155,7 @@ namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(sum_and_peak);
 HWY_EXPORT(shift_and_scale);
-HWY_EXPORT(powers);
+HWY_EXPORT(blank);
 HWY_EXPORT(energies);
 HWY_EXPORT(lag_products);
 HWY_EXPORT(correlations);
@@ -175,8 +180,14 @@ std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_comp
     if (peak < std::numeric_limits<float>::min())
         return std::nullopt;
     const gr_complex mean = samples[0] + sum / static_cast<float>(n_samples);
-    HWY_DYNAMIC_DISPATCH(shift_and_scale)(samples, n_samples, mean, 1 / peak, out);
-    return centring{ mean, peak };
+    return centring{
+        mean, peak, HWY_DYNAMIC_DISPATCH(shift_and_scale)(samples, n_samples, mean, 1 / peak, out)
+    };
+}
+
+void blank_above(float limit, int count, gr_complex* values)
+{
+    HWY_DYNAMIC_DISPATCH(blank)(limit, count, values);
 }
 
 void fill_turns(double frequency, int count, gr_complex* out)
@@ -191,7 +202,7 @@ void fill_turns(double frequency, int count, gr_complex* out)
 
 power_sums sum_powers(const gr_complex* values, int count, float scale)
 {
-    return HWY_DYNAMIC_DISPATCH(powers)(values, count, scale);
+    return HWY_DYNAMIC_DISPATCH(shift_and_scale)(values, count, 0, scale, nullptr);
 }
 
 void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)

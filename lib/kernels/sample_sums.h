@@ -11,10 +11,16 @@ namespace gr::sparsechan::kernels {
 //! The lengths of the chunks below are multiples of this.
 constexpr int chunk_step = 8;
 
+struct power_sums {
+    float energy, peak;
+};
+
 //! out = (samples - mean) / size.
 struct centring {
     gr_complex mean;
     float size;
+    //! Of `out`.
+    power_sums powers;
 };
 
 /*!
@@ -25,12 +31,11 @@ struct centring {
  */
 std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out);
 
+//! Zeroes the values whose power exceeds \p limit.
+void blank_above(float limit, int count, gr_complex* values);
+
 //! out[n] = exp(2j pi \p frequency n).
 void fill_turns(double frequency, int count, gr_complex* out);
-
-struct power_sums {
-    float energy, peak;
-};
 
 //! The sum and the largest of |scale * values|^2.
 power_sums sum_powers(const gr_complex* values, int count, float scale);

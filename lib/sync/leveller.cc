@@ -37,15 +37,12 @@ leveller::level(const gr_complex* samples, int n_samples, gr_complex* out) const
         found.mean += centred->mean * static_cast<float>(found.size);
         found.size *= centred->size;
 
-        const kernels::power_sums sums = kernels::sum_powers(out, n_samples, 1);
-        const float power = sums.energy / static_cast<float>(n_samples);
+        const float power = centred->powers.energy / static_cast<float>(n_samples);
         found.variance = found.size * found.size * power;
         const float limit = d_click_ratio * power;
-        if (sums.peak <= limit || round > max_rounds)
+        if (centred->powers.peak <= limit || round > max_rounds)
             return found;
-        std::replace_if(
-            out, out + n_samples, [limit](gr_complex sample) { return std::norm(sample) > limit; },
-            gr_complex{});
+        kernels::blank_above(limit, n_samples, out);
     }
 }
 

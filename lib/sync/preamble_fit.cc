@@ -15,9 +15,9 @@ namespace {
 
 //! Up to this many carriers, sync words need delay_subspaces.
 constexpr std::size_t narrow_band = 32;
-//! Their offset is refined from this evidence on, first in steps of so many carrier spacings.
+//! The offset is refined from this evidence on, and the search misses it by at most this.
 constexpr float evidence_to_refine = 6;
-constexpr double first_offset_step = 0.1;
+constexpr double rough_offset_error = 0.1;
 //! A group of carriers with more than this times the median power holds interference.
 constexpr float interference_ratio = 6;
 //! Rounding leaves at least this share unexplained.
@@ -84,7 +84,18 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
             energies[at] += std::norm(d_words.back());
         }
     }
-    const double mean_energy = std::accumulate(energies.begin(), energies.end(), 0.0) /
+    const auto n_sent = [&](auto word) {
+        return band.size() - std::count(word, word + std::ptrdiff_t(band.size()), gr_complex{});
+    };
+    const auto last_word = d_words.end() - std::ptrdiff_t(band.size());
+    d_places_by_last_word =
+        n_sent(last_word) == sync.carriers.size() && n_sent(d_words.begin()) < n_sent(last_word);
+    std::vector<double> placing = energies;
+    if (d_places_by_last_word)
+        std::transform(last_word, d_words.end(), placing.begin(),
+                       [](gr_complex cell) { return std::norm(cell); });
+
+    const double mean_energy = std::accumulate(placing.begin(), placing.end(), 0.0) /
                                static_cast<double>(sync.carriers.size());
     for (std::size_t at = 0; at < band.size(); ++at) {
         d_band.push_back((band[at] + d_fft_len) % d_fft_len);
@@ -94,7 +105,7 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
         const double taper =
             std::sin(GR_M_PI * (band[at] - band.front() + 1) / (band.back() - band.front() + 2));
         d_tapered_weights.push_back(static_cast<float>(taper * taper * std::sqrt(mean_energy) /
-                                                       std::max(energies[at], 0.1 * mean_energy)));
+                                                       std::max(placing[at], 0.1 * mean_energy)));
     }
 
     for (std::size_t at = 1; d_carrier_step == 1 && at + 1 < band.size(); ++at) {
@@ -112,6 +123,7 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
         d_response.resize(static_cast<Eigen::Index>(band.size()));
     }
     d_matched.resize(band.size());
+    d_last_matched.resize(band.size());
     d_energies.resize(band.size());
     d_group_powers.resize((band.size() + d_group_len - 1) / d_group_len);
     d_group_weights.resize(d_group_powers.size());
@@ -134,7 +146,7 @@ preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex 
 
     demodulate(cfo);
     score best = fit_runs_of_delays();
-    best.cfo = cfo;
+    best.cfo = cfo + (best.evidence > evidence_to_refine ? offset_error() : 0);
     if (!d_subspaces)
         return best;
     score exact = fit_subspaces();
@@ -159,7 +171,7 @@ void preamble_fit::demodulate(double cfo)
         const gr_complex phase(std::polar(1.0, -2 * GR_M_PI * cfo * start / d_fft_len));
         for (std::size_t at = 0; at < d_band.size(); ++at) {
             const gr_complex cell = cells[d_band[at]];
-            d_matched[at] += cell * phase * std::conj(*sent++);
+            d_matched[at] += d_last_matched[at] = cell * phase * std::conj(*sent++);
             d_energies[at] += std::norm(cell);
         }
     }
@@ -221,6 +233,24 @@ preamble_fit::score preamble_fit::fit_runs_of_delays()
     return best;
 }
 
+double preamble_fit::offset_error() const
+{
+    gr_complex advance;
+    std::size_t at = 0;
+    for (float power : d_group_powers)
+        for (const std::size_t end = std::min(at + d_group_len, d_band.size()); at < end; ++at)
+            advance += d_last_matched[at] * std::conj(d_matched[at] - d_last_matched[at]) / power;
+    if (advance == gr_complex{})
+        return 0;
+    const auto n_others = static_cast<double>(d_window_starts.size() - 1);
+    const double others =
+        std::accumulate(d_window_starts.begin(), d_window_starts.end() - 1, 0.0) / n_others;
+    const double error =
+        std::arg(advance) * d_fft_len / (2 * GR_M_PI * (d_window_starts.back() - others));
+    // More than that is a jump in phase.
+    return std::abs(error) < rough_offset_error ? error : 0;
+}
+
 preamble_fit::score preamble_fit::fit_subspaces()
 {
     const float energy = limit_groups();
@@ -244,7 +274,7 @@ preamble_fit::score preamble_fit::refine_offset(const score& rough)
         return found;
     };
     score best = rough;
-    for (const double step : { first_offset_step, first_offset_step / 4 }) {
+    for (const double step : { rough_offset_error, rough_offset_error / 4 }) {
         const float below = fit_at(best.cfo - step).share, above = fit_at(best.cfo + step).share;
         const float curvature = 2 * best.share - below - above;
         const float steps = curvature > 0 ? (above - below) / (2 * curvature) : above - below;
@@ -285,6 +315,8 @@ void preamble_fit::describe(detection& found)
     const int period = d_fft_len / d_carrier_step;
     const int early = std::max(d_reach, std::min(echo_reach * d_cp_len, period / 3));
     const int late = std::max(d_reach, std::min(echo_reach * d_cp_len, period - 1 - early));
+    if (d_places_by_last_word)
+        d_matched = d_last_matched;
     fill_holes();
     transform(d_tapered_weights, -early, late);
 

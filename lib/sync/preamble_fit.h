@@ -42,6 +42,8 @@ private:
     //! Sets d_matched and d_group_powers.
     void demodulate(double cfo);
     score fit_runs_of_delays();
+    //! What the turn from word to word adds to the offset, with the groups of one power.
+    double offset_error() const;
     score fit_subspaces();
     score refine_offset(const score& rough);
     //! Turns down interference and keeps the channel's shape. Returns the energy that is left.
@@ -58,6 +60,8 @@ private:
     int d_group_len;
     //! Evidence comes from delays up to this far from the strongest path.
     int d_reach = 0;
+    //! Where words lie on different carriers, unequal gains would show as an echo.
+    bool d_places_by_last_word = false;
     std::vector<int> d_window_starts;
     leveller d_leveller;
     //! Only for sync words on few carriers.
@@ -75,6 +79,7 @@ private:
     std::vector<float> d_unit_noise_weights;
     std::vector<float> d_tapered_weights;
     std::vector<gr_complex> d_matched;
+    std::vector<gr_complex> d_last_matched;
     std::vector<float> d_energies;
     Eigen::VectorXcf d_response;
 

@@ -27,8 +27,9 @@ constexpr float fringe_ratio = 4;
 constexpr int impulse_sparsity = 4;
 //! No more samples than this are worked out from the empty carriers; more are left blank.
 constexpr std::size_t most_filled = 24;
-//! No symbol's own peaks hold this times the energy of the symbols beside it.
-constexpr float outsize_energy = 6;
+//! Constant data makes one peak of a symbol. Among data like it that has at most the first of these
+//! times the others' energy; beside a header, a sync word or a half-empty last symbol, the second.
+constexpr float peaks_among_data = 2.2f, peaks_elsewhere = 6;
 //! A repair must leave at most this of the energy in the empty carriers.
 constexpr float confirming_drop = 0.5f;
 
@@ -69,7 +70,7 @@ std::pair<float, int> median_of(std::vector<std::pair<float, int>>& entries)
 } // namespace
 
 window_repair::window_repair(const frame_format& format)
-    : d_fft_len(format.fft_len()),
+    : d_format(format), d_fft_len(format.fft_len()),
       d_cp_len(*std::min_element(format.cp_len().begin(), format.cp_len().end())),
       d_turns(d_fft_len)
 {
@@ -121,7 +122,7 @@ void window_repair::mend(const detection& place,
         load(samples);
         // A rise in gain makes peaks too, but an impulse does not keep a prefix like its copy.
         if ((change_stands_out && level_gain(ratio / turn)) ||
-            (has_peak && remove_impulses(typical, *noise_share)))
+            (has_peak && remove_impulses(typical, own_peaks(symbol), *noise_share)))
             store(samples);
     }
 }
@@ -194,7 +195,15 @@ void window_repair::store(window& samples) const
     samples = d_work.cwiseProduct(d_turns.conjugate()) / d_scale;
 }
 
-bool window_repair::remove_impulses(float typical_energy, float noise_share)
+float window_repair::own_peaks(int symbol) const
+{
+    const int row = symbol - d_format.n_sync_words();
+    const bool is_among_data = row >= 0 && symbol + 2 < static_cast<int>(d_sums.size()) &&
+                               !d_format.occupied_carriers_at(row).empty();
+    return is_among_data ? peaks_among_data : peaks_elsewhere;
+}
+
+bool window_repair::remove_impulses(float typical_energy, float own_peaks, float noise_share)
 {
     const float power = typical_energy / static_cast<float>(d_fft_len);
     const auto exceeds = [&](Eigen::Index at, float ratio) {
@@ -216,8 +225,8 @@ bool window_repair::remove_impulses(float typical_energy, float noise_share)
         return false;
 
     // An impulse that has passed the radio's filters may leave the empty carriers empty too.
-    const bool is_outsize = removed > outsize_energy * typical_energy &&
-                            d_work.squaredNorm() - removed < 2 * typical_energy;
+    const bool is_outsize =
+        removed > own_peaks * typical_energy && d_work.squaredNorm() - removed < 2 * typical_energy;
     const float before = d_empty_cells.squaredNorm();
     const bool can_fill =
         d_empty_carriers.rows() >= least_empty_carriers && d_hit.size() <= most_filled;
@@ -235,11 +244,11 @@ bool window_repair::remove_impulses(float typical_energy, float noise_share)
         Eigen::LLT<small_matrix>(gram).solveInPlace(d_trial);
         d_trial_cells += columns.lazyProduct(d_trial);
     }
-    if (!(d_trial_cells.squaredNorm() < confirming_drop * before)) {
-        if (!is_outsize)
-            return false;
+    const bool is_confirmed = d_trial_cells.squaredNorm() < confirming_drop * before;
+    if (!is_confirmed && !is_outsize)
+        return false;
+    if (is_outsize && (!is_confirmed || d_trial.cwiseAbs2().maxCoeff() > impulse_ratio * power))
         d_trial.setZero();
-    }
     for (Eigen::Index hit = 0; hit < d_trial.size(); ++hit)
         d_work[d_hit[hit]] = d_trial[hit];
     return true;

@@ -18,6 +18,7 @@ namespace gr::sparsechan {
 class window_repair
 {
 public:
+    //! The format outlives it.
     explicit window_repair(const frame_format& format);
 
     /*!
@@ -53,10 +54,13 @@ private:
     //! Sets d_work to \p samples, scaled and with the offset removed, and d_empty_cells from it.
     void load(const window& samples);
     void store(window& samples) const;
+    //! The most energy that a symbol's own peaks can have, against that of those beside it.
+    float own_peaks(int symbol) const;
     //! Returns whether it changed d_work.
-    bool remove_impulses(float typical_energy, float noise_share);
+    bool remove_impulses(float typical_energy, float own_peaks, float noise_share);
     bool level_gain(gr_complex ratio);
 
+    const frame_format& d_format;
     int d_fft_len;
     int d_cp_len;
     //! A row of the DFT for each of some empty carriers.
