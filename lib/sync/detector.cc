@@ -50,7 +50,9 @@ detector::detector(const frame_format& format,
       d_gate(sync, d_search.block_len(), d_search.n_starts()), d_fit(format, sync),
       d_rivalry(format, sync),
       d_threshold(evidence_per_offset + std::log(static_cast<float>(d_search.n_offsets()))),
-      d_cp_len(sync.cp_len), d_fft_len(sync.fft_len), d_min_length(format.symbol_start(min_symbols))
+      d_cp_len(sync.cp_len), d_fft_len(sync.fft_len),
+      d_period(2 * sync.longest_repeat.length >= sync.length() ? sync.longest_repeat.lag : 0),
+      d_min_length(format.symbol_start(min_symbols))
 {
     std::vector<gr_complex> flawless(d_fit.lead());
     flawless.insert(flawless.end(), sync.samples.begin(), sync.samples.end());
@@ -75,7 +77,7 @@ void detector::restart(std::int64_t position)
 
 std::int64_t detector::oldest_needed() const
 {
-    const std::int64_t next = position() - d_cp_len - d_fft_len;
+    const std::int64_t next = position() - d_period - d_cp_len - d_fft_len;
     return std::min(next, d_state.best ? d_state.best->start : next) - d_look_back;
 }
 
@@ -167,22 +169,28 @@ std::optional<detection> detector::examine_block(const sample_buffer& stream)
         return std::nullopt;
 
     std::optional<detection> best;
-    for (const auto& [start, cfo] : d_search.find()) {
+    const auto consider = [&](std::int64_t arrival, double cfo) {
         detection found;
-        found.arrival = position() + start;
+        found.arrival = arrival;
         found.dc = d_state.dc.offset(cfo, d_fft_len);
-        const auto score = d_fit.measure(stream.at(found.arrival - d_fit.lead()), found.dc, cfo);
+        const auto score = d_fit.measure(stream.at(arrival - d_fit.lead()), found.dc, cfo);
         found.evidence = score.evidence / d_threshold;
-        if (!(found.evidence > (best ? best->evidence : 1)))
-            continue;
-        found.cfo = score.cfo;
-        found.share = score.share;
-        found.block_variance = levels->variance;
-        found.has_tone = has_tone;
-        found.is_in_doubt = d_resolver.has_value();
-        d_fit.describe(found);
-        best = found;
-    }
+        if (found.evidence > (best ? best->evidence : 1)) {
+            found.cfo = score.cfo;
+            found.share = score.share;
+            found.block_variance = levels->variance;
+            found.has_tone = has_tone;
+            found.is_in_doubt = d_resolver.has_value();
+            d_fit.describe(found);
+            best = found;
+        }
+        return found.evidence > 0.5f && score.share < clear_share;
+    };
+    // When the start of a periodic preamble is lost, the rest matches as well one period later.
+    for (const auto& [start, cfo] : d_search.find())
+        if (const bool fits_in_part = consider(position() + start, cfo);
+            fits_in_part && d_period > 0)
+            consider(position() + start - d_period, cfo);
     return best;
 }
 

@@ -82,6 +82,8 @@ private:
     float d_threshold;
     int d_cp_len;
     int d_fft_len;
+    //! After which most of the preamble repeats, or zero.
+    int d_period;
     //! Of the shortest frame.
     std::int64_t d_min_length;
     //! Only for sync words that need it.

@@ -14,6 +14,30 @@ namespace {
 //! Sync words that end later than this add nothing to detection but cost.
 constexpr std::int64_t max_length = 1 << 18;
 
+preamble::repeat find_longest_repeat(const preamble& sync)
+{
+    const auto& samples = sync.samples;
+    float tolerance = 0;
+    for (gr_complex sample : samples)
+        tolerance += 1e-4f * std::norm(sample) / static_cast<float>(samples.size());
+
+    preamble::repeat longest;
+    for (int lag : { sync.fft_len / 2, sync.fft_len, sync.fft_len + sync.cp_len }) {
+        for (float sign : { 1.0f, -1.0f }) {
+            int first = 0;
+            for (int at = 0; at + lag < sync.length(); ++at) {
+                // Silence repeats too, but cannot be seen to.
+                const bool silent = at == first && std::norm(samples[at]) == 0;
+                if (silent || std::norm(samples[at + lag] - sign * samples[at]) > tolerance)
+                    first = at + 1;
+                else if (at + 1 - first > longest.length)
+                    longest = { lag, first, at + 1 - first };
+            }
+        }
+    }
+    return longest;
+}
+
 } // namespace
 
 preamble::preamble(const frame_format& format)
@@ -46,6 +70,7 @@ preamble::preamble(const frame_format& format)
             "frames are found by their sync words, so these must fill two carriers or more");
     for (int carrier : carriers)
         carrier_step = std::gcd(carrier_step, carrier - carriers.front());
+    longest_repeat = find_longest_repeat(*this);
 }
 
 } // namespace gr::sparsechan

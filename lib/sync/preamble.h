@@ -9,6 +9,13 @@ namespace gr::sparsechan {
 
 //! A format's sync words as they are sent, and what the stages of detection need to know of them.
 struct preamble {
+    //! samples[n + lag] = +-samples[n] for `length` values of n, from `first`.
+    struct repeat {
+        int lag = 0;
+        int first = 0;
+        int length = 0;
+    };
+
     //! Throws std::invalid_argument when the format has no sync word, or only zeros in them.
     explicit preamble(const frame_format& format);
 
@@ -27,6 +34,7 @@ struct preamble {
     int carrier_step = 0;
     //! The cells of all words that are not zero.
     int n_cells = 0;
+    repeat longest_repeat;
 };
 
 } // namespace gr::sparsechan

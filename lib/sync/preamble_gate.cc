@@ -18,43 +18,12 @@ constexpr float threshold = 5;
 constexpr int onset_len = 32;
 constexpr float onset_ratio = 3;
 
-//! samples[n + lag] = +-samples[n] for `length` values of n, from `first`.
-struct repeat {
-    int lag = 0;
-    int first = 0;
-    int length = 0;
-};
-
-repeat longest_repeat(const preamble& sync)
-{
-    const auto& samples = sync.samples;
-    float tolerance = 0;
-    for (gr_complex sample : samples)
-        tolerance += 1e-4f * std::norm(sample) / static_cast<float>(samples.size());
-
-    repeat longest;
-    for (int lag : { sync.fft_len / 2, sync.fft_len, sync.fft_len + sync.cp_len }) {
-        for (float sign : { 1.0f, -1.0f }) {
-            int first = 0;
-            for (int at = 0; at + lag < sync.length(); ++at) {
-                // Silence repeats too, but cannot be seen to.
-                const bool silent = at == first && std::norm(samples[at]) == 0;
-                if (silent || std::norm(samples[at + lag] - sign * samples[at]) > tolerance)
-                    first = at + 1;
-                else if (at + 1 - first > longest.length)
-                    longest = { lag, first, at + 1 - first };
-            }
-        }
-    }
-    return longest;
-}
-
 } // namespace
 
 preamble_gate::preamble_gate(const preamble& sync, int block_len, int n_starts)
 {
     // A prefix alone repeats in every symbol, and fades under multipath.
-    const repeat found = longest_repeat(sync);
+    const preamble::repeat& found = sync.longest_repeat;
     if (found.length < std::max(min_repeat_len, sync.fft_len / 2) || n_starts < onset_len)
         return;
     d_lag = found.lag;

@@ -22,6 +22,9 @@ constexpr std::size_t max_shortlist = 32;
 //! The matched filter's output has unit power on noise.
 constexpr float least_rival = 10;
 
+//! Against the middle of a block, a part of it is let have this much power.
+constexpr float burst_ratio = 1.5f;
+
 //! A fast FFT length at which the bins are close enough to lose under 1.5 dB between them.
 int block_len_for(int preamble_len)
 {
@@ -131,7 +134,7 @@ void preamble_search::limit_bursts()
     const int n_chunks = d_block_len / chunk_len;
     kernels::chunk_energies(block(), chunk_len, n_chunks, d_powers.data());
     const int first = (d_n_starts - 1) / chunk_len, end = d_preamble_len / chunk_len + 1;
-    const float limit = 3 * std::accumulate(&d_powers[first], &d_powers[end], 0.0f) /
+    const float limit = burst_ratio * std::accumulate(&d_powers[first], &d_powers[end], 0.0f) /
                         static_cast<float>(end - first);
     for (int chunk = 0; chunk < n_chunks; ++chunk)
         if (d_powers[chunk] > limit)
