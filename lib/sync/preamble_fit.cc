@@ -257,10 +257,21 @@ preamble_fit::score preamble_fit::fit_subspaces()
     for (std::size_t at = 0; at < d_band.size(); ++at)
         d_response[static_cast<Eigen::Index>(at)] =
             d_matched[at] * (d_unit_noise_weights[at] * d_group_weights[at / d_group_len]);
+
+    // The rival is noise with a level of its own in each group, whose likelihood is that of the
+    // levels' geometric mean.
+    float log_level = 0;
+    for (std::size_t group = 0; group < d_group_powers.size(); ++group)
+        log_level += static_cast<float>(group_size(group)) *
+                     std::log(std::norm(d_group_weights[group]) * d_group_powers[group]);
+    const auto n_carriers = static_cast<float>(d_band.size());
+    const float as_noise = n_carriers * std::exp(log_level / n_carriers);
+
     score best;
     float n_delays = 0;
     for (const float explained : d_subspaces->explained(d_response))
-        keep_better(best, explained / energy, ++n_delays, static_cast<float>(d_words.size()));
+        keep_better(best, 1 - std::max(energy - explained, least_unexplained * energy) / as_noise,
+                    ++n_delays, static_cast<float>(d_words.size()));
     return best;
 }
 
