@@ -12,7 +12,7 @@ namespace {
 
 using complex = std::complex<double>;
 
-constexpr int shortest_prefix = 4;
+constexpr int least_prefix = 4;
 
 //! The cells of one symbol, with NaN for data.
 std::vector<gr_complex> cells_sent(const frame_format& format, int symbol)
@@ -45,7 +45,7 @@ bool chirp_resolver::suits(const frame_format& format)
     }
     const std::vector<int>& prefixes = format.cp_len();
     return steady > 0.7 * total &&
-           *std::min_element(prefixes.begin(), prefixes.end()) >= shortest_prefix;
+           *std::min_element(prefixes.begin(), prefixes.end()) >= least_prefix;
 }
 
 chirp_resolver::chirp_resolver(const frame_format& format, int n_symbols, double max_cfo)
@@ -90,7 +90,7 @@ chirp_resolver::place chirp_resolver::resolve(const gr_complex* samples, double 
 //! The prefixes align on the middle of the paths, so the windows start early.
 int chirp_resolver::window_start(int symbol) const
 {
-    return d_prefixes[symbol].start + d_prefixes[symbol].length - shortest_prefix / 2;
+    return d_prefixes[symbol].start + d_prefixes[symbol].length - least_prefix / 2;
 }
 
 chirp_resolver::place chirp_resolver::align_prefixes(const gr_complex* samples)

@@ -2,6 +2,7 @@
 #include "sync/clock_drift.h"
 
 #include "kernels/sample_sums.h"
+#include "sync/preamble.h"
 
 #include <algorithm>
 #include <functional>
@@ -25,7 +26,7 @@ constexpr float significance = 4;
 
 drift_meter::drift_meter(const frame_format& format) : d_format(format)
 {
-    const int cp_len = *std::min_element(format.cp_len().begin(), format.cp_len().end());
+    const int cp_len = shortest_prefix(format);
     d_bin_len = std::max(1, cp_len / bins_per_prefix);
     d_n_bins = (format.fft_len() + cp_len) / d_bin_len;
 }

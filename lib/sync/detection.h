@@ -26,6 +26,8 @@ struct detection {
     //! The power of all that arrived in the sync words' cells, and the share that they explain.
     double power = 0;
     float share = 0;
+    //! No word is missing from that share: they all show one channel.
+    bool words_agree = false;
     //! Of the samples of the block in which it was found.
     double block_variance = 0;
 

@@ -3,6 +3,7 @@
 
 #include "em/require.h"
 #include "sync/tone_removal.h"
+#include "sync/window_trim.h"
 
 #include <algorithm>
 #include <cmath>
@@ -52,7 +53,7 @@ detector::detector(const frame_format& format,
       d_threshold(evidence_per_offset + std::log(static_cast<float>(d_search.n_offsets()))),
       d_cp_len(sync.cp_len), d_fft_len(sync.fft_len),
       d_period(2 * sync.longest_repeat.length >= sync.length() ? sync.longest_repeat.lag : 0),
-      d_min_length(format.symbol_start(min_symbols))
+      d_min_length(format.symbol_start(min_symbols)), d_look_back(window_trim::reach(format))
 {
     std::vector<gr_complex> flawless(d_fit.lead());
     flawless.insert(flawless.end(), sync.samples.begin(), sync.samples.end());
@@ -63,7 +64,7 @@ detector::detector(const frame_format& format,
         d_resolver.emplace(format, std::min(min_symbols, n_words + resolving_symbols),
                            max_cfo.value_or(guard_band(format, sync)));
         // The resolver's reach, and then that of the window's placement.
-        d_look_back = 2 * d_fft_len;
+        d_look_back += 2 * d_fft_len;
     }
 }
 

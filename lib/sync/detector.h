@@ -88,7 +88,8 @@ private:
     std::int64_t d_min_length;
     //! Only for sync words that need it.
     std::optional<chirp_resolver> d_resolver;
-    int d_look_back = 0;
+    //! How far a detection's start may yet move back.
+    int d_look_back;
     std::vector<gr_complex> d_doubtful_samples;
 
     state d_state;

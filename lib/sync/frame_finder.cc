@@ -24,7 +24,7 @@ frame_finder::tools::tools(const waveform& kind, const options& opt)
 frame_finder::frame_finder(waveform::sptr kind, const options& opt)
     : d_waveform(std::move(kind)), d_format(d_waveform->format()),
       d_header_symbols(d_format.n_sync_words() + d_waveform->header_symbols()),
-      d_tools(std::make_unique<tools>(*d_waveform, opt)), d_cutter(d_format)
+      d_tools(std::make_unique<tools>(*d_waveform, opt)), d_trim(d_format), d_cutter(d_format)
 {
     restart(0);
 }
@@ -65,7 +65,7 @@ std::int64_t frame_finder::oldest_needed() const
 {
     return std::min({ d_tools->search.oldest_needed(),
                       d_detected ? d_tools->search.doubt_begin(*d_detected) : never,
-                      d_open ? d_current.start : never });
+                      d_open ? d_current.start - window_trim::reach(d_format) : never });
 }
 
 bool frame_finder::next(found_frame& found)
@@ -79,8 +79,8 @@ bool frame_finder::next(found_frame& found)
             return false;
 
         if (frame_due <= search_due) {
-            if (!d_open->drift) { // A slow clock makes the frame longer.
-                follow_clock(std::min(limit, frame_due));
+            if (!d_open->drift) { // The frame may turn out to end later.
+                settle_windows(std::min(limit, frame_due));
                 continue;
             }
             close(limit, found);
@@ -179,9 +179,17 @@ int frame_finder::symbols_before(std::int64_t limit) const
     return count;
 }
 
-void frame_finder::follow_clock(std::int64_t limit)
+void frame_finder::settle_windows(std::int64_t limit)
 {
-    d_open->drift = d_cutter.measure_drift(d_stream, d_open->place, symbols_before(limit));
+    detection& place = d_open->place;
+    const int n_symbols = symbols_before(limit);
+    d_open->drift = d_cutter.measure_drift(d_stream, place, n_symbols);
+    const int move = d_trim.measure(d_stream.at(place.start), n_symbols, unit_scale(place));
+    if (move != 0 && place.start + move >= d_begin) {
+        d_current.frame.offset = d_current.start = place.start += move;
+        place.last_path = move > 0 ? shortest_prefix(d_format) : place.last_path - move;
+        d_current.samples.clear();
+    }
     d_current.end = d_cutter.end_of(d_open->place, *d_open->drift, d_open->n_symbols);
     d_tools->search.accept(d_open->place, d_current.end);
 }
@@ -189,7 +197,7 @@ void frame_finder::follow_clock(std::int64_t limit)
 void frame_finder::close(std::int64_t limit, found_frame& found)
 {
     if (!d_open->drift)
-        follow_clock(limit);
+        settle_windows(limit);
     const int n_symbols = symbols_before(limit);
     collect(d_current, d_open->place, *d_open->drift, n_symbols);
     if (n_symbols < d_open->n_symbols) {

@@ -3,6 +3,7 @@
 
 #include "sync/detector.h"
 #include "sync/window_cutter.h"
+#include "sync/window_trim.h"
 
 #include <gnuradio/sparsechan/waveform.h>
 
@@ -81,7 +82,8 @@ private:
     void open(const detection& place, int n_symbols);
     //! How many symbols of the open frame end by \p limit.
     int symbols_before(std::int64_t limit) const;
-    void follow_clock(std::int64_t limit);
+    //! Places the windows anew, from all the symbols that end by \p limit.
+    void settle_windows(std::int64_t limit);
     void close(std::int64_t limit, found_frame& found);
     void
     collect(found_frame& found, const detection& place, const clock_drift& drift, int n_symbols);
@@ -91,6 +93,7 @@ private:
     //! The sync words and the header.
     const int d_header_symbols;
     std::unique_ptr<tools> d_tools;
+    window_trim d_trim;
     window_cutter d_cutter;
 
     sample_buffer d_stream;

@@ -41,8 +41,7 @@ preamble::repeat find_longest_repeat(const preamble& sync)
 } // namespace
 
 preamble::preamble(const frame_format& format)
-    : fft_len(format.fft_len()),
-      cp_len(*std::min_element(format.cp_len().begin(), format.cp_len().end()))
+    : fft_len(format.fft_len()), cp_len(shortest_prefix(format))
 {
     fft::fft_complex_rev modulator(fft_len);
     std::vector<bool> used(fft_len);

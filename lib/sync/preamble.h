@@ -3,9 +3,15 @@
 
 #include <gnuradio/sparsechan/frame_format.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace gr::sparsechan {
+
+inline int shortest_prefix(const frame_format& format)
+{
+    return *std::min_element(format.cp_len().begin(), format.cp_len().end());
+}
 
 //! A format's sync words as they are sent, and what the stages of detection need to know of them.
 struct preamble {

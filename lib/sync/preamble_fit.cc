@@ -20,6 +20,8 @@ constexpr float evidence_to_refine = 6;
 constexpr double rough_offset_error = 0.1;
 //! A group of carriers with more than this times the median power holds interference.
 constexpr float interference_ratio = 6;
+//! Words as strong as all else have a coherence of a half, and unrelated ones of 1 / sqrt(cells).
+constexpr float agreeing_coherence = 0.35f;
 //! Rounding leaves at least this share unexplained.
 constexpr float least_unexplained = 1e-4f;
 //! The window is placed for echoes up to this many prefixes from the strongest path.
@@ -233,20 +235,34 @@ preamble_fit::score preamble_fit::fit_runs_of_delays()
     return best;
 }
 
+std::optional<gr_complex> preamble_fit::advance() const
+{
+    gr_complex sum;
+    float last_energy = 0, others_energy = 0;
+    for (std::size_t at = 0; at < d_band.size(); ++at) {
+        const gr_complex last = d_last_matched[at], others = d_matched[at] - last;
+        if (last == gr_complex{} || others == gr_complex{})
+            continue;
+        const float weight = 1 / d_group_powers[at / d_group_len];
+        sum += weight * last * std::conj(others);
+        last_energy += weight * std::norm(last);
+        others_energy += weight * std::norm(others);
+    }
+    if (sum == gr_complex{})
+        return std::nullopt;
+    return sum / (std::sqrt(last_energy) * std::sqrt(others_energy));
+}
+
 double preamble_fit::offset_error() const
 {
-    gr_complex advance;
-    std::size_t at = 0;
-    for (float power : d_group_powers)
-        for (const std::size_t end = std::min(at + d_group_len, d_band.size()); at < end; ++at)
-            advance += d_last_matched[at] * std::conj(d_matched[at] - d_last_matched[at]) / power;
-    if (advance == gr_complex{})
+    const auto turn = advance();
+    if (!turn)
         return 0;
     const auto n_others = static_cast<double>(d_window_starts.size() - 1);
     const double others =
         std::accumulate(d_window_starts.begin(), d_window_starts.end() - 1, 0.0) / n_others;
     const double error =
-        std::arg(advance) * d_fft_len / (2 * GR_M_PI * (d_window_starts.back() - others));
+        std::arg(*turn) * d_fft_len / (2 * GR_M_PI * (d_window_starts.back() - others));
     // More than that is a jump in phase.
     return std::abs(error) < rough_offset_error ? error : 0;
 }
@@ -321,6 +337,7 @@ void preamble_fit::fill_holes()
 void preamble_fit::describe(detection& found)
 {
     found.power = d_size * d_size * limit_groups() / static_cast<double>(d_words.size());
+    found.words_agree = std::abs(advance().value_or(1)) > agreeing_coherence;
 
     // Delays repeat, and an echo is more often late than early.
     const int period = d_fft_len / d_carrier_step;

@@ -35,14 +35,17 @@ public:
     //! Looks for sync words near offset \p cfo in a preamble's length of samples, less \p dc.
     score measure(const gr_complex* samples, gr_complex dc, double cfo);
 
-    //! Sets `start`, `last_path` and `power` from `arrival` and the words just measured.
+    //! Sets `start`, `last_path`, `power` and `words_agree` from `arrival` and the words just
+    //! measured.
     void describe(detection& found);
 
 private:
     //! Sets d_matched and d_group_powers.
     void demodulate(double cfo);
     score fit_runs_of_delays();
-    //! What the turn from word to word adds to the offset, with the groups of one power.
+    //! The coherence of the last word's channel with the others'; none if they share no carrier.
+    std::optional<gr_complex> advance() const;
+    //! What the turn from word to word adds to the offset.
     double offset_error() const;
     score fit_subspaces();
     score refine_offset(const score& rough);

@@ -66,8 +66,8 @@ preamble_search::preamble_search(const preamble& sync, double max_cfo)
       d_max_shift(static_cast<int>(
           std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2.0 - 1))),
       d_product_lag(static_cast<int>(std::lround(sync.carrier_step * d_bins_per_carrier))),
-      d_tries_every_shift(sync.n_cells < min_cells_to_shortlist &&
-                          n_offsets() <= max_offsets_to_try),
+      d_has_few_cells(sync.n_cells < min_cells_to_shortlist),
+      d_tries_every_shift(d_has_few_cells && n_offsets() <= max_offsets_to_try),
       d_forward(d_block_len), d_inverse(d_block_len),
       d_spectrum(2 * static_cast<std::size_t>(d_block_len)), d_powers(d_block_len),
       d_peaks(n_offsets() + 2)
@@ -177,10 +177,11 @@ void preamble_search::shortlist_shifts()
     float top = 0;
     for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
         top = std::max(top, score(shift));
-    // Noise gets past this in about one block of five.
-    const float least = std::log(static_cast<float>(n_offsets())) + 1.5f;
+    // Noise gets past this in about one block of five. A few cells score no higher than noise.
+    const float beyond_noise = std::log(static_cast<float>(n_offsets())) + 1.5f;
+    const float least = d_has_few_cells ? 0.3f * top : std::max(beyond_noise, 0.6f * top);
     for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
-        if (score(shift) > std::max(least, 0.6f * top))
+        if (score(shift) > least)
             d_shortlist.emplace_back(score(shift), shift);
     if (d_shortlist.size() > max_shortlist) {
         std::sort(d_shortlist.begin(), d_shortlist.end(), std::greater<>());

@@ -52,6 +52,7 @@ private:
     double d_bins_per_carrier;
     int d_max_shift;
     int d_product_lag;
+    bool d_has_few_cells;
     bool d_tries_every_shift;
     fft::fft_complex_fwd d_forward;
     fft::fft_complex_rev d_inverse;

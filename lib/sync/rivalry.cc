@@ -8,9 +8,11 @@
 namespace gr::sparsechan {
 namespace {
 
-//! One of two words, as in a later training field, explains half of what arrives. Less than a
-//! whole preamble explains no more.
-constexpr float dominant_share = 2.0f / 3;
+//! Sync words that explain this share are the strongest signal on the air, less what the fit
+//! misses.
+constexpr float dominant_share = 0.45f;
+//! But one word for two, as in a later training field, also explains half.
+constexpr float whole_share = 2.0f / 3;
 //! A prefix, or the pilots among data, explain no more than this.
 constexpr float slight_share = 0.25f;
 //! Data may be this much stronger than the sync words, as GNU Radio's QPSK is.
@@ -66,7 +68,8 @@ bool rivalry::is_part_of(const detection& found, const detection& frame, std::in
         may_repeat_words(first - frame.arrival, std::min(first + span, end) - frame.arrival))
         return true;
 
-    if (found.evidence > frame.evidence / 2 || found.share > dominant_share)
+    if (found.evidence > frame.evidence / 2 ||
+        found.share > (found.words_agree ? dominant_share : whole_share))
         return false;
     if (found.share * found.power > overlap * overlap * data_boost * frame.power)
         return false;

@@ -2,6 +2,7 @@
 #include "sync/window_repair.h"
 
 #include "kernels/sample_sums.h"
+#include "sync/preamble.h"
 
 #include <Eigen/Cholesky>
 #include <gnuradio/math.h>
@@ -70,8 +71,7 @@ std::pair<float, int> median_of(std::vector<std::pair<float, int>>& entries)
 } // namespace
 
 window_repair::window_repair(const frame_format& format)
-    : d_format(format), d_fft_len(format.fft_len()),
-      d_cp_len(*std::min_element(format.cp_len().begin(), format.cp_len().end())),
+    : d_format(format), d_fft_len(format.fft_len()), d_cp_len(shortest_prefix(format)),
       d_turns(d_fft_len)
 {
     const std::vector<int> carriers = empty_carriers(format);

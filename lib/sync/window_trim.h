@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "sync/preamble.h"
+
+namespace gr::sparsechan {
+
+/*!
+ * \brief Moves a frame's windows off interference that its sync words were too few to show.
+ *
+ * Where no other symbol reaches, a sample equals the one an FFT length later, but for the noise.
+ * Over many symbols that shows even the faintest path, and the tails of the radios' filters.
+ */
+class window_trim
+{
+public:
+    //! The format outlives it.
+    explicit window_trim(const frame_format& format);
+
+    //! The most that it moves the windows, either way.
+    static int reach(const frame_format& format) { return shortest_prefix(format) / 2; }
+
+    //! How many samples later \p frame had better start. \p scale brings the samples near one.
+    int measure(const gr_complex* frame, int n_symbols, float scale);
+
+private:
+    const frame_format& d_format;
+    int d_bin_len;
+    //! On either side of the windows' start.
+    int d_n_bins;
+    std::vector<gr_complex> d_products, d_early, d_late;
+    std::vector<float> d_mismatches;
+};
+
+} // namespace gr::sparsechan
