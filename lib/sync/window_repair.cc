@@ -38,6 +38,8 @@ constexpr float confirming_drop = 0.5f;
 constexpr double false_change_rate = 1e-3;
 //! It must also be this far beyond the noise of the whole frame, which few samples can understate.
 constexpr float change_to_noise = 40;
+//! With more of the power in noise, the empty carriers show nothing else.
+constexpr float most_noise = 0.1f;
 //! A smaller change interferes by less than -35 dB; a greater one has lost the symbol.
 constexpr float least_change = 0.04f, greatest_ratio = 30;
 
@@ -117,7 +119,7 @@ void window_repair::mend(const detection& place,
         if (!noise_share)
             noise_share = median_mismatch();
         const bool change_stands_out =
-            has_change && change * static_cast<float>(d_n_pairs) > change_to_noise * *noise_share;
+            has_change && *noise_share < most_noise && change * static_cast<float>(d_n_pairs) > change_to_noise * *noise_share;
         window samples(windows + static_cast<std::ptrdiff_t>(symbol) * d_fft_len, d_fft_len);
         load(samples);
         // A rise in gain makes peaks too, but an impulse does not keep a prefix like its copy.
