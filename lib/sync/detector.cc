@@ -87,10 +87,18 @@ std::optional<detection> detector::scan(const sample_buffer& stream)
     const std::optional<detection> found = examine_block(stream);
     d_state.position += d_search.n_starts();
 
-    std::optional<detection> winner = found ? compete(*found) : std::nullopt;
-    if (!winner && d_state.best && position() - d_state.best->arrival >= d_rivalry.reach())
-        winner = std::exchange(d_state.best, std::nullopt);
-    return winner && !is_part_of_frame_on_air(*winner) ? winner : std::nullopt;
+    if (found && !is_part_of_frame_on_air(*found))
+        if (const auto earlier = compete(*found); earlier && !is_part_of_frame_on_air(*earlier))
+            return earlier;
+    const bool is_unrivalled =
+        d_state.best && position() - d_state.best->arrival >= d_rivalry.reach();
+    return is_unrivalled ? flush() : std::nullopt;
+}
+
+std::optional<detection> detector::flush()
+{
+    const std::optional<detection> best = std::exchange(d_state.best, std::nullopt);
+    return best && !is_part_of_frame_on_air(*best) ? best : std::nullopt;
 }
 
 std::optional<detection> detector::compete(const detection& found)

@@ -41,6 +41,9 @@ public:
 
     //! Looks at the next block. Returns a detection once no better one can overlap it.
     std::optional<detection> scan(const sample_buffer& stream);
+    //! The stream has ended: returns the detection that scan() still holds.
+    std::optional<detection> flush();
+    bool holds_detection() const { return d_state.best.has_value(); }
     //! A frame is taken to be on the air until \p end: what it explains is no longer detected.
     void accept(const detection& frame, std::int64_t end) { d_state.on_air = { frame, end }; }
 

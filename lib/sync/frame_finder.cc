@@ -117,12 +117,14 @@ std::int64_t frame_finder::next_search_due() const
         return d_tools->search.doubt_end(*d_detected);
     if (d_detected)
         return d_detected->start + d_format.symbol_start(d_header_symbols);
-    return d_finished && d_tools->search.position() >= d_end ? never : d_tools->search.block_end();
+    const bool is_over = has_searched_all() && !d_tools->search.holds_detection();
+    return is_over ? never : d_tools->search.block_end();
 }
 
 void frame_finder::scan()
 {
-    std::optional<detection> found = d_tools->search.scan(d_stream);
+    std::optional<detection> found =
+        has_searched_all() ? d_tools->search.flush() : d_tools->search.scan(d_stream);
     if (!found)
         return;
     keep_within_stream(*found);
@@ -142,7 +144,6 @@ std::optional<int> frame_finder::read_header(const detection& place)
     if (!d_incoming.decoder)
         d_incoming.decoder = d_waveform->make_decoder();
     d_incoming.start = place.start;
-    d_incoming.samples.clear();
 
     received_frame& frame = d_incoming.frame;
     frame.offset = std::max(place.start, d_begin);
@@ -188,7 +189,6 @@ void frame_finder::settle_windows(std::int64_t limit)
     if (move != 0 && place.start + move >= d_begin) {
         d_current.frame.offset = d_current.start = place.start += move;
         place.last_path = move > 0 ? shortest_prefix(d_format) : place.last_path - move;
-        d_current.samples.clear();
     }
     d_current.end = d_cutter.end_of(d_open->place, *d_open->drift, d_open->n_symbols);
     d_tools->search.accept(d_open->place, d_current.end);

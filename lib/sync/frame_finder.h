@@ -74,6 +74,7 @@ private:
 
     //! The end of the samples that the next header, or else the next block, needs.
     std::int64_t next_search_due() const;
+    bool has_searched_all() const { return d_finished && d_tools->search.position() >= d_end; }
     void scan();
     void keep_within_stream(detection& found) const;
     //! Reads into d_incoming. Returns the length in symbols, or none for a bad header.

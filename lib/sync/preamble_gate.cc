@@ -71,10 +71,14 @@ float preamble_gate::energy_from(int chunk) const
 
 bool preamble_gate::shows_onset(double energy_before) const
 {
-    for (int start = 0; start < d_start_chunks; start += d_onset_chunks) {
-        if (energy_from(start + d_surely_on) > onset_ratio * energy_before)
+    // The quiet may lie before the preamble, or in the place of its first word.
+    const int step = (d_onset_chunks + 1) / 2, quiet_ahead = d_surely_on / 3;
+    double quietest = energy_before;
+    for (int start = 0, quiet = 0; start < d_start_chunks; start += step) {
+        for (; quiet <= start + quiet_ahead; quiet += step)
+            quietest = std::min<double>(quietest, energy_from(quiet));
+        if (energy_from(start + d_surely_on) > onset_ratio * quietest)
             return true;
-        energy_before = energy_from(start);
     }
     return false;
 }

@@ -63,8 +63,9 @@ bool rivalry::is_part_of(const detection& found, const detection& frame, std::in
 
     const bool is_as_loud =
         found.power < level_range * frame.power && frame.power < level_range * found.power;
-    const std::int64_t middle = found.arrival + d_length / 2;
-    if (is_as_loud && middle < end && found.arrival > frame.arrival &&
+    const bool begins_within =
+        found.arrival > frame.arrival && first + d_format.fft_len() / 2 < end;
+    if (is_as_loud && begins_within &&
         may_repeat_words(first - frame.arrival, std::min(first + span, end) - frame.arrival))
         return true;
 

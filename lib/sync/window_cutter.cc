@@ -38,23 +38,17 @@ void window_cutter::cut(const sample_buffer& stream,
                         std::vector<gr_complex>& windows)
 {
     const int fft_len = d_format.fft_len();
-    if (place.has_tone) // Fewer symbols gave a rougher fit.
-        windows.clear();
-    const auto first = static_cast<int>(windows.size() / fft_len);
-    if (first >= n_symbols)
-        return windows.resize(static_cast<std::size_t>(n_symbols) * fft_len);
-
     const gr_complex* samples = cleaned(stream, place, end_of(place, drift, n_symbols));
+    windows.clear();
     d_sources.clear();
     for (int symbol = 0; symbol < n_symbols; ++symbol) {
         const gr_complex* end = samples + (end_of(place, drift, symbol + 1) - place.start);
         d_sources.push_back(end - fft_len);
-        if (symbol >= first)
-            windows.insert(windows.end(), end - fft_len, end);
+        windows.insert(windows.end(), end - fft_len, end);
     }
-    d_repair.mend(place, d_sources, first, windows.data());
+    d_repair.mend(place, d_sources, windows.data());
 
-    for (int symbol = first; drift.rate != 0 && symbol < n_symbols; ++symbol)
+    for (int symbol = 0; drift.rate != 0 && symbol < n_symbols; ++symbol)
         turn_back(&windows[static_cast<std::size_t>(symbol) * fft_len],
                   drift.lateness(d_format.symbol_start(symbol + 1) - fft_len), drift.turn);
 }

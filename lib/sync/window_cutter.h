@@ -23,7 +23,7 @@ public:
     //! Where the first \p n_symbols of the frame end in the stream.
     std::int64_t end_of(const detection& place, const clock_drift& drift, int n_symbols) const;
 
-    //! Extends \p windows, which holds the frame's first rows or none, to \p n_symbols rows.
+    //! Sets \p windows to a row for each of the frame's first \p n_symbols.
     void cut(const sample_buffer& stream,
              const detection& place,
              const clock_drift& drift,

@@ -31,6 +31,8 @@ constexpr std::size_t most_filled = 24;
 //! Constant data makes one peak of a symbol. Among data like it that has at most the first of these
 //! times the others' energy; beside a header, a sync word or a half-empty last symbol, the second.
 constexpr float peaks_among_data = 2.2f, peaks_elsewhere = 6;
+//! An impulse fills the empty carriers to at least this times their noise.
+constexpr float impulse_to_noise = 2.5f;
 //! A repair must leave at most this of the energy in the empty carriers.
 constexpr float confirming_drop = 0.5f;
 
@@ -88,7 +90,6 @@ window_repair::window_repair(const frame_format& format)
 
 void window_repair::mend(const detection& place,
                          const std::vector<const gr_complex*>& sources,
-                         int first,
                          gr_complex* windows)
 {
     sum_symbols(place, sources);
@@ -102,7 +103,7 @@ void window_repair::mend(const detection& place,
 
     const auto n_symbols = static_cast<int>(sources.size());
     std::optional<float> noise_share;
-    for (int symbol = first; symbol < n_symbols; ++symbol) {
+    for (int symbol = 0; symbol < n_symbols; ++symbol) {
         const symbol_sums& own = d_sums[symbol];
         const float beside = std::max(symbol > 0 ? d_sums[symbol - 1].energy : 0,
                                       symbol + 1 < n_symbols ? d_sums[symbol + 1].energy : 0);
@@ -119,7 +120,8 @@ void window_repair::mend(const detection& place,
         if (!noise_share)
             noise_share = median_mismatch();
         const bool change_stands_out =
-            has_change && *noise_share < most_noise && change * static_cast<float>(d_n_pairs) > change_to_noise * *noise_share;
+            has_change && *noise_share < most_noise &&
+            change * static_cast<float>(d_n_pairs) > change_to_noise * *noise_share;
         window samples(windows + static_cast<std::ptrdiff_t>(symbol) * d_fft_len, d_fft_len);
         load(samples);
         // A rise in gain makes peaks too, but an impulse does not keep a prefix like its copy.
@@ -170,9 +172,12 @@ gr_complex window_repair::median_turn()
     for (const symbol_sums& own : d_sums)
         mean += direction(own.correlation);
     d_ranked.clear();
-    for (const symbol_sums& own : d_sums)
-        d_ranked.emplace_back((direction(own.correlation) * std::conj(mean)).imag(),
+    for (const symbol_sums& own : d_sums) {
+        // This rises with the angle from the mean, and costs less.
+        const gr_complex away = direction(own.correlation) * direction(std::conj(mean));
+        d_ranked.emplace_back(away.real() > 0 ? away.imag() : std::copysign(1.0f, away.imag()),
                               d_ranked.size());
+    }
     return direction(d_sums[median_of(d_ranked).second].correlation);
 }
 
@@ -246,7 +251,9 @@ bool window_repair::remove_impulses(float typical_energy, float own_peaks, float
         Eigen::LLT<small_matrix>(gram).solveInPlace(d_trial);
         d_trial_cells += columns.lazyProduct(d_trial);
     }
-    const bool is_confirmed = d_trial_cells.squaredNorm() < confirming_drop * before;
+    const float noise = static_cast<float>(d_empty_cells.size()) * noise_share * typical_energy;
+    const bool is_confirmed =
+        before > impulse_to_noise * noise && d_trial_cells.squaredNorm() < confirming_drop * before;
     if (!is_confirmed && !is_outsize)
         return false;
     if (is_outsize && (!is_confirmed || d_trial.cwiseAbs2().maxCoeff() > impulse_ratio * power))

@@ -23,11 +23,10 @@ public:
 
     /*!
      * \param sources  each symbol's window in the stream, with its prefix before it.
-     * \param windows  copies of them, in rows. Those from \p first on are mended.
+     * \param windows  copies of them, in rows. These are mended.
      */
     void mend(const detection& place,
               const std::vector<const gr_complex*>& sources,
-              int first,
               gr_complex* windows);
 
 private:

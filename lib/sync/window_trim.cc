@@ -11,14 +11,14 @@ namespace gr::sparsechan {
 namespace {
 
 //! A long prefix is judged in so many bins to each side of the windows' start.
-constexpr int most_bins = 8;
+constexpr int most_bins = 16;
 //! More symbols than this tell little more, and the clock may have moved them.
-constexpr int most_symbols = 24;
-constexpr int least_pairs = 3;
+constexpr int most_symbols = 32;
+constexpr int least_pairs = 2;
 //! Where more than this share differs everywhere, no place is clean, and the paths know best.
 constexpr float clean_mismatch = 0.05f;
 //! A place is worse than the best only by at least this ratio, and this many standard deviations.
-constexpr float least_ratio = 2, significance = 4;
+constexpr float least_ratio = 2, significance = 2.5f;
 //! Less of a mismatch than this is rounding.
 constexpr float rounding = 1e-6f;
 
@@ -26,21 +26,30 @@ constexpr float rounding = 1e-6f;
 
 window_trim::window_trim(const frame_format& format)
     : d_format(format), d_bin_len(std::max(1, reach(format) / most_bins)),
-      d_n_bins(reach(format) / d_bin_len + (shortest_prefix(format) > 1 ? 1 : 0))
+      d_n_bins(reach(format) / d_bin_len)
 {
 }
 
 int window_trim::measure(const gr_complex* frame, int n_symbols, float scale)
 {
     // The last symbol's copies would lie beyond the frame.
-    const int n_summed = std::min(n_symbols - 1, most_symbols), n_pairs = n_summed * d_bin_len;
-    if (d_n_bins == 0 || n_pairs < least_pairs)
+    const int n_summed = std::min(n_symbols - 1, most_symbols) / 2;
+    if (d_n_bins == 0 || n_summed * d_bin_len < least_pairs)
         return 0;
+    // Interference is in all symbols, but an impulse or a step of gain misleads only one half.
+    const int even = measure_from(frame, 0, n_summed, scale);
+    const int odd = even == 0 ? 0 : measure_from(frame, 1, n_summed, scale);
+    return even > 0 ? std::clamp(odd, 0, even) : std::clamp(odd, even, 0);
+}
+
+int window_trim::measure_from(const gr_complex* frame, int first_symbol, int n_summed, float scale)
+{
     const int fft_len = d_format.fft_len(), count = 2 * d_n_bins * d_bin_len;
     for (auto* sums : { &d_products, &d_early, &d_late })
         sums->assign(count, 0);
-    for (int symbol = 1; symbol <= n_summed; ++symbol) {
-        const gr_complex* first = frame + d_format.symbol_start(symbol) - fft_len - count / 2;
+    for (int index = 0; index < n_summed; ++index) {
+        const gr_complex* first =
+            frame + d_format.symbol_start(first_symbol + 2 * index + 1) - fft_len - count / 2;
         kernels::add_lag_products(first, fft_len, count, scale, d_products.data());
         kernels::add_lag_products(first, 0, count, scale, d_early.data());
         kernels::add_lag_products(first + fft_len, 0, count, scale, d_late.data());
@@ -58,7 +67,7 @@ int window_trim::measure(const gr_complex* frame, int n_symbols, float scale)
     const auto best = std::min_element(d_mismatches.begin(), d_mismatches.end());
     if (*best > clean_mismatch)
         return 0;
-    const float deviation = std::sqrt(2 / static_cast<float>(n_pairs - 1));
+    const float deviation = std::sqrt(2 / static_cast<float>(n_summed * d_bin_len - 1));
     const float limit =
         std::max(*best, rounding) * std::max(least_ratio, std::exp(significance * deviation));
 

@@ -18,12 +18,15 @@ public:
     explicit window_trim(const frame_format& format);
 
     //! The most that it moves the windows, either way.
-    static int reach(const frame_format& format) { return shortest_prefix(format) / 2; }
+    static int reach(const frame_format& format) { return shortest_prefix(format); }
 
     //! How many samples later \p frame had better start. \p scale brings the samples near one.
     int measure(const gr_complex* frame, int n_symbols, float scale);
 
 private:
+    //! From every second symbol.
+    int measure_from(const gr_complex* frame, int first_symbol, int n_summed, float scale);
+
     const frame_format& d_format;
     int d_bin_len;
     //! On either side of the windows' start.

@@ -74,4 +74,34 @@ BOOST_AUTO_TEST_CASE(chunk_sums_match_plain_loops)
     });
 }
 
+BOOST_AUTO_TEST_CASE(passes_of_any_length_match_plain_loops)
+{
+    test::for_each_simd_target([] {
+        constexpr int lag = 7;
+        constexpr float scale = 0.5f, limit = 20;
+        for (int count : { 1, 16, 37, 300 }) {
+            const std::vector<gr_complex> samples = random_samples(count + lag);
+            std::vector<gr_complex> blanked = samples, products(count, 1), turns(count);
+            const kernels::power_sums sums = kernels::sum_powers(samples.data(), count, scale);
+            kernels::blank_above(limit, count, blanked.data());
+            kernels::add_lag_products(samples.data(), lag, count, scale, products.data());
+            kernels::fill_turns(-0.123, count, turns.data());
+
+            float energy = 0, peak = 0;
+            for (int at = 0; at < count; ++at) {
+                const gr_complex sample = samples[at];
+                energy += std::norm(scale * sample);
+                peak = std::max(peak, std::norm(scale * sample));
+                BOOST_TEST(blanked[at] == (std::norm(sample) > limit ? 0 : sample));
+                const gr_complex product = scale * scale * samples[at + lag] * std::conj(sample);
+                BOOST_CHECK_SMALL(std::abs(products[at] - 1.0f - product), 1e-4f);
+                const gr_complex turn(std::polar(1.0, -2 * M_PI * 0.123 * at));
+                BOOST_CHECK_SMALL(std::abs(turns[at] - turn), 1e-6f);
+            }
+            BOOST_CHECK_CLOSE(sums.energy, energy, 1e-3);
+            BOOST_CHECK_CLOSE(sums.peak, peak, 1e-3);
+        }
+    });
+}
+
 BOOST_AUTO_TEST_SUITE_END()
