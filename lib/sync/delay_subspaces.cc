@@ -53,7 +53,7 @@ const Eigen::ArrayXf& delay_subspaces::explained(const Eigen::VectorXcf& respons
 {
     d_explained.setZero();
     for (const Eigen::MatrixXcf& basis : d_bases) {
-        d_parts.noalias() = basis * response;
+        d_parts = basis.lazyProduct(response);
         float energy = 0;
         for (Eigen::Index delay = 0; delay < d_parts.size(); ++delay)
             d_explained[delay] = std::max(d_explained[delay], energy += std::norm(d_parts[delay]));

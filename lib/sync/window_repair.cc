@@ -20,6 +20,9 @@ constexpr int least_pairs = 4, most_pairs = 32;
 //! Fewer empty carriers confirm nothing.
 constexpr Eigen::Index least_empty_carriers = 3;
 
+//! The prefixes may be cleaner than this, but an offset that is not exact leaks as much.
+constexpr float least_noise = 1e-4f;
+
 //! A sample of random data exceeds this times the mean power once in 160,000.
 constexpr float impulse_ratio = 12;
 //! Beside an impulse, this much is taken for a part of it.
@@ -186,15 +189,20 @@ float window_repair::median_mismatch()
     d_ranked.clear();
     for (const symbol_sums& own : d_sums)
         d_ranked.emplace_back(own.mismatch(own.ratio()), 0);
-    // The lower bound keeps the equations for neighbouring samples within a float's precision.
-    return std::clamp(median_of(d_ranked).first, 1e-4f, 1.0f);
+    return std::clamp(median_of(d_ranked).first, least_noise, 1.0f);
 }
 
 void window_repair::load(const window& samples)
 {
     kernels::fill_turns(-d_cfo / d_fft_len, d_fft_len, d_turns.data());
     d_work = (samples * d_scale).cwiseProduct(d_turns);
-    d_empty_cells.noalias() = d_empty_carriers * d_work;
+    d_empty_cells = d_empty_carriers.lazyProduct(d_work);
+}
+
+void window_repair::add_to_trial(Eigen::Index at, gr_complex sample)
+{
+    for (Eigen::Index row = 0; row < d_trial_cells.size(); ++row)
+        d_trial_cells[row] += sample * d_empty_carriers(row, at);
 }
 
 void window_repair::store(window& samples) const
@@ -224,7 +232,7 @@ bool window_repair::remove_impulses(float typical_energy, float own_peaks, float
             (exceeds(at, impulse_ratio) || exceeds(at - 1, impulse_ratio) ||
              exceeds(at + 1, impulse_ratio))) {
             d_hit.push_back(at);
-            d_trial_cells -= d_work[at] * d_empty_carriers.col(at);
+            add_to_trial(at, -d_work[at]);
             removed += std::norm(d_work[at]);
         }
     }
@@ -235,25 +243,14 @@ bool window_repair::remove_impulses(float typical_energy, float own_peaks, float
     const bool is_outsize =
         removed > own_peaks * typical_energy && d_work.squaredNorm() - removed < 2 * typical_energy;
     const float before = d_empty_cells.squaredNorm();
-    const bool can_fill =
-        d_empty_carriers.rows() >= least_empty_carriers && d_hit.size() <= most_filled;
-    d_trial.setZero(static_cast<Eigen::Index>(d_hit.size()));
-    if (can_fill) {
-        // The samples of the signal's power that best empty those carriers, given the noise there.
-        using small_matrix = Eigen::Matrix<gr_complex, Eigen::Dynamic, Eigen::Dynamic, 0,
-                                           most_empty_carriers, most_filled>;
-        small_matrix columns(d_empty_carriers.rows(), d_trial.size());
-        for (Eigen::Index hit = 0; hit < d_trial.size(); ++hit)
-            columns.col(hit) = d_empty_carriers.col(d_hit[hit]);
-        small_matrix gram = columns.adjoint().lazyProduct(columns);
-        gram.diagonal().array() += noise_share * static_cast<float>(d_fft_len);
-        d_trial = -columns.adjoint().lazyProduct(d_trial_cells);
-        Eigen::LLT<small_matrix>(gram).solveInPlace(d_trial);
-        d_trial_cells += columns.lazyProduct(d_trial);
-    }
     const float noise = static_cast<float>(d_empty_cells.size()) * noise_share * typical_energy;
+    const bool fills_empty_carriers = before > impulse_to_noise * noise;
+    d_trial.setZero(static_cast<Eigen::Index>(d_hit.size()));
+    if (fills_empty_carriers && d_empty_carriers.rows() >= least_empty_carriers &&
+        d_hit.size() <= most_filled)
+        fill_hits(noise_share);
     const bool is_confirmed =
-        before > impulse_to_noise * noise && d_trial_cells.squaredNorm() < confirming_drop * before;
+        fills_empty_carriers && d_trial_cells.squaredNorm() < confirming_drop * before;
     if (!is_confirmed && !is_outsize)
         return false;
     if (is_outsize && (!is_confirmed || d_trial.cwiseAbs2().maxCoeff() > impulse_ratio * power))
@@ -261,6 +258,25 @@ bool window_repair::remove_impulses(float typical_energy, float own_peaks, float
     for (Eigen::Index hit = 0; hit < d_trial.size(); ++hit)
         d_work[d_hit[hit]] = d_trial[hit];
     return true;
+}
+
+//! They have the signal's power, so what the noise leaves in doubt stays near zero.
+void window_repair::fill_hits(float noise_share)
+{
+    using complex = std::complex<double>;
+    using matrix =
+        Eigen::Matrix<complex, Eigen::Dynamic, Eigen::Dynamic, 0, most_empty_carriers, most_filled>;
+    matrix columns(d_empty_carriers.rows(), d_trial.size());
+    for (Eigen::Index hit = 0; hit < d_trial.size(); ++hit)
+        columns.col(hit) = d_empty_carriers.col(d_hit[hit]).cast<complex>();
+    matrix gram = columns.adjoint().lazyProduct(columns);
+    gram.diagonal().array() += static_cast<double>(noise_share) * d_fft_len;
+    Eigen::Matrix<complex, Eigen::Dynamic, 1, 0, most_filled, 1> samples =
+        -columns.adjoint().lazyProduct(d_trial_cells.cast<complex>());
+    gram.llt().solveInPlace(samples);
+    d_trial = samples.cast<gr_complex>();
+    for (Eigen::Index hit = 0; hit < d_trial.size(); ++hit)
+        add_to_trial(d_hit[hit], d_trial[hit]);
 }
 
 //! The gain changes by \p ratio over the window: smoothly, or in one step.
@@ -277,7 +293,7 @@ bool window_repair::level_gain(gr_complex ratio)
     d_trial.resize(d_fft_len);
     for (Eigen::Index at = 0; at < d_fft_len; ++at, gain *= factor)
         d_trial[at] = d_work[at] * gr_complex(gain);
-    d_trial_cells.noalias() = d_empty_carriers * d_trial;
+    d_trial_cells = d_empty_carriers.lazyProduct(d_trial);
     const float smooth = d_trial_cells.squaredNorm() / d_trial.squaredNorm();
 
     // Having its place to choose, a step must do clearly better.
@@ -285,7 +301,7 @@ bool window_repair::level_gain(gr_complex ratio)
     Eigen::Index step = 0;
     d_trial_cells = d_empty_cells;
     for (Eigen::Index at = 0; at + 1 < d_fft_len; ++at) {
-        d_trial_cells += (ratio - 1.0f) * d_work[at] * d_empty_carriers.col(at);
+        add_to_trial(at, (ratio - 1.0f) * d_work[at]);
         stepped_energy += (std::norm(ratio) - 1) * std::norm(d_work[at]);
         if (const float left = d_trial_cells.squaredNorm() / stepped_energy; left < best) {
             best = left;
@@ -295,9 +311,9 @@ bool window_repair::level_gain(gr_complex ratio)
 
     // After a step the symbol has the gain that it had for most of its length.
     if (2 * step > d_fft_len)
-        d_work.tail(d_fft_len - step) /= ratio;
+        std::for_each(d_work.begin() + step, d_work.end(), [&](auto& each) { each /= ratio; });
     else if (step > 0)
-        d_work.head(step) *= ratio;
+        std::for_each_n(d_work.begin(), step, [&](auto& each) { each *= ratio; });
     else if (smooth < unchanged)
         d_work = d_trial;
     return step > 0 || smooth < unchanged;

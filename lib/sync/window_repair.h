@@ -52,18 +52,22 @@ private:
     float median_mismatch();
     //! Sets d_work to \p samples, scaled and with the offset removed, and d_empty_cells from it.
     void load(const window& samples);
+    //! Adds to d_trial_cells what \p sample at this place of a window puts there.
+    void add_to_trial(Eigen::Index at, gr_complex sample);
     void store(window& samples) const;
     //! The most energy that a symbol's own peaks can have, against that of those beside it.
     float own_peaks(int symbol) const;
     //! Returns whether it changed d_work.
     bool remove_impulses(float typical_energy, float own_peaks, float noise_share);
+    //! The samples at d_hit that best empty d_trial_cells again, in d_trial.
+    void fill_hits(float noise_share);
     bool level_gain(gr_complex ratio);
 
     const frame_format& d_format;
     int d_fft_len;
     int d_cp_len;
     //! A row of the DFT for each of some empty carriers.
-    Eigen::MatrixXcf d_empty_carriers;
+    Eigen::Matrix<gr_complex, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> d_empty_carriers;
 
     float d_scale = 1;
     double d_cfo = 0;

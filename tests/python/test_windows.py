@@ -96,7 +96,7 @@ def test_the_windows_follow_the_clock_and_show_an_even_drift(ppm, n_symbols, snr
 
 
 @pytest.mark.parametrize(
-    "pulse", [[6], [20j], [1e4], [15, -10j], [20] + [0] * 20 + [-20]], ids=lambda each: str(each[:2])
+    "pulse", [[6], [20j], [1e4], [15, -10j], [20] + [0] * 20 + [-20]], ids=lambda p: str(p[:2])
 )
 def test_the_samples_under_an_impulse_are_restored(pulse, rng):
     def spoil(samples, _):
