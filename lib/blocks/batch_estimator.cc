@@ -5,6 +5,7 @@
 #include <gnuradio/sparsechan/batch_estimator.h>
 
 #include <algorithm>
+#include <atomic>
 
 namespace gr::sparsechan {
 namespace {
@@ -33,10 +34,20 @@ std::vector<channel_estimate> batch_estimator::compute(const std::vector<frame_v
     require(equalized.empty() || equalized.size() == frames.size(), "equalized", "has ",
             equalized.size(), " entries for ", frames.size(), " frames");
     std::vector<channel_estimate> results(frames.size());
+    std::atomic<bool> given_up = false;
     const auto run = [&](frame_range range, int worker) {
-        for (std::size_t index = range.first; index < range.end; ++index)
-            d_estimators[worker].compute(frames[index], results[index],
-                                         equalized.empty() ? equalized_view{} : equalized[index]);
+        try {
+            for (std::size_t index = range.first; index < range.end && !given_up; ++index) {
+                if (worker == 0 && between_frames)
+                    between_frames();
+                d_estimators[worker].compute(frames[index], results[index],
+                                             equalized.empty() ? equalized_view{}
+                                                               : equalized[index]);
+            }
+        } catch (...) { // The pool throws it again only after the jobs before this one.
+            given_up = true;
+            throw;
+        }
     };
     const auto threads = std::clamp<std::size_t>(frames.size(), 1, d_estimators.size());
     ordered_pool<frame_range> pool(static_cast<int>(threads), run);
@@ -45,7 +56,7 @@ std::vector<channel_estimate> batch_estimator::compute(const std::vector<frame_v
         if (next == frames.size() || pool.full()) {
             pool.wait();
             pool.pop();
-            if (between_frames)
+            if (between_frames) // The helpers may have left this thread no job.
                 between_frames();
             continue;
         }

@@ -174,6 +174,15 @@ def test_a_closed_output_does_not_cut_the_log_short(redirection):
     assert len(Path("a.csv").read_text().splitlines()) == 2001
 
 
+def test_the_other_standard_streams_may_be_closed():
+    def in_shell(redirection, *arguments):
+        command = ["sh", "-c", f'exec "$@" {redirection}', "sh", *COMMAND, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+    assert len(in_shell("2>&-", *ANNOTATED, "--json").stdout.splitlines()) == N_FRAMES
+    assert "standard input: is closed" in in_shell("<&-", *PIPED).stderr
+
+
 def test_a_full_disk_is_named_and_spares_the_other_files():
     os.symlink("/dev/full", "a.png")
     assert "a.png: No space left" in run(*ANNOTATED, "--plot", "a.png", "-o", "a.npz", status=1)[1]

@@ -15,7 +15,7 @@ public:
     explicit batch_estimator(const frame_format& format, const options& opt = {});
 
     //! One estimate for each frame. \p equalized is empty, or has one entry for each frame.
-    //! \p between_frames runs in the caller's thread every few frames, and may throw to give up.
+    //! \p between_frames runs in the caller's thread, and may throw to give up.
     std::vector<channel_estimate> compute(const std::vector<frame_view>& frames,
                                           const std::vector<equalized_view>& equalized = {},
                                           const std::function<void()>& between_frames = {});

@@ -141,7 +141,8 @@ def _usual_checks(
                 f"the sample rate: at {with_prefix(tuning.samp_rate or 0, 'Hz')} this run looked "
                 f"for a narrow or clocked-down link; ordinary Wi-Fi needs {_WIFI_SPAN / 1e6:g} MHz"
             )
-        yield "that there is OFDM traffic: beacons at 2.4 GHz are mostly 802.11b, which is not OFDM"
+        if not summary.statuses:
+            yield "that there is OFDM traffic: beacons at 2.4 GHz are mostly 802.11b, not OFDM"
     else:
         yield f"that the carriers, pilots and sync words in {args.layout} are the signal's"
         if _follows_annotations(search):

@@ -15,9 +15,9 @@ class StandardOutput:
     """Keeps it for results alone: GNU Radio's log, which goes there, is sent to standard error."""
 
     def __init__(self) -> None:
-        self._file = open(os.dup(1), "wb", buffering=0) if sys.stdout else None
         if not sys.stderr:  # or the next file to be opened would take its place
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        self._file = open(os.dup(1), "wb", buffering=0) if sys.stdout else None
         os.dup2(2, 1)
 
     def write(self, records: Sequence[bytes]) -> None:

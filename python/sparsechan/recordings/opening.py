@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import sys
 from pathlib import Path
 from typing import IO, Optional, Union
 
@@ -45,6 +46,8 @@ def open_recording(
 def _open_standard_input(datatype: Optional[str]) -> Recording:
     if datatype is None:
         raise InputError(f"its sample format is not known: {_ASK_FOR_FORMAT}")
+    if sys.stdin is None:
+        raise InputError("is closed")
     pipe = Pipe(open(0, "rb", closefd=False), Datatype(datatype))
     return Recording(pipe, files=[Path("/dev/stdin")])
 
