@@ -17,6 +17,7 @@ class key_table
 public:
     const pmt::pmt_t valid = add("valid"), status = add("status"), offset = add("offset"),
                      n_symbols = add("n_symbols"), delays = add("delays"), gains = add("gains"),
+                     delay_std = add("delay_std"), delay_spread = add("delay_spread"),
                      diffuse_power = add("diffuse_power"), cfo = add("cfo"),
                      cfo_std = add("cfo_std"), cfo_hz = add("cfo_hz"), samp_rate = add("samp_rate"),
                      sfo_ppm = add("sfo_ppm"), noise_var = add("noise_var"), snr_db = add("snr_db"),
@@ -107,6 +108,9 @@ pmt::pmt_t make_estimate_pdu(const channel_estimate& estimate,
     add(dictionary, key.cfo_std, pmt::from_double(estimate.cfo_std));
     add(dictionary, key.cfo, pmt::from_double(estimate.cfo));
     add(dictionary, key.diffuse_power, pmt::from_double(estimate.diffuse_power));
+    add(dictionary, key.delay_spread, pmt::from_double(estimate.delay_spread));
+    add(dictionary, key.delay_std,
+        pmt::init_f32vector(estimate.delay_std.size(), estimate.delay_std));
     add(dictionary, key.gains, pmt::init_c32vector(estimate.gains.size(), estimate.gains));
     add(dictionary, key.delays, pmt::init_f32vector(estimate.delays.size(), estimate.delays));
     add(dictionary, key.offset, pmt::from_uint64(offset));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "em/relevance.h"
 
+#include "em/relevance_rule.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -78,7 +80,9 @@ public:
             update_mean(factor);
             const double weight = d_prior.weights[0];
             const double learned = size() - weight * factor.whitener().squaredNorm();
-            const double next = noise_var() * learned / d_mean.squaredNorm();
+            const double next =
+                1 /
+                relevance<double>{ d_mean.squaredNorm() / noise_var(), learned }.next_variance();
             if (!(next > 0 && next < 1e3 * d_problem->diagonal().sum()))
                 return;
             d_prior.weights.assign(size(), next);
@@ -240,8 +244,9 @@ private:
             double change = 0;
             for (Index i = 0; i < size(); ++i) {
                 double& weight = d_prior.weights[i];
-                const double next =
-                    noise_var() * (1 - weight * std::real(covariance(i, i))) / std::norm(d_mean[i]);
+                const auto own = relevance<double>::of(std::norm(d_mean[i]) / noise_var(),
+                                                       std::real(covariance(i, i)), 1 / weight);
+                const double next = 1 / own.next_variance();
                 change = std::max(change, std::abs(next / weight - 1));
                 weight = next;
             }

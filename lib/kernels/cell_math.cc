@@ -7,295 +7,253 @@
 
 #include "kernels/posteriors-inl.h"
 
+#include <hwy/contrib/math/math-inl.h>
+
 HWY_BEFORE_NAMESPACE();
 namespace gr::sparsechan::kernels::HWY_NAMESPACE {
 namespace {
 
-//! A data cell is taken to be empty when zero fits it better by this many noise variances.
-constexpr float empty_cell_margin = 5;
+//! The log-odds against a data cell being empty, as the last ones of a packet are.
+constexpr float empty_cell_odds = 5;
+//! Keeps the inverse of a response that is zero finite.
+constexpr float tiny_power = 1e-20f;
 
 struct no_data {
 };
 
-void prepare(const point_set& alphabet, const carrier_state& carriers)
+decision_rows prepare(const point_set& points, const assumed_channel& channel, float least_power)
 {
-    const information_table& table = alphabet.information;
+    const information_table& table = points.information;
+    const reader response(channel.response);
+    decision_rows made{ &points, real_row(response.width), real_row(response.width),
+                        real_row(response.width) };
     const hn::RebindToSigned<tag> integers;
-    const vec to_table = all(1 / (carriers.noise_var * table.lowest_snr));
-    for (int i = 0; i < carriers.width; i += lanes) {
-        const vec gain = norm(load(carriers.response + i, carriers.width));
-        store(all(1) / (gain + all(1e-20f)), carriers.inverse_gain + i);
+    const vec to_table = all(1 / (channel.noise_var * table.lowest_snr));
+    for (int i = 0; i < response.width; i += lanes) {
+        const vec power = norm(response(i));
+        store(all(1) / (power + all(tiny_power)), made.inverse_power.data() + i);
 
         // A float's exponent and first two fraction bits count quarters of an octave.
         static_assert(information_table::steps_per_octave == 4);
-        const vec snr = hn::Max(gain * load(carriers.trust + i) * to_table, all(1));
+        const vec counted = hn::IfThenElseZero(power >= all(least_power), power);
+        const vec snr =
+            hn::Max(counted * load(channel.noise_weights.data() + i) * to_table, all(1));
         const auto quarter = hn::ShiftRight<21>(hn::BitCast(integers, snr));
-        const auto entry = hn::Min(quarter - hn::Set(integers, 127 * 4),
-                                   hn::Set(integers, information_table::size - 1));
-        alignas(64) std::int32_t entries[row_block];
-        hn::Store(entry, integers, entries);
-        for (int lane = 0; lane < lanes; ++lane) {
-            carriers.data_weight[i + lane] = table.on_response[entries[lane]];
-            carriers.data_phase_weight[i + lane] = table.on_phase[entries[lane]];
-        }
+        const auto entry =
+            hn::Min(hn::Max(quarter - hn::Set(integers, 127 * 4), hn::Zero(integers)),
+                    hn::Set(integers, information_table::size - 1));
+        store(hn::GatherIndex(tag(), table.on_response.data(), entry), made.information.data() + i);
+        store(hn::GatherIndex(tag(), table.on_phase.data(), entry),
+              made.phase_information.data() + i);
     }
+    return made;
 }
 
-template <symbol_detail Detail, class Posterior>
+template <class Posterior>
 HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
-                                   const symbol_cells symbol,
-                                   const carrier_state carriers,
-                                   const carrier_sums sums)
+                                   const symbol_cells& symbol,
+                                   const decision_rows& data,
+                                   const assumed_channel& channel,
+                                   carrier_sums& sums,
+                                   sent_cells* sent)
 {
-    const int width = carriers.width;
-    const vec inverse_noise = all(1 / carriers.noise_var);
+    const reader cells(symbol.received), known(symbol.known), responses(channel.response);
+    const writer gradients(sums.gradient);
+    const float *is_data_at = symbol.is_data.data(), *noise_weights = channel.noise_weights.data(),
+                *inverse_powers = data.inverse_power.data(),
+                *informations = data.information.data(),
+                *phase_informations = data.phase_information.data();
+    float *weights = sums.weight.data(), *residuals = sums.residual.data(),
+          *counts = sums.count.data();
+    const vec symbol_weight = all(symbol.noise_weight), inverse_gain = all(1 / symbol.gain);
+    const vec inverse_noise = all(symbol.noise_weight / channel.noise_var);
     oscillator phase(symbol.phase.start, symbol.phase.step);
-    cvec match = czero();
-    vec slope_match = zero(), weight0 = zero(), weight1 = zero(), weight2 = zero();
-    vec residual = zero(), count = zero(), known_residual = zero(), known_excess = zero(),
-        known_energy = zero();
-    vec leakage_match = zero(), leakage_weight = zero();
+    cvec pull = czero();
+    vec slope_pull = zero(), weight0 = zero(), weight1 = zero(), weight2 = zero();
+    vec response_weight = zero(), residual = zero(), count = zero();
+    vec known_residual = zero(), known_pull = zero(), known_energy = zero();
 
-    vec u = ramp(carriers.origin);
-    for (int i = 0; i < width; i += lanes, u = u + all(lanes)) {
-        const cvec turn = phase.at(i);
-        const cvec received = conj_times(turn, load(symbol.received + i, width));
-        const cvec response = load(carriers.response + i, width);
-        const cvec matched = conj_times(response, received);
-        const vec gain = norm(response), trust = load(carriers.trust + i);
+    vec u = ramp(channel.origin);
+    for (int i = 0; i < cells.width; i += lanes, u = u + all(lanes)) {
+        const cvec received = conj_times(phase.at(i), scaled(cells(i), inverse_gain));
+        const cvec response = responses(i);
+        const vec noise_weight = load(noise_weights + i), power = norm(response) * noise_weight;
 
-        cvec mean = load(symbol.known + i, width);
+        cvec mean = known(i);
         vec weight = norm(mean), phase_weight = weight, variance = zero();
         const auto is_known = weight > zero();
         vec share = hn::IfThenElseZero(is_known, all(1));
         if constexpr (!std::is_same_v<Posterior, no_data>) {
-            const cvec cell = scaled(matched, load(carriers.inverse_gain + i));
-            const vec precision = gain * trust * inverse_noise;
-            const vec data_weight = load(carriers.data_weight + i);
-            const mask is_ignored = load(symbol.is_data + i) * data_weight == zero();
-            const moments data = posterior(cell, precision, is_ignored);
+            const cvec cell = scaled(conj_times(response, received), load(inverse_powers + i));
+            const vec precision = power * inverse_noise, information = load(informations + i);
+            const mask is_ignored = load(is_data_at + i) * information == zero();
+            const moments point = posterior(cell, precision, is_ignored);
             const auto is_data = hn::AndNot(
-                is_ignored, (norm(cell - data.mean) + data.variance - norm(cell)) * precision <
-                                all(empty_cell_margin));
-            mean = { hn::IfThenElse(is_data, data.mean.re, mean.re),
-                     hn::IfThenElse(is_data, data.mean.im, mean.im) };
-            variance = hn::IfThenElseZero(is_data, data.variance);
-            weight = hn::IfThenElse(is_data, data_weight, weight);
-            phase_weight =
-                hn::IfThenElse(is_data, load(carriers.data_phase_weight + i), phase_weight);
+                is_ignored, (norm(cell - point.mean) + point.variance - norm(cell)) * precision <
+                                all(empty_cell_odds));
+            mean = choose(is_data, point.mean, mean);
+            variance = hn::IfThenElseZero(is_data, point.variance);
+            weight = hn::IfThenElse(is_data, information, weight);
+            phase_weight = hn::IfThenElse(is_data, load(phase_informations + i), phase_weight);
             share = hn::IfThenElse(is_data, hn::NegMulAdd(precision, variance, all(1)), share);
         }
 
-        const auto is_used = weight > zero();
         const cvec error = minus_times(received, response, mean);
-        const vec error_power = hn::IfThenElseZero(is_used, norm(error));
-        const vec symbol_trust = all(symbol.trust);
+        const vec error_power = hn::IfThenElseZero(weight > zero(), norm(error));
         const cvec gradient = plus_scaled(conj_times(mean, error), response, hn::Neg(variance));
-        store(plus_scaled(load(sums.gradient + i, width), gradient, symbol_trust),
-              sums.gradient + i, width);
-        add_to(sums.weight + i, weight * symbol_trust);
-        add_to(sums.residual + i, error_power * symbol_trust);
-        add_to(sums.count + i, share);
+        gradients(i, plus_scaled(gradients(i), gradient, symbol_weight));
+        add_to(weights + i, weight * symbol_weight);
+        add_to(residuals + i, error_power * symbol_weight);
+        add_to(counts + i, share);
 
-        const cvec agreement = scaled(conj_times(mean, matched), trust);
-        const vec information = phase_weight * gain * trust;
-        match = match + agreement;
-        slope_match = hn::MulAdd(agreement.im, u, slope_match);
+        const cvec own_pull = scaled(conj_times(response, gradient), noise_weight);
+        const vec information = phase_weight * power, own_error = error_power * noise_weight;
+        pull = pull + own_pull;
+        slope_pull = hn::MulAdd(own_pull.im, u, slope_pull);
         weight0 = weight0 + information;
         weight1 = hn::MulAdd(information, u, weight1);
         weight2 = hn::MulAdd(information * u, u, weight2);
-        residual = hn::MulAdd(error_power, trust * trust, residual);
-        known_residual =
-            hn::MulAdd(hn::IfThenElseZero(is_known, error_power), trust * trust, known_residual);
-        if constexpr (!std::is_same_v<Posterior, no_data>) {
-            known_excess = known_excess + hn::IfThenElseZero(is_known, agreement.re - information);
-            known_energy = known_energy + hn::IfThenElseZero(is_known, information);
-        }
-        count = hn::MulAdd(share, trust, count);
-        if (Detail == symbol_detail::all && symbol.leakage != nullptr) {
-            const cvec leakage = conj_times(turn, load(symbol.leakage + i, width));
-            const vec used = hn::IfThenElseZero(is_used, trust);
-            leakage_match = hn::MulAdd(conj_times(error, leakage).im, used, leakage_match);
-            leakage_weight = hn::MulAdd(norm(leakage), share * trust, leakage_weight);
+        response_weight = hn::MulAdd(weight, power, response_weight);
+        residual = residual + own_error;
+        count = count + share;
+        known_residual = known_residual + hn::IfThenElseZero(is_known, own_error);
+        known_pull = known_pull + hn::IfThenElseZero(is_known, own_pull.re);
+        known_energy = known_energy + hn::IfThenElseZero(is_known, information);
+        if (HWY_UNLIKELY(sent != nullptr)) {
+            writer(sent->mean)(i, mean);
+            store(share, sent->certainty.data() + i);
         }
     }
 
-    if constexpr (Detail == symbol_detail::none)
-        return {};
-    const auto first = sum_each(match.re, match.im, slope_match, weight0);
+    const auto first = sum_each(pull.re, pull.im, slope_pull, weight0);
     const auto second = sum_each(weight1, weight2, residual, count);
-    symbol_sums total{ { first[0], first[1] },
-                       first[2],
-                       { first[3], second[0], second[1] },
-                       second[2],
-                       second[3],
-                       second[2],
-                       first[0] - first[3],
-                       first[3],
-                       0,
-                       0 };
-    if constexpr (!std::is_same_v<Posterior, no_data> && Detail == symbol_detail::all) {
-        const auto known = sum_each(known_residual, known_excess, known_energy, zero());
-        total.known_residual = known[0];
-        total.known_excess = known[1];
-        total.known_energy = known[2];
-    }
-    if (symbol.leakage != nullptr) {
-        total.leakage_match = sum(leakage_match);
-        total.leakage_weight = sum(leakage_weight);
-    }
-    return total;
+    const auto third = sum_each(known_residual, known_pull, known_energy, response_weight);
+    // The information on the response is the mean of that on its gain and on its phase.
+    return { { first[0], first[1] },
+             first[2],
+             { first[3], second[0], second[1] },
+             std::max(third[3], 2 * third[3] - first[3]),
+             second[2],
+             second[3],
+             third[0],
+             third[1],
+             third[2] };
 }
 
 symbol_sums expect(const symbol_cells& symbol,
-                   const point_set* alphabet,
-                   const carrier_state& carriers,
-                   const carrier_sums& sums)
+                   const decision_rows* data,
+                   const assumed_channel& channel,
+                   carrier_sums& sums,
+                   sent_cells* sent)
 {
-    using detail = symbol_detail;
-    if (alphabet == nullptr)
-        return symbol.detail == detail::none
-                   ? expect_with<detail::none>(no_data{}, symbol, carriers, sums)
-                   : expect_with<detail::all>(no_data{}, symbol, carriers, sums);
-    if (!alphabet->is_grid)
-        return expect_with<detail::all>(general_posterior{ alphabet->points }, symbol, carriers,
-                                        sums);
-    const grid_posterior grid{ alphabet->real_levels, alphabet->imag_levels };
-    return symbol.detail == detail::all
-               ? expect_with<detail::all>(grid, symbol, carriers, sums)
-               : expect_with<detail::turns_and_error>(grid, symbol, carriers, sums);
+    if (sent != nullptr)
+        *sent = { complex_row(symbol.known.width()), real_row(symbol.known.width()) };
+    if (data == nullptr)
+        return expect_with(no_data{}, symbol, {}, channel, sums, sent);
+    const point_set& set = *data->points;
+    if (set.is_grid)
+        return expect_with(grid_posterior{ set.real_levels, set.imag_levels }, symbol, *data,
+                           channel, sums, sent);
+    return expect_with(general_posterior{ set.points }, symbol, *data, channel, sums, sent);
 }
 
-void posterior(const point_set& alphabet,
-               const float* cells,
-               float precision,
-               int width,
-               float* mean,
-               float* variance)
+std::pair<complex_row, real_row>
+posterior(const point_set& points, const complex_row& cells, float precision)
 {
-    const grid_posterior on_grid{ alphabet.real_levels, alphabet.imag_levels };
-    const general_posterior on_points{ alphabet.points };
+    const grid_posterior on_grid{ points.real_levels, points.imag_levels };
+    const general_posterior on_points{ points.points };
     const mask none = hn::FirstN(tag(), 0);
-    for (int i = 0; i < width; i += lanes) {
-        const cvec cell = load(cells + i, width);
-        const moments data = alphabet.is_grid ? on_grid(cell, all(precision), none)
-                                              : on_points(cell, all(precision), none);
-        store(data.mean, mean + i, width);
-        store(data.variance, variance + i);
+    const reader in(cells);
+    complex_row means(in.width);
+    real_row variances(in.width);
+    for (int i = 0; i < in.width; i += lanes) {
+        const moments point = points.is_grid ? on_grid(in(i), all(precision), none)
+                                             : on_points(in(i), all(precision), none);
+        writer{ means }(i, point.mean);
+        store(point.variance, variances.data() + i);
     }
+    return { std::move(means), std::move(variances) };
 }
 
-void add_data_power(
-    const float* received, const float* is_data, int width, float* power, float* count)
+//! log mean(exp(-precision distance(index))), over \p count squared distances.
+template <class Distance>
+HWY_INLINE vec log_mean_match(int count, vec precision, const Distance& distance)
 {
-    for (int i = 0; i < width; i += lanes) {
-        add_to(power + i, norm(load(received + i, width)) * load(is_data + i));
-        add_to(count + i, load(is_data + i));
-    }
+    vec least = distance(0), total = zero();
+    for (int index = 1; index < count; ++index)
+        least = hn::Min(least, distance(index));
+    for (int index = 0; index < count; ++index)
+        total = total + exp2(hn::Min(precision * all(log2_e) * (least - distance(index)), zero()));
+    return hn::Log(tag(), total * all(1 / static_cast<float>(count))) - precision * least;
 }
 
-void divide(const float* received, const float* known, int width, float* out)
+float log_match(const point_set& points, const complex_row& cells, const real_row& precisions)
 {
-    for (int i = 0; i < width; i += lanes) {
-        const cvec sent = load(known + i, width);
-        store(scaled(conj_times(sent, load(received + i, width)), inverse_or_zero(norm(sent))),
-              out + i, width);
-    }
-}
-
-std::complex<float> match_known(
-    const float* received, const float* known, const float* response, const float* trust, int width)
-{
-    cvec total = czero();
-    for (int i = 0; i < width; i += lanes) {
-        const cvec expected = times(load(response + i, width), load(known + i, width));
-        total =
-            plus_scaled(total, conj_times(expected, load(received + i, width)), load(trust + i));
-    }
-    return sum(total);
-}
-
-float explained(const float* gradient, const float* weight, const float* trust, int width)
-{
+    const reader in(cells);
     vec total = zero();
-    for (int i = 0; i < width; i += lanes)
-        total = hn::MulAdd(norm(load(gradient + i, width)) * inverse_or_zero(load(weight + i)),
-                           trust != nullptr ? load(trust + i) : all(1), total);
+    for (int i = 0; i < in.width; i += lanes) {
+        const cvec cell = in(i);
+        const vec precision = load(precisions.data() + i);
+        const auto on_axis = [&](const axis_levels& axis, vec value) HWY_ATTR {
+            return log_mean_match(axis.count, precision, [&](int level) HWY_ATTR {
+                const vec apart =
+                    value - all(axis.lowest + axis.spacing * static_cast<float>(level));
+                return apart * apart;
+            });
+        };
+        const vec on_points =
+            points.is_grid
+                ? on_axis(points.real_levels, cell.re) + on_axis(points.imag_levels, cell.im)
+                : log_mean_match(size_of(points.points), precision, [&](int index) HWY_ATTR {
+                      return norm(cell - all(points.points[index]));
+                  });
+        const vec if_empty = hn::NegMulAdd(precision, norm(cell), all(-empty_cell_odds));
+        total = total + hn::IfThenElseZero(precision > zero(), hn::Max(on_points, if_empty));
+    }
     return sum(total);
 }
 
-void add_explained(const float* gradient,
-                   const float* weight,
-                   float factor,
-                   int width,
-                   float* energies,
-                   float* counts)
+std::pair<complex_row, real_row> invert(const complex_row& response, const real_row& weight)
 {
-    for (int i = 0; i < width; i += lanes) {
-        const vec inverse = inverse_or_zero(load(weight + i));
-        add_to(energies + i, norm(load(gradient + i, width)) * inverse * all(factor));
-        add_to(counts + i, hn::IfThenElseZero(inverse > zero(), all(factor)));
+    const reader in(response);
+    complex_row taps(in.width);
+    real_row precisions(in.width);
+    for (int i = 0; i < in.width; i += lanes) {
+        const cvec own = in(i);
+        const vec power = norm(own), own_weight = load(weight.data() + i);
+        const vec inverse =
+            hn::IfThenElseZero(own_weight > zero(), all(1) / (power + all(tiny_power)));
+        writer{ taps }(i, scaled({ own.re, hn::Neg(own.im) }, inverse));
+        store(power * own_weight, precisions.data() + i);
     }
+    return { std::move(taps), std::move(precisions) };
 }
 
-void errors_after(
-    const carrier_sums& sums, const float* before, const float* after, int width, float* out)
-{
-    for (int i = 0; i < width; i += lanes) {
-        const cvec change = load(after + i, width) - load(before + i, width);
-        const vec gained = conj_times(change, load(sums.gradient + i, width)).re;
-        const vec weight = load(sums.weight + i), residual = load(sums.residual + i),
-                  count = load(sums.count + i);
-        const vec scatter =
-            hn::NegMulAdd(norm(load(sums.gradient + i, width)), inverse_or_zero(weight), residual);
-        store(hn::IfThenElse(count > all(3.5f), scatter * count / (count - all(1)),
-                             hn::MulAdd(norm(change), weight, residual - gained - gained)),
-              out + i);
-    }
-}
-
-void invert(const float* response,
-            const float* is_used,
-            const float* trust,
-            float noise_var,
-            int width,
-            float* taps,
-            float* precisions)
-{
-    for (int i = 0; i < width; i += lanes) {
-        const cvec own = load(response + i, width);
-        const vec gain = norm(own), used = load(is_used + i);
-        store(scaled({ own.re, hn::Neg(own.im) }, used / (gain + all(1e-20f))), taps + i, width);
-        store(gain * used * load(trust + i) * all(1 / noise_var), precisions + i);
-    }
-}
-
-void equalize(const float* received,
-              phase_ramp phase,
-              const float* taps,
+void equalize(const symbol_cells& symbol,
+              const complex_row& taps,
               int count,
-              int width,
               std::complex<float>* out)
 {
-    oscillator tone(phase.start, phase.step);
+    const reader cells(symbol.received), inverse(taps);
+    const vec inverse_gain = all(1 / symbol.gain);
+    oscillator tone(symbol.phase.start, symbol.phase.step);
     for (int i = 0; i < count; i += lanes) {
-        const cvec cell =
-            times(conj_times(tone.at(i), load(received + i, width)), load(taps + i, width));
+        const cvec cell = times(conj_times(tone.at(i), scaled(cells(i), inverse_gain)), inverse(i));
         if (i + lanes <= count) {
             store(cell, out + i);
         } else {
-            std::complex<float> last[row_block];
-            store(cell, last);
-            std::copy_n(last, count - i, out + i);
+            alignas(64) float last[2 * row_block];
+            store(cell, reinterpret_cast<std::complex<float>*>(last));
+            std::copy_n(last, 2 * (count - i), reinterpret_cast<float*>(out + i));
         }
     }
 }
 
 const cell_kernels* cell_table()
 {
-    static constexpr cell_kernels table = { prepare,      expect,      posterior, add_data_power,
-                                            divide,       match_known, explained, add_explained,
-                                            errors_after, invert,      equalize };
+    static constexpr cell_kernels table = {
+        prepare, expect, posterior, log_match, invert, equalize
+    };
     return &table;
 }
 

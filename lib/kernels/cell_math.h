@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "kernels/row_math.h"
+#include "kernels/rows.h"
 
 #include <array>
-#include <vector>
 
 namespace gr::sparsechan::kernels {
 
@@ -36,121 +35,101 @@ struct point_set {
     information_table information;
 };
 
-//! What the E-step takes as given, per carrier. `prepare` fills the last three rows.
-struct carrier_state {
-    int width;
+//! The channel that cells are taken to have passed.
+struct assumed_channel {
+    const complex_row& response;
+    //! noise_var over each carrier's own noise variance.
+    const real_row& noise_weights;
+    float noise_var;
     //! The number that slopes over frequency give to index 0.
     float origin;
-    float noise_var;
-    const float* response;
-    //! From 1 down to 0 where there is interference.
-    const float* trust;
-    float* inverse_gain;
-    float* data_weight;
-    float* data_phase_weight;
 };
 
-//! Which of a symbol's own sums are needed. The others may be left at zero.
-enum class symbol_detail { none, turns_and_error, all };
+//! What deciding on one constellation through one channel takes, for each carrier.
+struct decision_rows {
+    const point_set* points = nullptr;
+    real_row inverse_power; //!< Of the response.
+    real_row information, phase_information;
+};
 
 struct symbol_cells {
-    const float* received;
-    //! Complex row; zero where the cell is not known.
-    const float* known;
+    const complex_row& received;
+    //! Zero where the cell is not known.
+    const complex_row& known;
     //! 1 where the cell holds data, else 0.
-    const float* is_data;
-    //! The turn that offsets and clocks have given this symbol.
+    const real_row& is_data;
+    //! What offsets, clocks and gain control have done to this symbol. It is undone first.
     phase_ramp phase;
-    float trust;
-    //! Optional: the spectrum of the symbol times the time from its middle, in FFT lengths.
-    const float* leakage;
-    symbol_detail detail = symbol_detail::all;
+    float gain;
+    //! noise_var over this symbol's own noise variance.
+    float noise_weight;
 };
 
-//! Sums over symbols, per carrier. With e = received - response E[x]:
+//! Sums over symbols, for each carrier. With e = received - response E[x]:
 struct carrier_sums {
-    float* gradient; //!< Complex row: conj(E[x]) e - Var[x] response.
-    float* weight;   //!< Information on the response.
-    float* residual; //!< |e|^2
-    float* count;    //!< What |e|^2 is expected to be, in noise variances.
+    carrier_sums() = default;
+    explicit carrier_sums(int count)
+        : gradient(complex_row::zeros(count)), weight(count, 0), residual(count, 0), count(count, 0)
+    {
+    }
+
+    complex_row gradient; //!< conj(E[x]) e - Var[x] response
+    real_row weight;      //!< Information on the response.
+    real_row residual;    //!< |e|^2
+    real_row count;       //!< What |e|^2 is expected to be, in noise variances.
 };
 
-//! Sums over the carriers of one symbol.
+//! Sums over the carriers of one symbol, by their noise weights.
 struct symbol_sums {
-    //! conj(response E[x]) received: its angle is the symbol's phase error.
-    std::complex<float> match;
-    //! The imaginary part of the same, times the carrier's number.
-    float slope_match;
+    //! conj(response) gradient. Over their information, its parts are the errors of gain and phase.
+    std::complex<float> pull;
+    //! Its imaginary part, times the carrier's number.
+    float slope_pull;
     //! Information on the phase, times the carrier's number to the power 0, 1 and 2.
     std::array<float, 3> phase_weight;
-    //! Carriers count by their trust, and their errors are also scaled by it.
+    //! Information on the gain.
+    float gain_weight;
     float residual;
     float count;
-    //! Over the known cells alone: |e|^2, Re(conj(response x) e) and |response x|^2.
+    //! Over the known cells alone: |e|^2, the real part of the pull, and |response x|^2.
     float known_residual;
-    float known_excess;
+    float known_pull;
     float known_energy;
-    //! Im(conj(e) leakage) and the information that goes with it.
-    float leakage_match;
-    float leakage_weight;
+};
+
+//! What was sent in each cell of a symbol; all zeros where the cell tells nothing.
+struct sent_cells {
+    complex_row mean;
+    //! The share of a known cell's information that is left.
+    real_row certainty;
 };
 
 //! The loops that visit every cell of a frame.
 struct cell_kernels {
-    void (*prepare)(const point_set& alphabet, const carrier_state& carriers);
-    //! The E-step for one symbol. With no \p alphabet only known cells count.
+    //! Data on carriers whose |response|^2 is below \p least_power are left out.
+    decision_rows (*prepare)(const point_set& points,
+                             const assumed_channel& channel,
+                             float least_power);
+    //! The E-step for one symbol. Without \p data only known cells count. \p sent may be null.
     symbol_sums (*expect)(const symbol_cells& symbol,
-                          const point_set* alphabet,
-                          const carrier_state& carriers,
-                          const carrier_sums& sums);
-    //! The posterior's mean and variance for unbiased cells of a given precision.
-    void (*posterior)(const point_set& alphabet,
-                      const float* cells,
-                      float precision,
-                      int width,
-                      float* mean,
-                      float* variance);
-    //! Adds |received|^2 and 1 to two rows, where the cell holds data.
-    void (*add_data_power)(
-        const float* received, const float* is_data, int width, float* power, float* count);
-    //! out = received / known, or zero where the cell is not known.
-    void (*divide)(const float* received, const float* known, int width, float* out);
-    //! The sum of trust conj(response known) received.
-    std::complex<float> (*match_known)(const float* received,
-                                       const float* known,
-                                       const float* response,
-                                       const float* trust,
-                                       int width);
-    //! The sum of trust |gradient|^2 / weight: the error that a free response would remove.
-    float (*explained)(const float* gradient, const float* weight, const float* trust, int width);
-    //! Adds factor |gradient|^2 / weight to \p energies, and factor to \p counts where there is
-    //! weight.
-    void (*add_explained)(const float* gradient,
-                          const float* weight,
-                          float factor,
-                          int width,
-                          float* energies,
-                          float* counts);
-    /*!
-     * Each carrier's squared error, had the response been \p after instead of \p before. Where a
-     * carrier has several cells it is their scatter alone, which no fault of the fit can raise.
-     */
-    void (*errors_after)(
-        const carrier_sums& sums, const float* before, const float* after, int width, float* out);
-    //! On the carriers in use, taps = 1 / response and precisions = trust |response|^2 / noise_var.
-    void (*invert)(const float* response,
-                   const float* is_used,
-                   const float* trust,
-                   float noise_var,
-                   int width,
-                   float* taps,
-                   float* precisions);
-    //! out = conj(phase) * received * tap
-    void (*equalize)(const float* received,
-                     phase_ramp phase,
-                     const float* taps,
+                          const decision_rows* data,
+                          const assumed_channel& channel,
+                          carrier_sums& sums,
+                          sent_cells* sent);
+    //! The posterior's mean, and its variance, for unbiased cells of a given precision.
+    std::pair<complex_row, real_row> (*posterior)(const point_set& points,
+                                                  const complex_row& cells,
+                                                  float precision);
+    //! The sum, where \p precisions is above zero, of log mean(exp(-precision |cell - point|^2)).
+    float (*log_match)(const point_set& points,
+                       const complex_row& cells,
+                       const real_row& precisions);
+    //! taps = 1 / response and precisions = |response|^2 weight, where weight is above zero.
+    std::pair<complex_row, real_row> (*invert)(const complex_row& response, const real_row& weight);
+    //! Writes the first \p count values of received * taps / (gain phase).
+    void (*equalize)(const symbol_cells& symbol,
+                     const complex_row& taps,
                      int count,
-                     int width,
                      std::complex<float>* out);
 };
 

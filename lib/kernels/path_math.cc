@@ -13,61 +13,41 @@ namespace {
 
 using complex = std::complex<float>;
 
-void steer(const phase_ramp* phases, int n_paths, int width, float* out)
+complex_matrix steer(const list<phase_ramp>& phases, int count)
 {
+    complex_matrix steering(size_of(phases), count);
     // One vector of sines serves many paths for their turns from vector to vector.
-    for (int first = 0; first < n_paths; first += lanes) {
-        const int count = std::min(lanes, n_paths - first);
+    for (int first = 0; first < size_of(phases); first += lanes) {
+        const int n_paths = std::min(lanes, size_of(phases) - first);
         vec turns = zero();
-        for (int p = 0; p < count; ++p)
+        for (int p = 0; p < n_paths; ++p)
             turns = hn::IfThenElse(ramp(0) == all(static_cast<float>(p)),
                                    all(oscillator::advance_of(phases[first + p].step)), turns);
         alignas(64) float advances[2 * row_block];
         store(unit(turns), advances, row_block);
-        for (int p = 0; p < count; ++p) {
+        for (int p = 0; p < n_paths; ++p) {
             oscillator tone(phases[first + p].start, phases[first + p].step,
-                            all(complex_at(advances, row_block, p)));
-            for (int i = 0; i < width; i += lanes)
-                store(tone.at(i), out + i, width);
-            out += 2 * static_cast<std::ptrdiff_t>(width);
+                            { all(advances[p]), all(advances[row_block + p]) });
+            const writer out(steering, first + p);
+            for (int i = 0; i < out.width; i += lanes)
+                out(i, tone.at(i));
         }
     }
+    return steering;
 }
 
-void combine(const rows& steering, const complex* gains, int n_paths, int width, float* response)
+complex_row combine(const complex_matrix& steering, const list<complex>& gains)
 {
-    for (int i = 0; i < width; i += lanes) {
+    complex_row response(steering.width());
+    const writer out(response);
+    const int n_paths = size_of(gains);
+    for (int i = 0; i < out.width; i += lanes) {
         cvec total = czero();
         for (int p = 0; p < n_paths; ++p)
-            total = total + times(all(gains[p]), load(steering[p] + i, width));
-        store(total, response + i, width);
+            total = total + times(all(gains[p]), reader(steering, p)(i));
+        out(i, total);
     }
-}
-
-void project(const rows& shapes, int count, const float* row, float factor, int width, complex* out)
-{
-    for (int p = 0; p < count; ++p) {
-        cvec total = czero();
-        for (int i = 0; i < width; i += lanes)
-            total = total + conj_times(load(shapes[p] + i, width), load(row + i, width));
-        out[p] = factor * sum(total);
-    }
-}
-
-void gram(const rows& shapes, int count, const float* weight, int width, matrix& out)
-{
-    out.reset(count, count + 1);
-    for (int p = 0; p < count; ++p) {
-        for (int q = 0; q <= p; ++q) {
-            cvec total = czero();
-            for (int i = 0; i < width; i += lanes)
-                total = plus_scaled(
-                    total, conj_times(load(shapes[p] + i, width), load(shapes[q] + i, width)),
-                    load(weight + i));
-            out.set(q, p, std::conj(sum(total)));
-            out.set(p, q, sum(total));
-        }
-    }
+    return response;
 }
 
 //! The sums of term, u term and u^2 term.
@@ -82,14 +62,12 @@ struct moments {
     }
 };
 
-void normal_equations(const rows& steering,
-                      int n_paths,
-                      const float* weight,
-                      const float* residual,
-                      float origin,
-                      int width,
-                      matrix& out)
+complex_matrix normal_equations(const complex_matrix& steering,
+                                const real_row& weight,
+                                const complex_row& residual,
+                                float origin)
 {
+    const int n_paths = steering.n_rows(), width = steering.width();
     const auto sum_over_carriers = [&](const auto& term_at) HWY_ATTR {
         moments total{ czero(), czero(), czero() };
         vec u = ramp(origin);
@@ -97,88 +75,52 @@ void normal_equations(const rows& steering,
             total.add(term_at(i), u);
         return total;
     };
-    out.reset(2 * n_paths, 2 * n_paths + 1);
+    complex_matrix out = complex_matrix::zeros(2 * n_paths, 3 * n_paths + 1);
     const std::ptrdiff_t columns = out.width(), below = 2 * columns * n_paths;
     float* const corner = out.row(0);
-    const auto set_block = [&](int p, int q, complex order0, complex order1, complex order2) {
-        float* at = corner + 2 * columns * p + q;
-        at[0] = order0.real();
-        at[columns] = order0.imag();
-        at[n_paths] = at[below] = order1.real();
-        at[n_paths + columns] = at[below + columns] = order1.imag();
-        at[below + n_paths] = order2.real();
-        at[below + n_paths + columns] = order2.imag();
+    const auto set = [&](int p, int q, std::ptrdiff_t block, float re, float im) {
+        corner[2 * columns * p + q + block] = re;
+        corner[2 * columns * p + q + block + columns] = im;
     };
 
+    const float* weights = weight.data();
     const moments own = sum_over_carriers([&](int i) HWY_ATTR {
-        return cvec{ load(weight + i), zero() };
+        return cvec{ load(weights + i), zero() };
     });
     const auto diagonal = sum_each(own.order0.re, own.order1.re, own.order2.re, zero());
+    const reader rest(residual);
     for (int p = 0; p < n_paths; ++p) {
-        const float* first = steering[p];
-        set_block(p, p, diagonal[0], diagonal[1], diagonal[2]);
-        const moments match = sum_over_carriers([&](int i) HWY_ATTR {
-            return conj_times(load(first + i, width), load(residual + i, width));
-        });
+        const reader first(steering, p);
+        set(p, p, 0, diagonal[0], 0);
+        set(p, p, n_paths, diagonal[1], 0);
+        set(p, p, below + n_paths, diagonal[2], 0);
+        set(p, 2 * n_paths + 1 + p, 0, 1, 0);
+        const moments match =
+            sum_over_carriers([&](int i) HWY_ATTR { return conj_times(first(i), rest(i)); });
         const auto pull =
             sum_each(match.order0.re, match.order0.im, match.order1.re, match.order1.im);
-        out.set(p, 2 * n_paths, { pull[0], pull[1] });
-        out.set(n_paths + p, 2 * n_paths, { pull[2], pull[3] });
-        for (int q = 0; q < p; ++q) {
-            const float* second = steering[q];
+        set(p, 2 * n_paths, 0, pull[0], pull[1]);
+        set(p, 2 * n_paths, below, pull[2], pull[3]);
+        for (int q = p + 1; q < n_paths; ++q) {
+            const reader second(steering, q);
             const moments pair = sum_over_carriers([&](int i) HWY_ATTR {
-                return scaled(conj_times(load(first + i, width), load(second + i, width)),
-                              load(weight + i));
+                return scaled(conj_times(first(i), second(i)), load(weights + i));
             });
             const auto low =
                 sum_each(pair.order0.re, pair.order0.im, pair.order1.re, pair.order1.im);
             const auto high = sum_each(pair.order2.re, pair.order2.im, zero(), zero());
-            const complex order0(low[0], low[1]), order1(low[2], low[3]), order2(high[0], high[1]);
-            set_block(p, q, order0, order1, order2);
-            set_block(q, p, std::conj(order0), std::conj(order1), std::conj(order2));
+            set(p, q, 0, low[0], low[1]);
+            set(p, q, n_paths, low[2], low[3]);
+            set(q, p, n_paths, low[2], -low[3]);
+            set(p, q, below + n_paths, high[0], high[1]);
         }
     }
-}
-
-void sweep(matrix& system, int count, float least, float* pivots)
-{
-    const int width = system.width();
-    float* const first_row = system.row(0);
-    float* const end = system.row(system.n_rows());
-    for (int k = 0; k < count; ++k) {
-        float* pivot_row = first_row + static_cast<std::ptrdiff_t>(2 * width) * k;
-        pivots[k] = std::max(least, pivot_row[k]);
-        // Rounding leaves a pivot slightly complex. To drop that part would be unstable.
-        const complex pivot(pivots[k], pivot_row[width + k]);
-        const cvec inverse = all(std::conj(pivot) * (1 / std::norm(pivot)));
-        // The vector that holds column k goes last, as each row's factor is read from it.
-        const int own = k / lanes * lanes;
-        for (int step = lanes; step <= width; step += lanes) {
-            const int i = own + step < width ? own + step : own + step - width;
-            const auto at_pivot = ramp(static_cast<float>(i)) == all(static_cast<float>(k));
-            const auto cleared = [&](const float* row) HWY_ATTR {
-                const cvec value = load(row + i, width);
-                return cvec{ hn::IfThenZeroElse(at_pivot, value.re),
-                             hn::IfThenZeroElse(at_pivot, value.im) };
-            };
-            cvec lead = times(load(pivot_row + i, width), inverse);
-            lead = { hn::IfThenElse(at_pivot, inverse.re, lead.re),
-                     hn::IfThenElse(at_pivot, inverse.im, lead.im) };
-            for (float* row = first_row; row != end;
-                 row += 2 * static_cast<std::ptrdiff_t>(width)) {
-                store(minus_times(cleared(row), all(complex_at(row, width, k)), lead), row + i,
-                      width);
-            }
-            store(lead, pivot_row + i, width);
-        }
-    }
+    return out;
 }
 
 const path_kernels* path_table()
 {
-    static constexpr path_kernels table = {
-        steer, combine, project, gram, normal_equations, sweep
-    };
+    static constexpr path_kernels table = { steer, combine, normal_equations };
     return &table;
 }
 

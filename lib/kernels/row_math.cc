@@ -10,11 +10,49 @@
 
 #include "kernels/vectors-inl.h"
 
+#include <hwy/contrib/math/math-inl.h>
+
 HWY_BEFORE_NAMESPACE();
 namespace gr::sparsechan::kernels::HWY_NAMESPACE {
 namespace {
 
 using complex = std::complex<float>;
+
+//! The row of value_at(i) for each vector's first index i.
+template <class Value>
+HWY_INLINE complex_row tabulate(int width, const Value& value_at)
+{
+    complex_row made(width);
+    const writer out(made);
+    for (int i = 0; i < width; i += lanes)
+        out(i, value_at(i));
+    return made;
+}
+
+template <class Term>
+HWY_INLINE float sum_over(int width, const Term& term_at)
+{
+    vec all_so_far = zero();
+    for (int i = 0; i < width; i += lanes)
+        all_so_far = all_so_far + term_at(i);
+    return sum(all_so_far);
+}
+
+//! Calls copy(index in the row, index in the array, count) for each piece between two wraps.
+template <class Copy>
+HWY_INLINE void for_each_piece(cyclic_run run, const Copy& copy)
+{
+    int from = run.first;
+    while (from < 0)
+        from += run.size;
+    while (from >= run.size)
+        from -= run.size;
+    for (int done = 0; done < run.count; from = 0) {
+        const int length = std::min(run.count - done, run.size - from);
+        copy(done, from, length);
+        done += length;
+    }
+}
 
 float peak(const float* values, std::size_t count)
 {
@@ -44,150 +82,190 @@ void scale(const complex* in, float factor, int count, complex* out)
         to[i] = from[i] * factor;
 }
 
-void split(const complex* in, complex factor, int count, int width, float* out)
+complex_row read(const complex* in, cyclic_run run, complex factor)
 {
+    complex_row made(run.count);
+    const writer out(made);
+    for (int i = run.count / lanes * lanes; i < made.width(); i += lanes)
+        out(i, czero());
     const cvec by = all(factor);
-    const int whole = count / lanes * lanes;
-    for (int i = whole; i < width; i += lanes)
-        store(czero(), out + i, width);
-    for (int i = 0; i < whole; i += lanes)
-        store(times(load(in + i), by), out + i, width);
-    if (whole > 0)
-        store(times(load(in + count - lanes), by), out + count - lanes, width);
-    else
-        for (int i = 0; i < count; ++i)
-            set_complex(out, width, i, in[i] * factor);
-}
-
-void join(const float* row, int count, int width, complex* out)
-{
-    for (int i = 0; i + lanes <= count; i += lanes)
-        store(load(row + i, width), out + i);
-    if (count >= lanes)
-        store(load(row + count - lanes, width), out + count - lanes);
-    else
-        for (int i = 0; i < count; ++i)
-            out[i] = complex_at(row, width, i);
-}
-
-void add_tone(complex gain, phase_ramp phase, int width, float* row)
-{
-    oscillator tone(phase.start, phase.step);
-    for (int i = 0; i < width; i += lanes)
-        store(plus_times(load(row + i, width), all(gain), tone.at(i)), row + i, width);
-}
-
-void turn(phase_ramp phase, int width, float* row)
-{
-    oscillator tone(phase.start, phase.step);
-    for (int i = 0; i < width; i += lanes)
-        store(times(load(row + i, width), tone.at(i)), row + i, width);
-}
-
-float powers(const complex* in, int count, float* out)
-{
-    vec most = zero();
-    for (int i = 0; i < count && count >= lanes; i += lanes) {
-        const int at = std::min(i, count - lanes);
-        const vec power = norm(load(in + at));
-        store(power, out + at);
-        most = hn::Max(most, power);
-    }
-    for (int i = 0; i < count && count < lanes; ++i) {
-        out[i] = std::norm(in[i]);
-        most = hn::Max(most, all(out[i]));
-    }
-    return largest(most);
-}
-
-int find_peaks(const float* values, int count, float least, int* places)
-{
-    int found = 0;
-    for (int i = 1; i <= count; i += lanes) {
-        const vec own = load(values + i);
-        const auto is_peak =
-            hn::And(own > hn::Max(load(values + i - 1), all(least)), own >= load(values + i + 1));
-        std::uint8_t bytes[8] = {};
-        hn::StoreMaskBits(tag(), is_peak, bytes);
-        for (std::uint32_t bits = bytes[0] | bytes[1] << 8; bits != 0; bits &= bits - 1) {
-            places[found] = i + static_cast<int>(hwy::Num0BitsBelowLS1Bit_Nonzero32(bits));
-            found += places[found] <= count;
+    for_each_piece(run, [&](int at, int from, int count) HWY_ATTR {
+        // The last vector overlaps the one before.
+        for (int i = 0; i < count && count >= lanes; i += lanes) {
+            const int start = std::min(i, count - lanes);
+            out(at + start, times(load(in + from + start), by));
         }
-    }
-    return found;
+        for (int i = 0; i < count && count < lanes; ++i)
+            made.set(at + i, in[from + i] * factor);
+    });
+    return made;
 }
 
-float total(const float* row, int width)
+void write(const complex_row& row, cyclic_run run, complex* out)
 {
-    vec all_so_far = zero();
-    for (int i = 0; i < width; i += lanes)
-        all_so_far = all_so_far + load(row + i);
-    return sum(all_so_far);
+    const reader in(row);
+    for_each_piece(run, [&](int at, int to, int count) HWY_ATTR {
+        for (int i = 0; i < count && count >= lanes; i += lanes) {
+            const int start = std::min(i, count - lanes);
+            store(in(at + start), out + to + start);
+        }
+        for (int i = 0; i < count && count < lanes; ++i)
+            out[to + i] = row[at + i];
+    });
 }
 
-float dot(const float* row, const float* other, int width)
+void add_tone(complex gain, phase_ramp phase, complex_row& row)
 {
-    vec all_so_far = zero();
-    for (int i = 0; i < width; i += lanes)
-        all_so_far = hn::MulAdd(load(row + i), load(other + i), all_so_far);
-    return sum(all_so_far);
+    oscillator tone(phase.start, phase.step);
+    const writer out(row);
+    for (int i = 0; i < out.width; i += lanes)
+        out(i, plus_times(out(i), all(gain), tone.at(i)));
 }
 
-int count_positive(const float* row, int width)
+complex_row turned(const complex_row& row, float gain, phase_ramp phase)
+{
+    oscillator tone(phase.start, phase.step);
+    return tabulate(row.width(), [&, in = reader(row)](int i) HWY_ATTR {
+        return times(in(i), scaled(tone.at(i), all(gain)));
+    });
+}
+
+complex_row plus(const complex_row& row, const complex_row& other, float factor)
+{
+    return tabulate(row.width(), [=, a = reader(row), b = reader(other)](int i)
+                                     HWY_ATTR { return plus_scaled(a(i), b(i), all(factor)); });
+}
+
+void add(const real_row& other, real_row& row)
+{
+    const float* from = other.data();
+    float* to = row.data();
+    for (int i = 0, width = row.width(); i < width; i += lanes)
+        add_to(to + i, load(from + i));
+}
+
+complex_row row_times(const complex_row& row, const complex_row& other)
+{
+    return tabulate(row.width(), [a = reader(row), b = reader(other)](int i)
+                                     HWY_ATTR { return times(a(i), b(i)); });
+}
+
+complex_row weighted(const complex_row& row, const real_row& weight)
+{
+    return tabulate(row.width(), [in = reader(row), by = weight.data()](int i)
+                                     HWY_ATTR { return scaled(in(i), load(by + i)); });
+}
+
+complex_row plus_weighted(const complex_row& row, const complex_row& other, const real_row& weight)
+{
+    return tabulate(row.width(), [a = reader(row), b = reader(other), by = weight.data()](int i)
+                                     HWY_ATTR { return plus_scaled(a(i), b(i), load(by + i)); });
+}
+
+complex_row row_conj_times(const complex_row& row, const complex_row& other)
+{
+    return tabulate(row.width(), [a = reader(row), b = reader(other)](int i)
+                                     HWY_ATTR { return conj_times(a(i), b(i)); });
+}
+
+real_row powers(const complex_row& row)
+{
+    const reader in(row);
+    real_row made(in.width);
+    float* out = made.data();
+    for (int i = 0; i < in.width; i += lanes)
+        store(norm(in(i)), out + i);
+    return made;
+}
+
+float total(const real_row& row)
+{
+    return sum_over(row.width(), [&](int i) HWY_ATTR { return load(row.data() + i); });
+}
+
+float log_total(const real_row& row)
+{
+    return sum_over(row.width(), [&](int i) HWY_ATTR {
+        const vec value = load(row.data() + i);
+        return hn::Log(tag(), hn::IfThenElse(value > zero(), value, all(1)));
+    });
+}
+
+float dot(const real_row& row, const real_row& other)
+{
+    return sum_over(row.width(),
+                    [&](int i) HWY_ATTR { return load(row.data() + i) * load(other.data() + i); });
+}
+
+int count_positive(const real_row& row)
 {
     std::size_t count = 0;
-    for (int i = 0; i < width; i += lanes)
-        count += hn::CountTrue(tag(), load(row + i) > zero());
+    for (int i = 0; i < row.width(); i += lanes)
+        count += hn::CountTrue(tag(), load(row.data() + i) > zero());
     return static_cast<int>(count);
 }
 
-void add_scaled(const float* row, const float* other, float factor, int length, float* out)
+complex inner(const complex_row& row, const complex_row& other)
 {
-    for (int i = 0; i < length; i += lanes)
-        store(hn::MulAdd(load(other + i), all(factor), load(row + i)), out + i);
+    const reader a(row), b(other);
+    cvec all_so_far = czero();
+    for (int i = 0; i < a.width; i += lanes)
+        all_so_far = all_so_far + conj_times(a(i), b(i));
+    return sum(all_so_far);
 }
 
-void add_weighted(const float* row, const float* other, const float* weight, int width, float* out)
+float energy(const complex_row& row, const real_row& weight)
 {
-    for (int i = 0; i < width; i += lanes)
-        store(plus_scaled(load(row + i, width), load(other + i, width), load(weight + i)), out + i,
-              width);
+    return sum_over(row.width(), [&, in = reader(row)](int i)
+                                     HWY_ATTR { return norm(in(i)) * load(weight.data() + i); });
 }
 
-void weigh(const float* weight, int width, float* row)
+float energy_over(const complex_row& row, const real_row& weight)
 {
-    for (int i = 0; i < width; i += lanes)
-        store(scaled(load(row + i, width), load(weight + i)), row + i, width);
+    return sum_over(row.width(), [&, in = reader(row)](int i) HWY_ATTR {
+        return norm(in(i)) * inverse_or_zero(load(weight.data() + i));
+    });
 }
 
-float energy(const float* row, const float* weight, int width)
+misfit misfit_of(const complex_row& match, const real_row& weight, const complex_row& response)
 {
-    vec total = zero();
-    for (int i = 0; i < width; i += lanes)
-        total = hn::MulAdd(norm(load(row + i, width)), load(weight + i), total);
-    return sum(total);
+    vec energy = zero();
+    const reader measured(match), fitted(response);
+    complex_row residual = tabulate(match.width(), [&, weights = weight.data()](int i) HWY_ATTR {
+        const vec own = load(weights + i);
+        const cvec rest = plus_scaled(measured(i), fitted(i), hn::Neg(own));
+        energy = hn::MulAdd(norm(rest), inverse_or_zero(own), energy);
+        return rest;
+    });
+    return { std::move(residual), sum(energy) };
 }
 
-float misfit(
-    const float* match, const float* weight, const float* response, int width, float* residual)
+list<int> find_peaks(const real_row& row, int count, float least)
 {
-    vec total = zero();
-    for (int i = 0; i < width; i += lanes) {
-        const vec w = load(weight + i);
-        const cvec rest =
-            plus_scaled(load(match + i, width), load(response + i, width), hn::Neg(w));
-        store(rest, residual + i, width);
-        total = hn::MulAdd(norm(rest), inverse_or_zero(w), total);
+    list<int> places;
+    places.reserve(row_block);
+    const float* values = row.data();
+    for (int i = 0; i < count; i += lanes) {
+        std::uint8_t bytes[8] = {};
+        hn::StoreMaskBits(tag(), load(values + i) > all(least), bytes);
+        for (std::uint32_t bits = bytes[0] | bytes[1] << 8; bits != 0; bits &= bits - 1) {
+            const int at = i + static_cast<int>(hwy::Num0BitsBelowLS1Bit_Nonzero32(bits));
+            if (at > 0 && at + 1 < count && values[at] > values[at - 1] &&
+                values[at] >= values[at + 1])
+                places.push_back(at);
+        }
     }
-    return sum(total);
+    return places;
 }
 
 const row_kernels* row_table()
 {
-    static constexpr row_kernels table = { peak,         scale, split,          join,
-                                           add_tone,     turn,  powers,         find_peaks,
-                                           total,        dot,   count_positive, add_scaled,
-                                           add_weighted, weigh, energy,         misfit };
+    static constexpr row_kernels table = { peak,           scale,     read,          write,
+                                           add_tone,       turned,    plus,          add,
+                                           row_times,      weighted,  plus_weighted, row_conj_times,
+                                           powers,         total,     log_total,     dot,
+                                           count_positive, inner,     energy,        energy_over,
+                                           misfit_of,      find_peaks };
     return &table;
 }
 

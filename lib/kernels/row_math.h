@@ -1,53 +1,69 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include <complex>
+#include "kernels/rows.h"
 
 namespace gr::sparsechan::kernels {
 
-//! The phase exp(2j pi (start + step i)) at index i of a row.
-struct phase_ramp {
-    double start = 0;
-    double step = 0;
+//! A run of interleaved values that goes on at index 0 when it passes the end, as an FFT's do.
+struct cyclic_run {
+    int size;
+    int first; //!< Any whole number.
+    int count;
 };
 
-//! Small steps on rows, and between rows and the interleaved values of FFTs and streams.
+//! What a response leaves of the measurements match / weight.
+struct misfit {
+    complex_row residual; //!< match - weight response
+    float energy = 0;     //!< The sum of |residual|^2 / weight.
+};
+
+//! Steps on rows of one width, and between rows and the interleaved values of FFTs and streams.
 struct row_kernels {
     //! The largest magnitude, or infinity when a value is not finite.
     float (*peak)(const float* values, std::size_t count);
     //! out = in * factor
     void (*scale)(const std::complex<float>* in, float factor, int count, std::complex<float>* out);
-    //! out = in * factor, as a complex row that is zero from \p count on.
-    void (*split)(const std::complex<float>* in,
-                  std::complex<float> factor,
-                  int count,
-                  int width,
-                  float* out);
-    void (*join)(const float* row, int count, int width, std::complex<float>* out);
+    //! The run's values times \p factor, as a row whose padding is zero.
+    complex_row (*read)(const std::complex<float>* in, cyclic_run run, std::complex<float> factor);
+    //! Copies the row's first values to the run.
+    void (*write)(const complex_row& row, cyclic_run run, std::complex<float>* out);
+
     //! row += gain * phase
-    void (*add_tone)(std::complex<float> gain, phase_ramp phase, int width, float* row);
-    //! row *= phase
-    void (*turn)(phase_ramp phase, int width, float* row);
-    //! out = |in|^2; returns the largest.
-    float (*powers)(const std::complex<float>* in, int count, float* out);
-    //! Lists the places from 1 to \p count that are above \p least and top both neighbours.
-    int (*find_peaks)(const float* values, int count, float least, int* places);
-    float (*total)(const float* row, int width);
-    float (*dot)(const float* row, const float* other, int width);
-    //! How many values are above zero.
-    int (*count_positive)(const float* row, int width);
-    //! out = row + factor * other, on real rows. Any two of them may be the same.
-    void (*add_scaled)(const float* row, const float* other, float factor, int length, float* out);
-    //! out = row + weight * other, on complex rows with a real weight.
-    void (*add_weighted)(
-        const float* row, const float* other, const float* weight, int width, float* out);
-    //! row *= weight, for a complex row and a real one.
-    void (*weigh)(const float* weight, int width, float* row);
+    void (*add_tone)(std::complex<float> gain, phase_ramp phase, complex_row& row);
+    //! row * gain * phase
+    complex_row (*turned)(const complex_row& row, float gain, phase_ramp phase);
+    //! row + factor * other
+    complex_row (*plus)(const complex_row& row, const complex_row& other, float factor);
+    //! row += other
+    void (*add)(const real_row& other, real_row& row);
+    complex_row (*times)(const complex_row& row, const complex_row& other);
+    complex_row (*weighted)(const complex_row& row, const real_row& weight);
+    //! row + weight * other
+    complex_row (*plus_weighted)(const complex_row& row,
+                                 const complex_row& other,
+                                 const real_row& weight);
+    //! conj(row) * other
+    complex_row (*conj_times)(const complex_row& row, const complex_row& other);
+    //! |row|^2
+    real_row (*powers)(const complex_row& row);
+
+    float (*total)(const real_row& row);
+    //! The sum of the logarithms of the values above zero.
+    float (*log_total)(const real_row& row);
+    float (*dot)(const real_row& row, const real_row& other);
+    int (*count_positive)(const real_row& row);
+    //! The sum of conj(row) * other.
+    std::complex<float> (*inner)(const complex_row& row, const complex_row& other);
     //! The sum of weight |row|^2.
-    float (*energy)(const float* row, const float* weight, int width);
-    //! residual = match - weight response; returns the sum of |residual|^2 / weight.
-    float (*misfit)(
-        const float* match, const float* weight, const float* response, int width, float* residual);
+    float (*energy)(const complex_row& row, const real_row& weight);
+    //! The sum of |row|^2 / weight, where there is weight.
+    float (*energy_over)(const complex_row& row, const real_row& weight);
+    misfit (*misfit_of)(const complex_row& match,
+                        const real_row& weight,
+                        const complex_row& response);
+    //! The places among the first \p count that are above \p least and top two neighbours.
+    list<int> (*find_peaks)(const real_row& row, int count, float least);
 };
 
 //! The versions for the best instruction set that this CPU has.

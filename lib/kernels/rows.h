@@ -1,76 +1,173 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include <hwy/aligned_allocator.h>
+#include "kernels/pool.h"
 
 #include <algorithm>
 #include <complex>
-#include <cstddef>
-#include <new>
-
-namespace gr::sparsechan::kernels {
 
 /*
- * The estimator's loops run on rows of `width` floats, aligned and padded to whole vectors. A
- * complex row is a row of real parts followed at once by a row of imaginary parts, so that
- * complex arithmetic needs no shuffles.
+ * The estimator's loops run on rows that are aligned, and padded to whole vectors. A complex row
+ * keeps its real parts apart from its imaginary ones, so that its arithmetic needs no shuffles.
  */
+namespace gr::sparsechan {
+namespace kernels {
 
 //! Floats in the widest vector used.
 constexpr int row_block = 16;
 
 constexpr int padded(int count) { return (count + row_block - 1) / row_block * row_block; }
 
-inline std::complex<float> complex_at(const float* row, int width, int index)
-{
-    return { row[index], row[width + index] };
-}
-
-inline void set_complex(float* row, int width, int index, std::complex<float> value)
-{
-    row[index] = value.real();
-    row[width + index] = value.imag();
-}
-
-//! Aligned rows of one length, which allocate only when they outgrow their past.
-class rows
+//! Floats from the pool. Unlike a vector's, they start unset.
+class floats
 {
 public:
-    //! What the rows held is lost.
-    void resize(int count, int length)
+    floats() = default;
+    explicit floats(std::size_t size)
+        : d_size(size), d_values(size > 0 ? pool_allocator<float>().allocate(size) : nullptr)
     {
-        d_length = length;
-        d_size = static_cast<std::size_t>(count) * d_length;
-        if (d_size <= d_capacity)
-            return;
-        d_capacity = 0;
-        d_values = hwy::AllocateAligned<float>(d_size);
-        if (!d_values)
-            throw std::bad_alloc();
-        d_capacity = d_size;
+    }
+    floats(const floats& other) : floats(other.d_size)
+    {
+        std::copy_n(other.d_values, d_size, d_values);
+    }
+    floats(floats&& other) noexcept
+        : d_size(std::exchange(other.d_size, 0)), d_values(std::exchange(other.d_values, nullptr))
+    {
+    }
+    floats& operator=(floats other) noexcept
+    {
+        std::swap(d_size, other.d_size);
+        std::swap(d_values, other.d_values);
+        return *this;
+    }
+    ~floats()
+    {
+        if (d_values != nullptr)
+            pool_allocator<float>().deallocate(d_values, d_size);
     }
 
-    void assign(int count, int length, float value)
-    {
-        resize(count, length);
-        std::fill_n(d_values.get(), d_size, value);
-    }
-
-    void assign(const rows& other)
-    {
-        resize(other.count(), static_cast<int>(other.d_length));
-        std::copy_n(other.d_values.get(), d_size, d_values.get());
-    }
-
-    int count() const { return d_length == 0 ? 0 : static_cast<int>(d_size / d_length); }
-    float* operator[](int row) { return d_values.get() + row * d_length; }
-    const float* operator[](int row) const { return d_values.get() + row * d_length; }
+    std::size_t size() const { return d_size; }
+    float* data() { return d_values; }
+    const float* data() const { return d_values; }
+    void fill(float value) { std::fill_n(d_values, d_size, value); }
 
 private:
-    hwy::AlignedFreeUniquePtr<float[]> d_values;
-    std::size_t d_length = 0;
     std::size_t d_size = 0;
-    std::size_t d_capacity = 0;
+    float* d_values = nullptr;
 };
 
-} // namespace gr::sparsechan::kernels
+} // namespace kernels
+
+constexpr double two_pi = 6.283185307179586;
+
+template <class Real>
+constexpr Real square(Real value)
+{
+    return value * value;
+}
+
+//! The phase exp(2j pi (start + step i)) at index i of a row.
+struct phase_ramp {
+    double start = 0;
+    double step = 0;
+};
+
+class real_row
+{
+public:
+    real_row() = default;
+    //! Room for \p count values and their padding, unset.
+    explicit real_row(int count) : d_values(kernels::padded(count)) {}
+    //! The padding gets \p value too.
+    real_row(int count, float value) : real_row(count) { d_values.fill(value); }
+
+    int width() const { return static_cast<int>(d_values.size()); }
+    bool empty() const { return width() == 0; }
+    float* data() { return d_values.data(); }
+    const float* data() const { return d_values.data(); }
+    float& operator[](int index) { return data()[index]; }
+    float operator[](int index) const { return data()[index]; }
+
+private:
+    kernels::floats d_values;
+};
+
+class complex_row
+{
+public:
+    complex_row() = default;
+    //! Room for \p count values and their padding, unset.
+    explicit complex_row(int count) : d_values(2 * static_cast<std::size_t>(kernels::padded(count)))
+    {
+    }
+    static complex_row zeros(int count)
+    {
+        complex_row made(count);
+        made.d_values.fill(0);
+        return made;
+    }
+
+    int width() const { return static_cast<int>(d_values.size() / 2); }
+    bool empty() const { return width() == 0; }
+    //! The real parts, and then at once the imaginary ones.
+    float* data() { return d_values.data(); }
+    const float* data() const { return d_values.data(); }
+    std::complex<float> operator[](int index) const
+    {
+        return { data()[index], data()[width() + index] };
+    }
+    void set(int index, std::complex<float> value)
+    {
+        data()[index] = value.real();
+        data()[width() + index] = value.imag();
+    }
+
+private:
+    kernels::floats d_values;
+};
+
+//! Complex rows of one width, in one block.
+class complex_matrix
+{
+public:
+    complex_matrix() = default;
+    //! Unset.
+    complex_matrix(int n_rows, int n_columns)
+        : d_n_rows(n_rows), d_width(kernels::padded(n_columns)),
+          d_values(2 * static_cast<std::size_t>(n_rows) * d_width)
+    {
+    }
+    static complex_matrix zeros(int n_rows, int n_columns)
+    {
+        complex_matrix made(n_rows, n_columns);
+        made.d_values.fill(0);
+        return made;
+    }
+
+    int n_rows() const { return d_n_rows; }
+    int width() const { return d_width; }
+    //! Laid out as a complex_row is.
+    float* row(int index) { return d_values.data() + std::ptrdiff_t{ 2 } * d_width * index; }
+    const float* row(int index) const
+    {
+        return d_values.data() + std::ptrdiff_t{ 2 } * d_width * index;
+    }
+    std::complex<float> operator()(int at, int column) const
+    {
+        return { row(at)[column], row(at)[d_width + column] };
+    }
+    float& real(int at, int column) { return row(at)[column]; }
+    void set(int at, int column, std::complex<float> value)
+    {
+        row(at)[column] = value.real();
+        row(at)[d_width + column] = value.imag();
+    }
+
+private:
+    int d_n_rows = 0;
+    int d_width = 0;
+    kernels::floats d_values;
+};
+
+} // namespace gr::sparsechan

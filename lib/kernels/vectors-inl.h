@@ -85,6 +85,27 @@ HWY_INLINE void store(cvec value, std::complex<float>* at)
 {
     hn::StoreInterleaved2(value.re, value.im, tag(), reinterpret_cast<float*>(at));
 }
+
+//! Loads from a complex row. A copy of its address stays in a register across stores.
+struct reader {
+    explicit reader(const complex_row& row) : values(row.data()), width(row.width()) {}
+    reader(const complex_matrix& rows, int row) : values(rows.row(row)), width(rows.width()) {}
+    HWY_INLINE cvec operator()(int index) const { return load(values + index, width); }
+
+    const float* values;
+    int width;
+};
+
+struct writer {
+    explicit writer(complex_row& row) : values(row.data()), width(row.width()) {}
+    writer(complex_matrix& rows, int row) : values(rows.row(row)), width(rows.width()) {}
+    HWY_INLINE cvec operator()(int index) const { return load(values + index, width); }
+    HWY_INLINE void operator()(int index, cvec value) const { store(value, values + index, width); }
+
+    float* values;
+    int width;
+};
+
 HWY_INLINE std::complex<float> sum(cvec value) { return { sum(value.re), sum(value.im) }; }
 
 HWY_INLINE cvec operator+(cvec a, cvec b) { return { a.re + b.re, a.im + b.im }; }
@@ -111,6 +132,11 @@ HWY_INLINE cvec minus_times(cvec total, cvec a, cvec b)
 {
     return { hn::MulAdd(a.im, b.im, hn::NegMulAdd(a.re, b.re, total.re)),
              hn::NegMulAdd(a.im, b.re, hn::NegMulAdd(a.re, b.im, total.im)) };
+}
+HWY_INLINE cvec choose(hn::Mask<tag> takes_first, cvec first, cvec second)
+{
+    return { hn::IfThenElse(takes_first, first.re, second.re),
+             hn::IfThenElse(takes_first, first.im, second.im) };
 }
 //! total + a b
 HWY_INLINE cvec plus_scaled(cvec total, cvec a, vec b)

@@ -20,6 +20,8 @@ Attributes:
     offset, n_symbols: Where the frame is in the input, in symbols.
     response: fft_len values, DC in the middle: received = response * sent + noise.
     delays, gains: The paths, by delay in samples.
+    delay_std: The standard deviation of each delay.
+    delay_spread: The rms spread of the paths' delays, by their power.
     diffuse_power: Share of the response that no listed path explains.
     cfo, cfo_std: Carrier offset in carrier spacings, positive when the signal is too high.
     cfo_hz: The same in Hz; None without a sample rate.
@@ -183,6 +185,8 @@ void bind_results(py::module_& module)
     both.add_number("n_symbols", &channel_estimate::n_symbols);
     both.add_listed("delays", [](self frame) { return to_array((*frame).delays); });
     both.add_listed("gains", [](self frame) { return to_array((*frame).gains); });
+    both.add_listed("delay_std", [](self frame) { return to_array((*frame).delay_std); });
+    both.add_number("delay_spread", &channel_estimate::delay_spread);
     both.add_number("diffuse_power", &channel_estimate::diffuse_power);
     both.add_number("cfo", &channel_estimate::cfo);
     both.add_number("cfo_std", &channel_estimate::cfo_std);

@@ -8,36 +8,6 @@
 
 namespace gr::sparsechan::test {
 
-//! A complex row as the kernels take it. Where they take a real row, they see its real parts.
-class row
-{
-public:
-    //! NaN throughout, so that what a kernel fails to write shows.
-    explicit row(int width) : d_values(2 * static_cast<std::size_t>(width), NAN) {}
-    explicit row(const series& values) : row(static_cast<int>(values.size()))
-    {
-        for (int i = 0; i < width(); ++i)
-            kernels::set_complex(d_values.data(), width(), i, std::complex<float>(values[i]));
-    }
-
-    operator float*() { return d_values.data(); }
-    int width() const { return static_cast<int>(d_values.size() / 2); }
-    complex at(int index) const { return kernels::complex_at(d_values.data(), width(), index); }
-    double real(int index) const { return d_values[index]; }
-
-    series values() const
-    {
-        series all(width());
-        for (int i = 0; i < width(); ++i)
-            all[i] = at(i);
-        return all;
-    }
-    series reals() const { return { d_values.begin(), d_values.begin() + width() }; }
-
-private:
-    std::vector<float> d_values;
-};
-
 template <class Value>
 series tabulate(int count, const Value& value_at)
 {
@@ -47,9 +17,47 @@ series tabulate(int count, const Value& value_at)
     return values;
 }
 
+//! Padded with zeros.
+inline complex_row as_row(const series& values)
+{
+    complex_row row = complex_row::zeros(size_of(values));
+    for (int i = 0; i < size_of(values); ++i)
+        row.set(i, std::complex<float>(values[i]));
+    return row;
+}
+
+//! The real parts, padded with zeros.
+inline real_row as_reals(const series& values)
+{
+    real_row row(size_of(values), 0);
+    for (int i = 0; i < size_of(values); ++i)
+        row[i] = static_cast<float>(values[i].real());
+    return row;
+}
+
+inline complex_matrix as_matrix(const table& rows)
+{
+    complex_matrix matrix = complex_matrix::zeros(size_of(rows), size_of(rows[0]));
+    for (int row = 0; row < size_of(rows); ++row)
+        for (int i = 0; i < size_of(rows[row]); ++i)
+            matrix.set(row, i, std::complex<float>(rows[row][i]));
+    return matrix;
+}
+
+template <class Row>
+series values_of(const Row& row)
+{
+    return tabulate(row.width(), [&](int i) { return complex(row[i]); });
+}
+
+inline series values_of(const complex_matrix& matrix, int row)
+{
+    return tabulate(matrix.width(), [&](int i) { return complex(matrix(row, i)); });
+}
+
 inline complex total(const series& terms) { return inner(series(terms.size(), 1), terms); }
 
-inline series tone(kernels::phase_ramp phase, int count)
+inline series tone(phase_ramp phase, int count)
 {
     return tabulate(count, [&](int i) { return turned(phase.start + phase.step * i); });
 }

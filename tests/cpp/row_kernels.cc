@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "kernel_rows.h"
+#include "kernels/hermitian.h"
 #include "kernels/path_math.h"
 #include "kernels/search_math.h"
 
@@ -11,24 +12,6 @@ using namespace gr::sparsechan::test;
 namespace {
 
 series widened(const std::vector<gr_complex>& values) { return { values.begin(), values.end() }; }
-
-kernels::rows as_rows(const table& shapes, int width)
-{
-    kernels::rows made;
-    made.resize(static_cast<int>(shapes.size()), 2 * width);
-    for (int shape = 0; shape < made.count(); ++shape)
-        std::copy_n(static_cast<float*>(row(shapes[shape])), 2 * width, made[shape]);
-    return made;
-}
-
-//! The responses of paths at random delays.
-table random_paths(int count, int width, std::mt19937& generator)
-{
-    table paths;
-    for (const complex& draw : random_series(count, generator))
-        paths.push_back(tone({ draw.real(), draw.imag() * 4 / width }, width));
-    return paths;
-}
 
 series conj_product(const series& first, const series& second)
 {
@@ -54,11 +37,10 @@ BOOST_AUTO_TEST_CASE(peak_sees_every_place_and_what_is_not_finite)
     });
 }
 
-BOOST_AUTO_TEST_CASE(interleaved_values_are_read_and_written_to_their_end_only)
+BOOST_AUTO_TEST_CASE(interleaved_values_are_read_and_written_round_their_end)
 {
     for_each_count([](int count, std::mt19937& generator) {
         const auto& math = kernels::row_math();
-        const int width = kernels::padded(count);
         const std::vector<gr_complex> in = rounded(random_series(count, generator));
         const gr_complex guard(7, 7), factor(0.6f, -0.8f);
 
@@ -68,59 +50,50 @@ BOOST_AUTO_TEST_CASE(interleaved_values_are_read_and_written_to_their_end_only)
         expected.emplace_back(guard);
         BOOST_CHECK_EQUAL(distance(widened(out), expected), 0);
 
-        row split(width);
-        math.split(in.data(), factor, count, width, split);
-        expected = product(widened(in), series(count, factor));
-        expected.resize(width);
-        BOOST_CHECK_SMALL(distance(split.values(), expected), 5e-7);
+        const kernels::cyclic_run run{ count, -count - 3, count };
+        expected = tabulate(kernels::padded(count), [&](int i) {
+            return i < count ? factor * in[(i + 3 * count - 3) % count] : 0;
+        });
+        BOOST_CHECK_SMALL(distance(values_of(math.read(in.data(), run, factor)), expected), 5e-7);
 
-        math.join(split, count, width, out.data());
-        expected =
-            tabulate(count + 1, [&](int i) { return i < count ? split.at(i) : complex(guard); });
-        BOOST_CHECK_EQUAL(distance(widened(out), expected), 0);
-
-        std::vector<float> powers(count + 1, -1);
-        const float largest = math.powers(in.data(), count, powers.data());
-        expected = conj_product(widened(in), widened(in));
-        expected.emplace_back(-1);
-        BOOST_CHECK_SMALL(distance({ powers.begin(), powers.end() }, expected), 2e-7 * largest);
-        BOOST_CHECK_EQUAL(largest, *std::max_element(powers.begin(), powers.end()));
+        math.write(math.read(in.data(), run, 1), run, out.data());
+        BOOST_CHECK(std::equal(in.begin(), in.end(), out.begin()) && out.back() == guard);
     });
 }
 
-BOOST_AUTO_TEST_CASE(find_peaks_lists_a_plateau_once_and_nothing_past_the_end)
+BOOST_AUTO_TEST_CASE(find_peaks_lists_a_plateau_once_and_nothing_at_the_ends)
 {
     for_each_count([](int count, std::mt19937& generator) {
-        std::vector<float> values(count + 2 + kernels::row_block);
-        for (float& value : values)
-            value = static_cast<float>(generator() % 6);
-        std::vector<int> expected, places(count + 1);
-        for (int i = 1; i <= count; ++i)
+        const real_row values = as_reals(tabulate(
+            count + kernels::row_block, [&](int) { return static_cast<double>(generator() % 6); }));
+        list<int> expected;
+        for (int i = 1; i < count - 1; ++i)
             if (values[i] > 2 && values[i] > values[i - 1] && values[i] >= values[i + 1])
                 expected.push_back(i);
-        places.resize(kernels::row_math().find_peaks(values.data(), count, 2, places.data()));
-        BOOST_CHECK(places == expected);
+        BOOST_CHECK(kernels::row_math().find_peaks(values, count, 2) == expected);
     });
 }
 
 BOOST_AUTO_TEST_CASE(tones_do_not_drift)
 {
-    const kernels::phase_ramp phases[] = { { 0.3, 0 }, { -81234.56, 0.4871 }, { 0.5, -3.0123457 } };
-    for (const kernels::phase_ramp phase : phases) {
+    for (const phase_ramp phase :
+         { phase_ramp{ 0.3, 0 }, { -81234.56, 0.4871 }, { 0.5, -3.0123457 } }) {
         const series longest = tone(phase, 32768);
         for_each_width([&](int width, std::mt19937&) {
-            const series expected(longest.begin(), longest.begin() + width);
-            const complex gain(0.6, -0.8);
-            row steered(width), added(series(width, 1)), turning(series(width, gain));
-            kernels::path_math().steer(&phase, 1, width, steered);
-            kernels::row_math().add_tone(gr_complex(gain), phase, width, added);
-            kernels::row_math().turn(phase, width, turning);
-            BOOST_CHECK_SMALL(distance(steered.values(), expected), 8e-6);
-            BOOST_CHECK_SMALL(distance(turning.values(), product(expected, series(width, gain))),
-                              8e-6);
+            const series expected(longest.begin(), longest.begin() + width),
+                gains(width, { 0.6, -0.8 });
+            complex_row added = as_row(series(width, 1));
+            kernels::row_math().add_tone(gr_complex(gains[0]), phase, added);
             BOOST_CHECK_SMALL(
-                distance(added.values(),
-                         tabulate(width, [&](int i) { return 1.0 + gain * expected[i]; })),
+                distance(values_of(added),
+                         tabulate(width, [&](int i) { return 1.0 + gains[i] * expected[i]; })),
+                8e-6);
+            BOOST_CHECK_SMALL(
+                distance(values_of(kernels::path_math().steer({ phase }, width), 0), expected),
+                8e-6);
+            BOOST_CHECK_SMALL(
+                distance(values_of(kernels::row_math().turned(as_row(gains), 1, phase)),
+                         product(expected, gains)),
                 8e-6);
         });
     }
@@ -130,204 +103,155 @@ BOOST_AUTO_TEST_CASE(sums_and_steps_match_plain_loops)
 {
     for_each_width([](int width, std::mt19937& generator) {
         const auto& math = kernels::row_math();
-        row first(random_series(width, generator)), second(random_series(width, generator));
-        row weight(random_weights(width, generator));
-        const series a = first.values(), b = second.values(), w = weight.reals();
-
-        BOOST_CHECK_LT(sum_error(math.total(first, width), first.reals()), 1);
-        BOOST_CHECK_LT(
-            sum_error(math.dot(first, second, width), product(first.reals(), second.reals())), 1);
-        BOOST_CHECK_LT(sum_error(math.energy(first, weight, width), product(conj_product(a, a), w)),
-                       1);
-        BOOST_CHECK_EQUAL(math.count_positive(weight, width),
-                          width - std::count(w.begin(), w.end(), 0.0));
-        BOOST_CHECK_EQUAL(
-            math.count_positive(first, width),
-            std::count_if(a.begin(), a.end(), [](complex z) { return z.real() > 0; }));
-
-        const auto a_plus = [&](const series& factors, double sign) {
-            return tabulate(width, [&](int i) { return a[i] + sign * factors[i] * b[i]; });
+        const complex_row first = as_row(random_series(width, generator)),
+                          second = as_row(random_series(width, generator));
+        const real_row weights = as_reals(random_weights(width, generator));
+        const series a = values_of(first), b = values_of(second), w = values_of(weights);
+        const auto check_row = [&](const auto& found, const auto& value_at) {
+            BOOST_CHECK_SMALL(distance(values_of(found), tabulate(width, value_at)), 3e-6);
         };
-        row out = second;
-        math.add_scaled(first, out, -0.75f, 2 * width, out);
-        BOOST_CHECK_SMALL(distance(out.values(), a_plus(series(width, 0.75), -1)), 1e-6);
-        math.add_weighted(first, second, weight, width, out);
-        BOOST_CHECK_SMALL(distance(out.values(), a_plus(w, 1)), 1e-6);
+        const auto check_sum = [&](complex found, const auto& term) {
+            BOOST_CHECK_LT(sum_error(found, tabulate(width, term)), 1);
+        };
+        const auto over_weight = [&](complex value, int i) {
+            return w[i] == 0.0 ? 0 : std::norm(value) / w[i];
+        };
 
-        const series residual = a_plus(w, -1);
-        const series misfits = tabulate(
-            width, [&](int i) { return w[i] == 0.0 ? 0 : std::norm(residual[i]) / w[i].real(); });
-        BOOST_CHECK_LT(sum_error(math.misfit(first, weight, second, width, out), misfits), 1);
-        BOOST_CHECK_SMALL(distance(out.values(), residual), 1e-6);
+        check_row(math.plus(first, second, -0.5f), [&](int i) { return a[i] - b[i] / 2.0; });
+        check_row(math.times(first, second), [&](int i) { return a[i] * b[i]; });
+        check_row(math.conj_times(first, second), [&](int i) { return std::conj(a[i]) * b[i]; });
+        check_row(math.weighted(first, weights), [&](int i) { return a[i] * w[i]; });
+        check_row(math.plus_weighted(first, second, weights),
+                  [&](int i) { return a[i] + b[i] * w[i]; });
+        real_row powers = math.powers(first);
+        check_sum(math.dot(powers, weights), [&](int i) { return std::norm(a[i]) * w[i]; });
+        math.add(weights, powers);
+        check_row(powers, [&](int i) { return std::norm(a[i]) + w[i]; });
 
-        math.weigh(weight, width, first);
-        BOOST_CHECK_SMALL(distance(first.values(), product(a, w)), 1e-6);
+        check_sum(math.total(weights), [&](int i) { return w[i]; });
+        check_sum(math.count_positive(weights), [&](int i) { return w[i] == 0.0 ? 0 : 1; });
+        check_sum(math.log_total(weights), [&](int i) { return w[i] == 0.0 ? 0 : std::log(w[i]); });
+        check_sum(math.energy(first, weights), [&](int i) { return std::norm(a[i]) * w[i]; });
+        check_sum(math.energy_over(first, weights), [&](int i) { return over_weight(a[i], i); });
+        BOOST_CHECK_LT(sum_error(math.inner(first, second), conj_product(a, b)), 1);
+        const kernels::misfit left = math.misfit_of(first, weights, second);
+        check_row(left.residual, [&](int i) { return a[i] - w[i] * b[i]; });
+        check_sum(left.energy, [&](int i) { return over_weight(a[i] - w[i] * b[i], i); });
     });
 }
-
-BOOST_AUTO_TEST_SUITE_END()
-
-BOOST_AUTO_TEST_SUITE(path_math)
 
 BOOST_AUTO_TEST_CASE(products_with_paths_match_plain_loops)
 {
-    for_each_width([](int width, std::mt19937& generator) {
-        const auto& math = kernels::path_math();
-        const int count = width <= 48 ? 9 : 2, origin = -width / 3;
-        table shapes = random_paths(count, width, generator);
-        const kernels::rows steering = as_rows(shapes, width);
-        row residual(random_series(width, generator)), weight(random_weights(width, generator));
+    for_each_size({ 1, 2, 5, 9 }, [](int count, std::mt19937& generator) {
+        constexpr int width = 48, origin = -20;
+        table basis;
+        for (const complex& draw : random_series(count, generator))
+            basis.push_back(tone({ draw.real(), draw.imag() * 4 / width }, width));
+        const complex_matrix steering = as_matrix(basis);
+        const series gains = random_series(count, generator),
+                     weights = random_weights(width, generator),
+                     residual = random_series(width, generator);
+        const series combined = tabulate(width, [&](int i) {
+            return total(tabulate(count, [&](int p) { return gains[p] * basis[p][i]; }));
+        });
+        BOOST_CHECK_SMALL(distance(values_of(kernels::path_math().combine(
+                                       steering, { gains.begin(), gains.end() })),
+                                   combined),
+                          3e-6);
 
-        std::vector<gr_complex> gains = rounded(random_series(count, generator));
-        row response(width);
-        math.combine(steering, gains.data(), count, width, response);
-        series expected(width);
         for (int p = 0; p < count; ++p)
-            for (int i = 0; i < width; ++i)
-                expected[i] += complex(gains[p]) * shapes[p][i];
-        BOOST_CHECK_SMALL(distance(response.values(), expected), 2e-6);
-
-        kernels::matrix gram, normal;
-        math.project(steering, count, residual, 0.5f, width, gains.data());
-        math.gram(steering, count, weight, width, gram);
-        math.normal_equations(steering, count, weight, residual, static_cast<float>(origin), width,
-                              normal);
-        BOOST_REQUIRE_EQUAL(gram.n_rows(), count);
-        BOOST_REQUIRE_EQUAL(normal.n_rows(), 2 * count);
-        for (int p = 0; p < count; ++p)
-            shapes.push_back(
-                tabulate(width, [&](int i) { return shapes[p][i] * complex(origin + i); }));
+            basis.push_back(product(basis[p], tabulate(width, [](int i) { return origin + i; })));
+        const complex_matrix system = kernels::path_math().normal_equations(
+            steering, as_reals(weights), as_row(residual), origin);
         for (int p = 0; p < 2 * count; ++p) {
-            const series pull = conj_product(shapes[p], residual.values());
-            BOOST_CHECK_LT(sum_error(normal(p, 2 * count), pull), 1);
-            if (p < count)
-                BOOST_CHECK_LT(sum_error(2.0f * gains[p], pull), 1);
-            const series weighted = product(weight.reals(), shapes[p]);
-            for (int q = 0; q < 2 * count; ++q) {
-                const series terms = conj_product(weighted, shapes[q]);
-                BOOST_CHECK_LT(sum_error(normal(p, q), terms), 1);
-                if (p < count && q < count)
-                    BOOST_CHECK_LT(sum_error(gram(p, q), terms), 1);
-            }
+            for (int q = p; q < 2 * count; ++q)
+                BOOST_CHECK_LT(
+                    sum_error(system(p, q), conj_product(basis[p], product(weights, basis[q]))), 1);
+            BOOST_CHECK_LT(sum_error(system(p, 2 * count), conj_product(basis[p], residual)), 1);
+            for (int q = 0; q < count; ++q)
+                BOOST_CHECK_EQUAL(system(p, 2 * count + 1 + q), gr_complex(p == q ? 1 : 0));
         }
     });
 }
 
-BOOST_AUTO_TEST_CASE(sweep_gives_the_inverse_and_the_schur_complement)
+BOOST_AUTO_TEST_CASE(elimination_solves_and_gives_the_diagonal_of_the_inverse)
 {
-    for_each_size({ 1, 2, 3, 8, 15, 16, 17, 35 }, [](int count, std::mt19937& generator) {
-        const int size = count + 2;
-        table draws(size + 1), given(size);
-        for (series& draw : draws)
-            draw = random_series(4 * static_cast<std::size_t>(size), generator);
-        kernels::matrix system;
-        system.reset(size, size + 1);
-        for (int p = 0; p < size; ++p) {
-            given[p] =
-                tabulate(size + 1, [&](int q) { return inner(draws[p], draws[q]) / (4.0 * size); });
-            for (int q = 0; q <= size; ++q)
-                system.set(p, q, gr_complex(given[p][q]));
+    for_each_size({ 1, 2, 3, 8, 17, 40 }, [](int count, std::mt19937& generator) {
+        table columns, gram, with_identity;
+        for (int i = 0; i < count; ++i)
+            columns.push_back(random_series(3 * count + 5, generator));
+        const auto unit = [&](int at) {
+            return tabulate(count, [&](int i) { return i == at ? 1 : 0; });
+        };
+        for (int i = 0; i < count; ++i) {
+            gram.push_back(tabulate(count, [&](int j) { return inner(columns[i], columns[j]); }));
+            with_identity.push_back(tabulate(
+                2 * count, [&](int j) { return j < count ? gram[i][j] : unit(i)[j - count]; }));
         }
-        std::vector<float> pivots(count);
-        kernels::path_math().sweep(system, count, 1e-6f, pivots.data());
+        const auto& math = kernels::hermitian();
+        complex_matrix factor = as_matrix(with_identity);
+        math.eliminate(factor, count, 0);
 
-        for (int q = 0; q <= size; ++q) {
-            const solution solved = solve(given, tabulate(count, [&](int p) {
-                                              return q < count ? complex(p == q) : given[p][q];
-                                          }));
-            series expected = solved.values;
-            for (int p = count; p < size; ++p)
-                expected.push_back((q < count ? 0 : given[p][q]) -
-                                   total(product(solved.values, given[p])));
-            BOOST_CHECK_SMALL(
-                distance(tabulate(size, [&](int p) { return system(p, q); }), expected), 3e-6);
-        }
-        complex ratio = solve(given, series(count)).determinant;
-        for (float pivot : pivots)
-            ratio /= pivot;
-        BOOST_CHECK_SMALL(std::abs(ratio - 1.0), 1e-5);
+        series pull = random_series(count, generator), expected = solve(gram, pull).values;
+        pull.resize(factor.width());
+        expected.resize(factor.width());
+        const complex_row found =
+            math.backward(factor, count, math.forward(factor, count, as_row(pull)),
+                          complex_row::zeros(factor.width()));
+        BOOST_CHECK_SMALL(distance(values_of(found), expected), 2e-6);
+        const real_row energies = math.column_energies(factor, count);
+        for (int i = 0; i < count; ++i)
+            BOOST_CHECK_CLOSE_FRACTION(energies[count + i], solve(gram, unit(i)).values[i].real(),
+                                       1e-5);
     });
 }
 
-BOOST_AUTO_TEST_CASE(sweep_raises_the_pivot_of_a_singular_matrix)
+BOOST_AUTO_TEST_CASE(elimination_raises_the_pivot_of_a_singular_matrix)
 {
     for_each_simd_target([] {
-        kernels::matrix ones;
-        ones.reset(2, 2);
-        ones.real(0, 0) = ones.real(0, 1) = ones.real(1, 0) = ones.real(1, 1) = 1;
-        float pivots[2];
-        kernels::path_math().sweep(ones, 2, 0.125f, pivots);
-        BOOST_CHECK_EQUAL(pivots[1], 0.125f);
-        BOOST_CHECK_EQUAL(ones(1, 1), gr_complex(8));
+        complex_matrix system = as_matrix({ { 4, 4 }, { 4, 4 } });
+        kernels::hermitian().eliminate(system, 2, 0.01f);
+        BOOST_CHECK_EQUAL(system(1, 1).real(), 0.01f);
     });
 }
-
-BOOST_AUTO_TEST_SUITE_END()
-
-BOOST_AUTO_TEST_SUITE(search_math)
 
 BOOST_AUTO_TEST_CASE(limit_keeps_the_phase_on_and_between_carriers)
 {
     for_each_width([](int width, std::mt19937& generator) {
         series cells = random_series(width, generator);
         cells[5] *= 10;
-        std::vector<float> given(2 * width + 1);
-        std::copy_n(static_cast<float*>(row(cells)), 2 * width, given.begin());
-        row whole(width), half(width), power(series(width, 1));
-        kernels::search_math().limit(given.data(), width, whole, half, power);
-
         const double knee = inner(cells, cells).real() / (4 * width);
+        cells.emplace_back(1);
+        complex_matrix whole(2, width), half(2, width);
+        kernels::search_math().limit(as_row(cells), 1, whole, half);
+
         const auto limited = [&](complex cell) { return cell / std::sqrt(std::norm(cell) + knee); };
         const auto on = [&](int i) { return limited(cells[i]); };
         const auto between = [&](int i) { return limited((cells[i] - cells[i + 1]) * M_SQRT1_2); };
-        BOOST_CHECK_SMALL(distance(whole.values(), tabulate(width, on)), 2e-6);
-        BOOST_CHECK_SMALL(distance(tabulate(width - 1, [&](int i) { return half.at(i); }),
-                                   tabulate(width - 1, between)),
-                          2e-6);
-        BOOST_CHECK_SMALL(
-            distance(power.reals(), tabulate(width, [&](int i) { return 1 + std::norm(on(i)); })),
-            2e-6);
-    });
-}
-
-BOOST_AUTO_TEST_CASE(clip_lowers_an_interferer_and_nothing_else)
-{
-    for_each_width([](int width, std::mt19937&) {
-        const float share = 2.0f / static_cast<float>(width);
-        series expected = tone({ 0.1, 0.37 }, width);
-        expected[3] *= 100;
-        row cells(expected);
-        const float energy = kernels::search_math().clip(cells, width, share);
-        BOOST_CHECK_LT(sum_error(energy, conj_product(cells.values(), cells.values())), 1);
-
-        // The first round limits the interferer to its share; later ones go no lower than the rest.
-        const double power = std::norm(cells.at(3));
-        BOOST_CHECK_LT(power, std::min(1.001 * share * (width + 9999), 0.01 * 9999 + 3));
-        BOOST_CHECK_GT(power, 1.99);
-        expected[3] *= std::sqrt(power) / 100;
-        BOOST_CHECK_SMALL(distance(cells.values(), expected), 2e-6);
+        BOOST_CHECK_SMALL(distance(values_of(whole, 1), tabulate(width, on)), 2e-6);
+        BOOST_CHECK_SMALL(distance(values_of(half, 1), tabulate(width, between)), 2e-6);
     });
 }
 
 BOOST_AUTO_TEST_CASE(correlate_matches_a_plain_loop)
 {
     for_each_width([](int n_shifts, std::mt19937& generator) {
-        const int reach = 21, width = kernels::padded(n_shifts + reach);
-        const table cells = { random_series(width, generator), random_series(width, generator) };
-        const kernels::rows given = as_rows(cells, width);
-        const std::vector<kernels::cell_pair> pairs = { { 0, 1, { 0, 1 } },
-                                                        { 7, 2 * width + 7, { 0.6f, -0.8f } },
-                                                        { 2 * width + reach, 3, -1 } };
-        row score(series(n_shifts, 1));
-        kernels::search_math().correlate(given[0], width, pairs.data(), 3, n_shifts, score);
+        constexpr int reach = 21;
+        const table cells = { random_series(n_shifts + reach, generator),
+                              random_series(n_shifts + reach, generator) };
+        const std::vector<kernels::cell_pair> pairs = { { 0, 0, 0, 1, { 0, 1 } },
+                                                        { 0, 7, 1, 7, { 0.6f, -0.8f } },
+                                                        { 1, reach, 0, 3, -1 } };
+        real_row scores(n_shifts, 1);
+        kernels::search_math().correlate(as_matrix(cells), pairs.data(), 3, scores);
         const series expected = tabulate(n_shifts, [&](int shift) {
-            const auto cell = [&](int at) { return cells[at / (2 * width)][at % width + shift]; };
             complex sum;
             for (const auto& pair : pairs)
-                sum += std::conj(cell(pair.first) * complex(pair.turn)) * cell(pair.second);
+                sum += std::conj(cells[pair.first_row][pair.first + shift] * complex(pair.turn)) *
+                       cells[pair.second_row][pair.second + shift];
             return 1 + std::norm(sum) / 3;
         });
-        BOOST_CHECK_SMALL(distance(score.reals(), expected), 1e-5);
+        BOOST_CHECK_SMALL(distance(values_of(scores), expected), 1e-5);
     });
 }
 

@@ -15,8 +15,8 @@ enum class frame_status {
     silent,        //!< The frame is all zeros.
     nothing_known, //!< It has no sync word and too few pilots.
     no_signal,     //!< Its known cells do not stand out from the noise.
-    ambiguous,     //!< Its known cells fit several offsets equally well.
-    poor_fit,      //!< Its signal ends well before it does.
+    ambiguous,     //!< It fits several offsets about equally well.
+    poor_fit,      //!< No model explains it: wrong pilots, a wrong start, lost lock.
     truncated,     //!< It ended early: a new frame began, or the stream broke off.
     too_long,      //!< It is longer than limits.h allows.
     bad_tag,       //!< One of its tags has the wrong type, size or value.
@@ -39,7 +39,9 @@ struct SPARSECHAN_API channel_estimate {
     int n_symbols = 0;
     std::vector<gr_complex> response; //!< fft_len values, DC in the middle.
     std::vector<float> delays;        //!< In samples, rising.
+    std::vector<float> delay_std;     //!< The standard deviation of each.
     std::vector<gr_complex> gains;
+    double delay_spread = 0;  //!< The rms spread of the listed paths, in samples.
     double diffuse_power = 0; //!< Share of the response that no listed path explains.
     double cfo = 0;           //!< In carrier spacings; positive when the signal is too high.
     double cfo_std = 0;

@@ -65,17 +65,8 @@ struct equalized_view {
 class SPARSECHAN_API frame_estimator
 {
 public:
-    enum class effort {
-        full,
-        //! One pass over the known cells, for bits that a checksum will judge. It may list no
-        //! paths.
-        glance,
-    };
-
     //! Throws std::invalid_argument when the options are wrong, or do not suit the format.
-    explicit frame_estimator(const frame_format& format,
-                             const options& opt = {},
-                             effort asked = effort::full);
+    explicit frame_estimator(const frame_format& format, const options& opt = {});
     frame_estimator(frame_estimator&&) noexcept;
     frame_estimator& operator=(frame_estimator&&) noexcept;
     ~frame_estimator();

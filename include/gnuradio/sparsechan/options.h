@@ -30,7 +30,7 @@ struct SPARSECHAN_API options {
     sparsechan::tau_rule tau_rule = sparsechan::tau_rule::ml;
     //! Noise variance, per frequency-domain cell of a frame or per row of a linear model.
     std::optional<double> noise_var;
-    //! Largest offset searched, in carrier spacings. Unset: all that the guard band allows.
+    //! Largest offset of a valid frame, in carrier spacings. Unset: all that the guard band allows.
     std::optional<double> max_cfo;
     //! Earliest and latest delay, in samples. Unset: from the prefix and the pilot spacing.
     std::optional<std::pair<double, double>> delay_range;

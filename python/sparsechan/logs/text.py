@@ -91,7 +91,7 @@ class CsvLog(TextLog):
     COLUMNS = (
         "offset rx_time n_symbols valid status snr_db noise_var cfo cfo_std cfo_hz sfo_ppm "
         "diffuse_power iterations converged delays gains crc_ok rate_mbps length standard sender "
-        "label samp_rate rx_rate rx_freq bytes"
+        "label samp_rate rx_rate rx_freq bytes delay_std delay_spread"
     ).split()
 
     def __init__(

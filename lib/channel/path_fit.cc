@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "channel/path_fit.h"
+
+#include "em/relevance_rule.h"
+#include "kernels/hermitian.h"
+#include "kernels/path_math.h"
+
+namespace gr::sparsechan {
+namespace {
+
+using kernels::hermitian;
+using kernels::path_math;
+
+//! In resolution cells: the longest step of a delay, and the shortest that is still worth trying.
+constexpr float longest_step = 0.35f, shortest_step = 0.03f;
+constexpr int most_steps = 6;
+//! A variance is learnt from one gain alone. Taken as it is, it would shrink weak paths too far.
+constexpr float variance_margin = 2;
+//! In noise variances: what may be left to gain, in a final fit and in a draft.
+constexpr double close_enough = 0.5, close_enough_for_draft = 16;
+//! While paths are missing, the others are placed only to this share of what is unexplained.
+constexpr double share_of_unexplained = 0.7;
+//! Shares of a diagonal that rounding can take: of the gains' system, and of the delays'.
+constexpr float gain_rounding = 2e-6f, delay_rounding = 2e-5f;
+//! In noise variances a resolution cell squared: it holds a weak path to about that far.
+constexpr float delay_damping = 2;
+
+//! The normal equations with the gains eliminated: equation (40), put into the cost.
+complex_matrix concentrate(const path_fit& at,
+                           const carrier_statistics& seen,
+                           const complex_row& residual,
+                           bool pulls_to_zero)
+{
+    const int count = size_of(at.paths);
+    complex_matrix system = path_math().normal_equations(
+        at.steering, seen.weight, residual, static_cast<float>(seen.carriers.origin()));
+    const float least = gain_rounding * seen.total_weight;
+    for (int p = 0; p < count; ++p) {
+        const float precision = static_cast<float>(at.noise_var) / at.paths[p].variance;
+        system.real(p, p) += precision + least;
+        if (pulls_to_zero)
+            system.set(p, 2 * count, system(p, 2 * count) - precision * at.paths[p].gain);
+    }
+    hermitian().eliminate(system, count, least);
+    return system;
+}
+
+//! The paths with the gains that go with given changes of their slopes over frequency.
+list<path> with_gains(list<path> paths, const complex_matrix& system, complex_row changes)
+{
+    const int count = size_of(paths);
+    complex_row pull(count);
+    for (int p = 0; p < count; ++p)
+        pull.set(p, system(p, 2 * count));
+    changes = hermitian().backward(system, count, pull, std::move(changes));
+    for (int p = 0; p < count; ++p)
+        paths[p].gain += changes[p];
+    return paths;
+}
+
+list<path> with_variances(list<path> paths,
+                          const complex_matrix& system,
+                          const carrier_statistics& seen,
+                          float noise_var)
+{
+    const int count = size_of(paths);
+    const real_row inverse_diagonal = hermitian().column_energies(system, count);
+    for (int p = 0; p < count; ++p) {
+        path& own = paths[p];
+        const float spread = inverse_diagonal[2 * count + 1 + p];
+        own.explained = std::norm(own.gain) / spread;
+        const auto posterior = em::relevance<float>::of(std::norm(own.gain) / noise_var, spread,
+                                                        own.variance / noise_var);
+        // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
+        const float least = noise_var / seen.total_weight;
+        own.variance = posterior.determined > 0
+                           ? std::min(seen.power(), std::max(least, variance_margin * noise_var *
+                                                                        posterior.next_variance()))
+                           : least;
+    }
+    return paths;
+}
+
+//! What a delay of one resolution cell adds to a path's response, over the carrier's number.
+gr_complex slope_of(const path& own, const band& carriers)
+{
+    return own.gain *
+           gr_complex(0, static_cast<float>(-two_pi) / static_cast<float>(carriers.count));
+}
+
+//! The delays' own equations, solved: a column of pulls and then the identity's, eliminated.
+complex_matrix delay_system(const list<path>& paths,
+                            const complex_matrix& system,
+                            const carrier_statistics& seen,
+                            float noise_var)
+{
+    const int count = size_of(paths);
+    complex_matrix delays = complex_matrix::zeros(count, 2 * count + 1);
+    for (int p = 0; p < count; ++p) {
+        const gr_complex slope = std::conj(slope_of(paths[p], seen.carriers));
+        for (int q = p; q < count; ++q)
+            delays.real(p, q) =
+                (slope * system(count + p, count + q) * slope_of(paths[q], seen.carriers)).real();
+        delays.real(p, p) += delay_damping * noise_var +
+                             delay_rounding * seen.total_weight * std::norm(paths[p].gain);
+        delays.real(p, count) = (slope * system(count + p, 2 * count)).real();
+        delays.real(p, count + 1 + p) = 1;
+    }
+    hermitian().eliminate(delays, count, delay_damping * noise_var);
+    return delays;
+}
+
+struct newton_step {
+    list<path> paths;
+    double promised = 0; //!< The fall in misfit.
+    float longest_move = 0;
+};
+
+newton_step
+step_from(const path_fit& at, const carrier_statistics& seen, delay_window window, float reach)
+{
+    const int count = size_of(at.paths);
+    const auto noise_var = static_cast<float>(at.noise_var);
+    const complex_matrix system = concentrate(at, seen, at.misfit.residual, true);
+    list<path> paths = with_variances(
+        with_gains(at.paths, system, complex_row::zeros(system.width())), system, seen, noise_var);
+    const complex_matrix delays = delay_system(paths, system, seen, noise_var);
+    complex_row pull(count);
+    for (int p = 0; p < count; ++p)
+        pull.set(p, delays(p, count));
+    const complex_row moves =
+        hermitian().backward(delays, count, pull, complex_row::zeros(delays.width()));
+    const real_row energies = hermitian().column_energies(delays, count);
+
+    newton_step made{ {}, energies[count] };
+    const double resolution = seen.carriers.resolution();
+    complex_row changes = complex_row::zeros(system.width());
+    for (int p = 0; p < count; ++p) {
+        path& own = paths[p];
+        const float wanted = moves[p].real();
+        const double delay = std::clamp(own.delay + std::clamp(wanted, -reach, reach) * resolution,
+                                        window.earliest, window.latest);
+        changes.set(count + p, slope_of(own, seen.carriers) *
+                                   static_cast<float>((delay - own.delay) / resolution));
+        own.delay = delay;
+        own.gain = at.paths[p].gain;
+        own.delay_variance =
+            energies[count + 1 + p] * noise_var / 2 * static_cast<float>(square(resolution));
+        made.longest_move = std::max(made.longest_move, std::abs(wanted));
+    }
+    made.paths = with_gains(std::move(paths), system, std::move(changes));
+    return made;
+}
+
+//! The share of its promise that a step may have missed: little, if it is short and among strong
+//! paths.
+double inexactness(const newton_step& step, double noise_var)
+{
+    // Both are about ten times the second-order terms that Gauss-Newton leaves out.
+    constexpr double per_squared_move = 150, per_inverse_snr = 100;
+    float weakest = HUGE_VALF;
+    for (const path& own : step.paths)
+        weakest = std::min(weakest, own.explained);
+    return std::min(1.0, per_squared_move * square(step.longest_move) +
+                             per_inverse_snr * noise_var / weakest);
+}
+
+} // namespace
+
+path_fit evaluate_paths(list<path> paths, const carrier_statistics& seen)
+{
+    const auto by_delay = [](const path& a, const path& b) { return a.delay < b.delay; };
+    if (!std::is_sorted(paths.begin(), paths.end(), by_delay))
+        std::sort(paths.begin(), paths.end(), by_delay);
+    list<phase_ramp> phases(paths.size());
+    list<gr_complex> gains(paths.size());
+    for (std::size_t p = 0; p < paths.size(); ++p) {
+        phases[p] = seen.carriers.steering(paths[p].delay);
+        gains[p] = paths[p].gain;
+    }
+    path_fit fit{ std::move(paths), path_math().steer(phases, seen.carriers.count), {}, {} };
+    fit.response = path_math().combine(fit.steering, gains);
+    fit.misfit = seen.misfit_of(fit.response);
+    fit.noise_var = seen.noise_var_given(fit.misfit.energy, fit.freedom());
+    return fit;
+}
+
+path_fit fit_gains(const path_fit& start, const carrier_statistics& seen)
+{
+    if (start.paths.empty())
+        return start;
+    const complex_matrix system = concentrate(start, seen, start.misfit.residual, true);
+    return evaluate_paths(
+        with_variances(with_gains(start.paths, system, complex_row::zeros(system.width())), system,
+                       seen, static_cast<float>(start.noise_var)),
+        seen);
+}
+
+path_fit
+fit_delays(path_fit fit, const carrier_statistics& seen, delay_window window, fit_effort effort)
+{
+    float reach = longest_step;
+    for (int round = 0; round < most_steps && !fit.paths.empty(); ++round) {
+        newton_step step = step_from(fit, seen, window, reach);
+        const double missed = step.promised * inexactness(step, fit.noise_var);
+        path_fit next = evaluate_paths(std::move(step.paths), seen);
+        if (next.misfit.energy > fit.misfit.energy + close_enough * next.noise_var) {
+            // The gains of close paths can change faster than the step foresaw, or it was too long.
+            next = fit_gains(next, seen);
+            if (effort == fit_effort::draft)
+                return next;
+            if (next.misfit.energy < fit.misfit.energy)
+                fit = std::move(next);
+            reach = std::min(reach, step.longest_move) / 3;
+            if (reach < shortest_step)
+                break;
+            continue;
+        }
+        fit = std::move(next);
+        const double unexplained = fit.misfit.energy - seen.n_carriers * fit.noise_var;
+        const double slack = effort == fit_effort::draft ? close_enough_for_draft : close_enough;
+        if (missed < std::max(slack * fit.noise_var, share_of_unexplained * unexplained))
+            break;
+    }
+    return fit;
+}
+
+double energy_within(const path_fit& fit, const carrier_statistics& seen, const complex_row& match)
+{
+    const int count = size_of(fit.paths);
+    if (count == 0)
+        return 0;
+    const complex_matrix system = concentrate(fit, seen, match, false);
+    const complex_matrix delays =
+        delay_system(fit.paths, system, seen, static_cast<float>(fit.noise_var));
+    return hermitian().column_energies(system, count)[2 * count] +
+           hermitian().column_energies(delays, count)[count];
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "channel/path_list.h"
+
+#include "channel/path_search.h"
+
+namespace gr::sparsechan {
+namespace {
+
+// In resolution cells.
+//! Closer than this, two paths are always one.
+constexpr double inseparable = 0.15;
+//! Closer than this, two paths that cancel stand for a slope over frequency.
+constexpr double cancelling_reach = 0.6;
+//! In a diffuse part, no more than one path is listed in this.
+constexpr double resolved = 1.1;
+
+//! Paths this close form one shape, whose skirts reach so far, and are this much weaker.
+constexpr double shape_gap = 1.5, skirt_reach = 2.5;
+constexpr float skirt_share = 0.08f;
+
+//! The share of their power that two paths may lose to each other.
+constexpr double most_cancelled = 0.4;
+
+bool are_one(const path& a, const path& b, double resolution, bool is_diffuse)
+{
+    const double apart = (b.delay - a.delay) / resolution;
+    if (apart < (is_diffuse ? resolved : inseparable))
+        return true;
+    const double half_angle = two_pi / 2 * apart;
+    return apart < cancelling_reach &&
+           -2 * std::sin(half_angle) / half_angle * (std::conj(a.gain) * b.gain).real() >
+               most_cancelled * (std::norm(a.gain) + std::norm(b.gain));
+}
+
+//! Merges the closest pair whose gains mean nothing apart. False if there is none.
+bool merge_closest(list<path>& paths, double resolution, bool is_diffuse)
+{
+    auto closest = paths.end();
+    for (auto own = paths.begin(); paths.end() - own >= 2; ++own)
+        if (are_one(own[0], own[1], resolution, is_diffuse) &&
+            (closest == paths.end() ||
+             own[1].delay - own[0].delay < closest[1].delay - closest[0].delay))
+            closest = own;
+    if (closest == paths.end())
+        return false;
+    path &kept = closest[0], &other = closest[1];
+    const float share =
+        std::norm(other.gain) / (std::norm(kept.gain) + std::norm(other.gain) + 1e-30f);
+    const double apart = other.delay - kept.delay;
+    kept.delay += share * apart;
+    kept.gain += other.gain;
+    kept.variance += other.variance;
+    // The two may really be there, so the one is no surer than they are apart.
+    kept.delay_variance = std::min(kept.delay_variance, other.delay_variance) +
+                          share * (1 - share) * static_cast<float>(square(apart));
+    paths.erase(closest + 1);
+    return true;
+}
+
+/*!
+ * Three or more paths in a row may stand for a shape: a filter's, or that of rays that they do not
+ * resolve. The weak ones at its ends are then its skirts.
+ */
+bool drop_skirt(list<path>& paths, double resolution)
+{
+    for (auto first = paths.begin(), end = first; first != paths.end(); first = end) {
+        for (++end; end != paths.end() && end->delay - end[-1].delay < shape_gap * resolution;)
+            ++end;
+        if (end - first < 3)
+            continue;
+        for (const auto outer : { first, end - 1 }) {
+            const auto outweighs = [&](const path& other) {
+                return std::abs(other.delay - outer->delay) < skirt_reach * resolution &&
+                       skirt_share * std::norm(other.gain) > std::norm(outer->gain);
+            };
+            if (std::any_of(first, end, outweighs)) {
+                paths.erase(outer);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+} // namespace
+
+list<path>
+list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_search& search)
+{
+    const double resolution = seen.carriers.resolution();
+    const bool is_diffuse = fit.diffuse_share > 0.9;
+    const path_thresholds needed(search, em::one_in::ten_thousand);
+    path_fit listed = fit.sparse;
+    if (is_diffuse)
+        listed = fit_delays(std::move(listed), seen, search.window, fit_effort::draft);
+    else
+        listed = without_surplus(std::move(listed), seen, search.window, needed.beside);
+
+    list<path> paths = listed.paths;
+    while (merge_closest(paths, resolution, is_diffuse) || drop_skirt(paths, resolution)) {
+    }
+    if (paths.size() < listed.paths.size())
+        paths = fit_gains(evaluate_paths(std::move(paths), seen), seen).paths;
+
+    const double noise_var = fit.noise_var + fit.remainder * seen.total_weight / seen.n_carriers;
+    float strongest = 0;
+    for (const path& own : paths)
+        strongest = std::max(strongest, std::norm(own.gain));
+    const auto is_doubtful = [&](const path& own) {
+        return std::norm(own.gain) < strongest &&
+               std::norm(own.gain) * seen.total_weight < needed.alone * noise_var;
+    };
+    paths.erase(std::remove_if(paths.begin(), paths.end(), is_doubtful), paths.end());
+    return paths;
+}
+
+double delay_spread_of(const list<path>& paths)
+{
+    double power = 0, first = 0, second = 0;
+    for (const path& own : paths) {
+        const double delay = own.delay - paths.front().delay;
+        power += std::norm(own.gain);
+        first += std::norm(own.gain) * delay;
+        second += std::norm(own.gain) * square(delay);
+    }
+    return power > 0 ? std::sqrt(std::max(0.0, second / power - square(first / power))) : 0;
+}
+
+} // namespace gr::sparsechan

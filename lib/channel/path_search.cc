@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "channel/path_search.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! A step's cost grows as the cube of this. What lies beyond goes to the diffuse part.
+constexpr int most_paths = 48;
+constexpr int most_rounds = most_paths;
+//! Among more, a needless path matters little, and is dear to find.
+constexpr int most_paths_to_retry = 10;
+//! So many paths that each have a neighbour are a crowd.
+constexpr int least_crowd = 5;
+
+// In resolution cells.
+//! Paths this close share their main lobes, and count as neighbours.
+constexpr double neighbourhood = 2;
+//! A new path this close has lost part of its peak to the old one.
+constexpr double shadow = 1.2;
+//! Three paths within this span may stand for any number.
+constexpr double tight_span = 2.6;
+//! Closer than this, two paths may be one.
+constexpr double unresolved = 0.7;
+
+//! Of its threshold, what a peak needs for a trial when shadowed, or when the noise is overstated.
+constexpr double trial_share = 0.6;
+//! Beside the strongest peak, a side lobe's power is at most this, and more close by.
+constexpr float side_lobe = 0.15f, close_side_lobe = 0.3f;
+//! Other paths can make an alias this much higher.
+constexpr float alias_margin = 1.7f;
+//! A newborn path's prior is this many times as wide as its peak, which a neighbour may have
+//! hidden.
+constexpr float newborn_variance = 16;
+
+int room_for_paths(const carrier_statistics& seen)
+{
+    // They leave some carriers to tell the noise, unless the scatter does.
+    const int room = seen.scatter.count > seen.n_carriers && seen.n_carriers < 16
+                         ? (2 * seen.n_carriers - 1) / 3
+                         : 2 * seen.n_carriers / 5;
+    return std::clamp(room, 1, most_paths);
+}
+
+//! The least that the paths next to path \p p, and within \p reach samples, explain; or infinity.
+float weakest_neighbour(const list<path>& paths, std::size_t p, double reach)
+{
+    float least = HUGE_VALF;
+    for (const std::size_t other : { p - 1, p + 1 })
+        if (other < paths.size() && std::abs(paths[other].delay - paths[p].delay) < reach)
+            least = std::min(least, paths[other].explained);
+    return least;
+}
+
+/*!
+ * The one path most like two close ones, and the share of a unit path's energy that it misses,
+ * from the first two terms of their Taylor series over frequency.
+ */
+std::pair<path, float> merged(const path& a, const path& b, double resolution)
+{
+    constexpr auto second_moment = static_cast<float>(two_pi * two_pi / 12);
+    constexpr float spread_of_square = 0.2f * second_moment * second_moment;
+    const gr_complex gain = a.gain + b.gain;
+    const auto apart = static_cast<float>((b.delay - a.delay) / resolution);
+    const float share = (b.gain * std::conj(gain)).real() / (std::norm(gain) + 1e-30f);
+    const float from_a = std::clamp(share * apart, -0.5f, apart + 0.5f), from_b = from_a - apart;
+    const float missed =
+        second_moment * std::norm(a.gain * from_a + b.gain * from_b) +
+        spread_of_square * std::norm(a.gain * square(from_a) + b.gain * square(from_b));
+    return { { a.delay + from_a * resolution, gain, a.variance + b.variance,
+               a.explained + b.explained, a.delay_variance },
+             missed };
+}
+
+class searcher
+{
+public:
+    searcher(const carrier_statistics& seen, const delay_search& search, fit_effort effort)
+        : d_seen(seen), d_search(search), d_effort(effort), d_needed(search, fitting_nats),
+          d_resolution(seen.carriers.resolution())
+    {
+    }
+
+    path_fit settle(list<path> paths) const
+    {
+        for (;;) {
+            path_fit fit = fit_delays(evaluate_paths(std::move(paths), d_seen), d_seen,
+                                      d_search.window, d_effort);
+            paths = survivors(fit);
+            if (paths.size() == fit.paths.size())
+                return fit;
+        }
+    }
+
+    //! The paths and those that are worth a trial; none if there are no new ones.
+    list<path> with_newborn(const path_fit& fit, double share = 1) const
+    {
+        if (size_of(fit.paths) >= room_for_paths(d_seen))
+            return {};
+        // The noise still holds what the new path would explain.
+        const double spare = std::max(1.0, d_seen.count() - fit.freedom());
+        const double own_share = d_seen.noise_var ? 0 : d_needed.alone / (2 * spare);
+        const double unit = fit.noise_var * d_seen.total_weight / (1 + own_share);
+        const double alone = unit * d_needed.alone * share;
+        const double shadowed = d_effort == fit_effort::draft
+                                    ? alone
+                                    : std::min(alone, unit * d_needed.beside * trial_share);
+
+        const real_row profile = d_search.fine.profile(fit.misfit.residual);
+        const float highest = row_math().peak(profile.data(), profile.width());
+        if (highest < trial_share * shadowed)
+            return {};
+        list<path> paths = fit.paths;
+        for (const delay_peak& peak : d_search.fine.peaks(
+                 profile, std::max<float>(shadowed, std::clamp(alias_margin * d_search.alias_level,
+                                                               side_lobe, 1.0f - 1e-3f) *
+                                                        highest))) {
+            const auto any_within = [&](auto first, auto end, double reach) {
+                return std::any_of(first, end, [&](const path& other) {
+                    return std::abs(other.delay - peak.delay) < reach * d_resolution;
+                });
+            };
+            const auto newborn = paths.begin() + size_of(fit.paths);
+            if (size_of(paths) >= room_for_paths(d_seen) ||
+                (peak.power < alone && !any_within(paths.begin(), newborn, shadow)) ||
+                (peak.power < close_side_lobe * highest &&
+                 any_within(newborn, paths.end(), neighbourhood)))
+                continue;
+            const float variance = newborn_variance * peak.power / square(d_seen.total_weight);
+            paths.push_back(
+                { std::clamp(peak.delay, d_search.window.earliest, d_search.window.latest), 0,
+                  std::min(d_seen.power(), variance) });
+        }
+        return paths.size() > fit.paths.size() ? paths : list<path>();
+    }
+
+    /*!
+     * With few carriers and no scatter, the paths that are missing pass for noise, and none stands
+     * out until several are in. So this lets some in on trust. None if they do not pay.
+     */
+    std::optional<path_fit> explore(const path_fit& fit) const
+    {
+        // On more carriers than this for each nat of the threshold, one path stands out alone.
+        constexpr double most_carriers = 16;
+        constexpr double share_on_trust = 0.35;
+        constexpr int rounds_on_trust = 2;
+        if (d_seen.noise_var || 2 * d_seen.scatter.count >= d_seen.n_carriers ||
+            d_seen.n_carriers > most_carriers * d_needed.alone)
+            return std::nullopt;
+        path_fit trial = fit;
+        for (int round = 0; round < rounds_on_trust; ++round) {
+            list<path> grown = with_newborn(trial, share_on_trust);
+            if (grown.empty() && round == 0)
+                return std::nullopt;
+            if (!grown.empty())
+                trial = fit_delays(evaluate_paths(std::move(grown), d_seen), d_seen,
+                                   d_search.window, fit_effort::draft);
+        }
+        trial = settle(std::move(trial.paths));
+        const auto cost = [&](const path_fit& own) {
+            return d_seen.count() * std::log(own.noise_var) +
+                   complexity_of(own.paths, own.noise_var, d_seen.carriers, d_search);
+        };
+        return trial.paths.size() > fit.paths.size() && cost(trial) < cost(fit)
+                   ? std::optional(std::move(trial))
+                   : std::nullopt;
+    }
+
+    const path_thresholds& needed() const { return d_needed; }
+
+private:
+    list<path> survivors(const path_fit& fit) const
+    {
+        const list<path>& paths = fit.paths;
+        list<path> kept;
+        kept.reserve(paths.size());
+        for (std::size_t p = 0; p < paths.size(); ++p) {
+            if (p + 1 < paths.size() &&
+                paths[p + 1].delay - paths[p].delay < unresolved * d_resolution) {
+                auto [both, missed] = merged(paths[p], paths[p + 1], d_resolution);
+                if (missed * d_seen.total_weight < d_needed.beside * fit.noise_var) {
+                    both.delay =
+                        std::clamp(both.delay, d_search.window.earliest, d_search.window.latest);
+                    kept.push_back(both);
+                    ++p;
+                    continue;
+                }
+            }
+            // Of neighbours that stand in for each other, only the weaker goes.
+            const float beside = weakest_neighbour(paths, p, neighbourhood * d_resolution);
+            const double needed = beside < HUGE_VALF ? d_needed.beside : d_needed.alone;
+            if (paths[p].explained >= (needed - 1) * fit.noise_var || beside < paths[p].explained)
+                kept.push_back(paths[p]);
+        }
+        return kept;
+    }
+
+    const carrier_statistics& d_seen;
+    const delay_search& d_search;
+    fit_effort d_effort;
+    path_thresholds d_needed;
+    double d_resolution;
+};
+
+} // namespace
+
+path_thresholds::path_thresholds(const delay_search& search, double false_alarm_nats)
+    : alone(search.log_cells + false_alarm_nats), beside(false_alarm_nats)
+{
+}
+
+path_fit search_paths(list<path> start,
+                      const carrier_statistics& seen,
+                      const delay_search& search,
+                      fit_effort effort,
+                      bool stops_at_crowd)
+{
+    const searcher steps(seen, search, effort);
+    path_fit fit = steps.settle(std::move(start));
+    for (int round = 0; round < most_rounds; ++round) {
+        if (stops_at_crowd && is_crowded(fit.paths, seen))
+            return fit;
+        if (list<path> grown = steps.with_newborn(fit); !grown.empty()) {
+            path_fit trial = steps.settle(std::move(grown));
+            const int added = size_of(trial.paths) - size_of(fit.paths);
+            const double gained = (fit.misfit.energy - trial.misfit.energy) / trial.noise_var;
+            const bool is_better = gained > std::min(0, added) * steps.needed().beside;
+            if (is_better)
+                fit = std::move(trial);
+            if (is_better && (added > 0 || gained > steps.needed().alone))
+                continue;
+        }
+        std::optional<path_fit> explored = steps.explore(fit);
+        if (!explored)
+            break;
+        fit = std::move(*explored);
+    }
+    if (effort == fit_effort::draft)
+        return fit;
+    return without_surplus(std::move(fit), seen, search.window, steps.needed().beside - 1);
+}
+
+path_fit
+without_surplus(path_fit fit, const carrier_statistics& seen, delay_window window, double most_loss)
+{
+    // Neighbours that move seldom take over more than this many times the loss allowed.
+    constexpr double most_taken_over = 40, worth_second_try = 6;
+    while (size_of(fit.paths) <= most_paths_to_retry) {
+        std::size_t weakest = fit.paths.size();
+        double least = most_taken_over * most_loss * fit.noise_var;
+        for (std::size_t p = 0; p < fit.paths.size(); ++p) {
+            if (fit.paths[p].explained < least &&
+                weakest_neighbour(fit.paths, p, seen.carriers.resolution()) < HUGE_VALF) {
+                least = fit.paths[p].explained;
+                weakest = p;
+            }
+        }
+        if (weakest == fit.paths.size())
+            break;
+        list<path> others = fit.paths;
+        others.erase(others.begin() + static_cast<std::ptrdiff_t>(weakest));
+        path_fit trial =
+            fit_delays(evaluate_paths(std::move(others), seen), seen, window, fit_effort::final);
+        const auto loss = [&] { return (trial.misfit.energy - fit.misfit.energy) / fit.noise_var; };
+        // The first steps mostly repair the gains.
+        if (loss() > most_loss && loss() < worth_second_try * most_loss)
+            trial = fit_delays(std::move(trial), seen, window, fit_effort::final);
+        if (!(loss() < most_loss))
+            break;
+        fit = std::move(trial);
+    }
+    return fit;
+}
+
+bool is_crowded(const list<path>& paths, const carrier_statistics& seen)
+{
+    int count = 0;
+    for (std::size_t p = 0; p < paths.size(); ++p)
+        count +=
+            weakest_neighbour(paths, p, neighbourhood * seen.carriers.resolution()) < HUGE_VALF;
+    return (count >= least_crowd && 2 * count > size_of(paths)) ||
+           size_of(paths) >= room_for_paths(seen);
+}
+
+std::pair<list<path>, list<path>> split_lone(const list<path>& paths, const band& carriers)
+{
+    std::pair<list<path>, list<path>> parts;
+    for (std::size_t p = 0; p < paths.size(); ++p)
+        (weakest_neighbour(paths, p, neighbourhood * carriers.resolution()) < HUGE_VALF
+             ? parts.second
+             : parts.first)
+            .push_back(paths[p]);
+    return parts;
+}
+
+bool has_tight_group(const list<path>& paths, const band& carriers)
+{
+    for (std::size_t p = 2; p < paths.size(); ++p)
+        if (paths[p].delay - paths[p - 2].delay < tight_span * carriers.resolution())
+            return true;
+    return false;
+}
+
+double complexity_of(const list<path>& paths,
+                     double noise_var,
+                     const band& carriers,
+                     const delay_search& search)
+{
+    const double reach = neighbourhood * carriers.resolution();
+    double complexity = 0;
+    for (std::size_t p = 0; p < paths.size(); ++p) {
+        const bool follows = p > 0 && paths[p].delay - paths[p - 1].delay < reach;
+        complexity += 1.5 * std::log1p(paths[p].explained / static_cast<float>(noise_var)) + 1 +
+                      (follows ? std::log(neighbourhood) : search.log_cells);
+    }
+    return complexity;
+}
+
+} // namespace gr::sparsechan

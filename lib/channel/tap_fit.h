@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Gaussian taps on a grid of delays, whose variances are given.
+#pragma once
+
+#include "channel/delay_profile.h"
+#include "channel/statistics.h"
+
+namespace gr::sparsechan {
+
+struct tap_prior {
+    delay_grid grid;
+    //! Zero for a tap that is left out.
+    real_row variances;
+};
+
+struct tap_fit {
+    complex_row taps;
+    complex_row response;
+    kernels::misfit misfit;
+    //! The share of each tap that the data have decided.
+    real_row determined;
+    double freedom = 0;
+    //! What that freedom costs in the log-posterior.
+    double complexity = 0;
+};
+
+//! Equation (40): the Wiener filter. Its cost is cubic in the taps while they are few, and then
+//! that of a few dozen FFTs.
+tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double noise_var);
+
+} // namespace gr::sparsechan

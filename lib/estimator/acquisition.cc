@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/acquisition.h"
+
+#include "estimator/expectation.h"
+#include "estimator/leakage.h"
+#include "estimator/objective.h"
+#include "estimator/periodogram.h"
+#include "estimator/stages.h"
+
+namespace gr::sparsechan {
+namespace {
+
+constexpr int most_iterations = 10;
+//! A draft may leave this share of the noise; a fit that is to beat rivals, so many nats.
+constexpr double draft_share = 0.4, exact_nats = 0.5;
+//! In carriers: so much leakage does the first fit no harm.
+constexpr double harmless_offset = 0.015;
+//! A peak of the periodogram is fitted if it has this share of the highest, or is this close to it.
+constexpr double rival_share = 0.7, rival_distance = 5;
+constexpr int most_rivals = 12;
+//! A lower peak would not stand out from noise, so a longer head is tried at once.
+constexpr double least_height = 8;
+//! A head is long enough when its response has this SNR, and its clocks foretell the next symbol
+//! that counts to this many radians.
+constexpr double least_response_snr = 30, most_phase_doubt = 0.15;
+//! Offsets that are closer than this, in carriers or in their deviations, are one answer.
+constexpr double same_offset = 0.01, same_deviations = 3;
+constexpr double same_fraction = 0.05;
+//! In nats: by how much two searches for paths in the same cells can differ. Within a chirp they
+//! also trade the offset against the delays.
+constexpr double luck_per_parameter = 0.5, luck_per_chirp_cell = 0.1;
+//! How many deviations from a shorter head's offset the next one searches.
+constexpr double reach_deviations = 6;
+
+//! The known cells of a head, as a model for em::run.
+struct head_model {
+    const frame& given;
+    frame_fit fit;
+    fit_effort effort;
+    bool channel_is_current = false;
+
+    double tolerance() const
+    {
+        return effort == fit_effort::draft ? draft_share * fit.seen.count() : exact_nats;
+    }
+
+    bool acquire()
+    {
+        if (!fit.channel.response.empty())
+            return true;
+        const complex_row nothing = complex_row::zeros(given.carriers().count);
+        fit.noise_var = 1;
+        fit.seen = gather(given, fit, expect_still(given, fit, nothing, false), nothing);
+        if (has_few_repeats(fit.seen) && fit.tuned.cfo != fit.clocks.cfo) {
+            fit.tuned.cfo = fit.clocks.cfo;
+            return acquire();
+        }
+        if (!(fit.seen.energy > 0))
+            return false;
+        fit_channel();
+        return true;
+    }
+
+    void expect()
+    {
+        if (!channel_is_current) {
+            const double most_error = needs_leakage(fit) ? 0 : tolerance() / (2 * fit.seen.count());
+            // Paths that were fitted to leakage would outlast it.
+            if (tuning_error(given, fit) > 1) {
+                fit.channel.sparse.paths.clear();
+                fit.channel.diffuse_share = 0;
+            }
+            fit.tuned = tuning_for(given, fit, most_error);
+        }
+        fit.sums = expect_still(given, fit, fit.channel.response, false);
+    }
+
+    //! Returns the nats that the step has gained or that tuning anew would, over the tolerance.
+    double maximize()
+    {
+        complex_row change = complex_row::zeros(given.carriers().count);
+        if (!std::exchange(channel_is_current, false)) {
+            fit.seen = gather(given, fit, fit.sums, fit.channel.response);
+            change = fit.channel.response;
+            fit_channel();
+            change = row_math().plus(fit.channel.response, change, -1);
+            channel_is_current = false;
+        }
+
+        leakage_result leakage;
+        if (needs_leakage(fit))
+            leakage = measure_leakage(given, fit);
+        fit.delay_coupling = leakage.absorbed;
+        const double cfo_before = fit.clocks.cfo;
+        // The two leak alike, so the sample clock waits for the carrier.
+        if (square(leakage.offsets.cfo.value - fit.clocks.cfo) * leakage.offsets.cfo.weight >
+            fit.seen.count())
+            leakage.offsets.sfo = {};
+        fit.clocks =
+            fit_clocks(fit.sums.turns, fit.clocks, leakage.offsets, fit.noise_var, given.opt.track);
+        const double within_symbols =
+            square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight / 2;
+        double step = std::max(energy_of_change(fit.sums.turns, fit.clocks) / fit.noise_var,
+                               tuning_error(given, fit) * fit.seen.count()) /
+                      tolerance();
+        step = std::max(step, within_symbols / exact_nats);
+        if (tuning_error(given, fit) > 1)
+            return step;
+        if (auto weights = judge_carriers(fit.weights, fit.sums.carriers, change, fit.noise_var,
+                                          least_interference(fit.seen))) {
+            fit.weights = std::move(*weights);
+            step = std::max(step, 1.0);
+        }
+        return fit.channel.freedom > 0 ? step : 0;
+    }
+
+    void fit_channel()
+    {
+        fit.channel = fit_adaptive(fit.channel, fit.seen, *fit.search, effort);
+        fit.noise_var = fit.channel.noise_var;
+        fit.noise_count = std::max(0.5, fit.seen.count() - fit.channel.freedom);
+        channel_is_current = true;
+    }
+};
+
+frame_fit start_at(const frame& given,
+                   int head_length,
+                   offset_peak peak,
+                   noise_weights weights,
+                   fit_effort effort = fit_effort::final)
+{
+    frame_fit fit;
+    fit.model.n_symbols = given.pilots.symbols[head_length - 1] + 1;
+    fit.tuned = rough_tuning(given, peak.cfo,
+                             head_length > 1 && effort == fit_effort::draft ? harmless_offset : 0);
+    fit.clocks.cfo = peak.cfo;
+    fit.clocks.sfo = peak.sfo;
+    fit.weights = std::move(weights);
+    // A hint covers every carrier, so the spacing of the pilots does not bound the delays.
+    fit.search =
+        given.view.response_hint != nullptr ? &given.pilots.by_all : &given.pilots.by_pilots;
+    return fit;
+}
+
+rival fit_head(const frame& given, frame_fit start, fit_effort effort)
+{
+    head_model model{ given, std::move(start), effort };
+    if (em::run(model, { most_iterations, 1 }).iterations == 0 || model.fit.channel.freedom == 0)
+        return { {}, -HUGE_VAL, 0, -HUGE_VAL };
+    const posterior judged = posterior_of(given, model.fit);
+    return { std::move(model.fit), judged.log_odds(), 0, judged.signal_evidence() };
+}
+
+list<offset_peak> highest_peaks(const frame& given,
+                                int head_length,
+                                const list<offset_range>& ranges,
+                                const noise_weights& weights)
+{
+    list<offset_peak> peaks;
+    for (const offset_range& range : ranges)
+        for (const offset_peak& peak :
+             find_offset_peaks(given, head_length, range, weights.carriers))
+            peaks.push_back(peak);
+    std::sort(peaks.begin(), peaks.end(),
+              [](const offset_peak& a, const offset_peak& b) { return a.height > b.height; });
+
+    const list<int>& symbols = given.pilots.symbols;
+    const double lobe = 1 / std::max(1.0, given.cells.time(symbols[head_length - 1]) -
+                                              given.cells.time(symbols[0]));
+    list<offset_peak> kept;
+    for (const offset_peak& peak : peaks) {
+        if (size_of(kept) == most_rivals ||
+            peak.height < std::min(rival_share * peaks[0].height, peaks[0].height - rival_distance))
+            break;
+        if (std::none_of(kept.begin(), kept.end(), [&](const offset_peak& other) {
+                return std::abs(other.cfo - peak.cfo) < lobe / 8;
+            }))
+            kept.push_back(peak);
+    }
+    return kept;
+}
+
+//! What the search for the offset could gain on noise alone, and the false-alarm rate's nats.
+double evidence_needed(const frame_fit& fit, offset_range whole)
+{
+    const double n_offsets = 1 + 2 * whole.reach / std::sqrt(two_pi * fit.clocks.cfo_variance);
+    return std::log(n_offsets) + em::one_in::ten_thousand;
+}
+
+//! Windows are cut so that echoes end within the prefix: a channel that lies later is unlikely.
+double delay_log_prior(const frame& given, const frame_fit& fit)
+{
+    const double latest = widest_window(given.cells.format(), given.opt, prior::none).latest;
+    double late = 0, all = 1e-30;
+    for (const path& own : fit.channel.sparse.paths) {
+        all += std::norm(own.gain);
+        late += own.delay > latest ? std::norm(own.gain) : 0;
+    }
+    return -em::one_in::ten_thousand * late / all;
+}
+
+//! Whether the head's fit is good enough to go on from, symbol by symbol.
+bool holds_lock(const frame& given, const frame_fit& fit, int head_length)
+{
+    const list<int>& symbols = given.pilots.symbols;
+    const double ahead =
+        given.cells.time(symbols[head_length]) - given.cells.time(symbols[(head_length - 1) / 2]);
+    return fit.seen.energy > least_response_snr * fit.noise_var * (fit.channel.freedom + 1) &&
+           fit.clocks.cfo_variance * square(two_pi * ahead) < square(most_phase_doubt);
+}
+
+} // namespace
+
+offset_range search_range(const frame& given)
+{
+    const band& carriers = given.carriers();
+    const int guard = std::max(carriers.first, carriers.fft_len - carriers.first - carriers.count);
+    const double reach = given.view.cfo_reach.value_or(given.opt.max_cfo.value_or(guard + 0.5));
+    return { given.view.cfo_hint, std::min(reach, carriers.fft_len / 2.0 - 0.5) };
+}
+
+list<rival> contenders(list<rival> rivals, double margin)
+{
+    if (rivals.size() < 2)
+        return rivals;
+    // Fits of the same cells differ by the luck of their searches. So much is forgiven.
+    const rival& fittest =
+        *std::max_element(rivals.begin(), rivals.end(),
+                          [](const rival& a, const rival& b) { return a.log_odds < b.log_odds; });
+    const double luck =
+        luck_per_parameter * fittest.fit.channel.freedom +
+        (is_chirp(fittest.fit.delay_coupling) ? luck_per_chirp_cell * fittest.fit.seen.count() : 0);
+    list<std::pair<double, rival*>> order;
+    for (rival& own : rivals) {
+        const double behind = fittest.log_odds - own.log_odds;
+        order.emplace_back(own.log_prior - std::max(behind - luck, behind / (1 + luck)), &own);
+    }
+    std::sort(order.begin(), order.end(),
+              [](const auto& a, const auto& b) { return a.first > b.first; });
+    list<rival> kept;
+    for (const auto& [standing, own] : order) {
+        const auto is_same = [&b = own->fit.clocks](const rival& better) {
+            const clock_fit& a = better.fit.clocks;
+            return square(a.cfo - b.cfo) <
+                   square(same_offset) +
+                       square(same_deviations) * std::min(a.cfo_variance, b.cfo_variance);
+        };
+        if (kept.empty() || (standing > order.front().first - margin &&
+                             std::none_of(kept.begin(), kept.end(), is_same)))
+            kept.push_back(std::move(*own));
+    }
+    return kept;
+}
+
+acquisition acquire(const frame& given)
+{
+    const pilot_plan& plan = given.pilots;
+    const offset_range whole = search_range(given);
+    list<offset_range> ranges = plan.offsets.find(given.cells, plan.symbols, given.received, whole);
+    const int fullest = plan.symbols[plan.head_lengths.front() - 1];
+    const noise_weights weights =
+        screen_carriers(given.received.cells(fullest, rough_tuning(given, ranges.front().middle)),
+                        given.cells[fullest].known);
+    const bool is_undecided = ranges.size() > 1;
+    std::optional<band_occupancy> band;
+
+    acquisition best;
+    for (const int head_length : plan.head_lengths) {
+        const bool is_last = head_length == plan.head_lengths.back();
+        const list<offset_peak> peaks = highest_peaks(given, head_length, ranges, weights);
+        if (peaks.empty() || (!is_last && peaks.front().height < least_height))
+            continue;
+        list<rival> rivals;
+        const auto enter = [&](offset_peak peak) {
+            rival own =
+                fit_head(given, start_at(given, head_length, peak, weights, fit_effort::draft),
+                         fit_effort::draft);
+            if (own.log_odds > -HUGE_VAL)
+                rivals.push_back(std::move(own));
+        };
+        // Offsets that are whole carriers from one with a signal wait for the band's edges.
+        for (auto peak = peaks.begin(); peak != peaks.end(); ++peak) {
+            const auto shares_fraction = [&](const offset_peak& earlier) {
+                const double apart = std::abs(earlier.cfo - peak->cfo);
+                return apart > 0.5 && std::abs(apart - std::round(apart)) < same_fraction;
+            };
+            if (band || peak->height < 4 * least_height ||
+                std::none_of(peaks.begin(), peak, shares_fraction))
+                enter(*peak);
+        }
+        if (rivals.empty())
+            continue;
+
+        // With the fraction of the offset known, the band's edges are sharp, and tell its whole
+        // part.
+        if (!band && is_undecided) {
+            const rival& first =
+                *std::max_element(rivals.begin(), rivals.end(), [](const rival& a, const rival& b) {
+                    return a.log_odds < b.log_odds;
+                });
+            const double sfo = first.fit.clocks.sfo;
+            band.emplace(given.cells, given.received, first.fit.clocks.cfo);
+            if (first.evidence > evidence_needed(first.fit, whole))
+                for (const double cfo : plan.offsets.whole_shifts(given.cells, plan.symbols,
+                                                                  given.received, whole, *band))
+                    if (std::none_of(rivals.begin(), rivals.end(), [&](const rival& own) {
+                            return std::abs(own.fit.clocks.cfo - cfo) < 0.1;
+                        }))
+                        enter({ cfo, sfo });
+        }
+
+        // Drafts are as close as a share of their cells, so those that may win are fitted exactly.
+        const auto weigh = [&](rival& own) {
+            own.log_prior = offset_log_prior(own.fit.clocks.cfo, whole.middle) +
+                            delay_log_prior(given, own.fit) +
+                            (band ? band->log_likelihood(own.fit.clocks.cfo) : 0);
+        };
+        if (rivals.size() > 1)
+            std::for_each(rivals.begin(), rivals.end(), weigh);
+        const double slack = 2 * decisive_lead + rivals.front().fit.seen.count() * draft_share;
+        rivals = contenders(std::move(rivals), slack);
+        if (rivals.size() > 1 ||
+            rivals.front().evidence < evidence_needed(rivals.front().fit, whole)) {
+            for (rival& own : rivals) {
+                // Each starts afresh, so that none gains or loses by the way that it came.
+                own = fit_head(given,
+                               start_at(given, head_length,
+                                        { own.fit.clocks.cfo, own.fit.clocks.sfo }, weights),
+                               fit_effort::final);
+                weigh(own);
+            }
+            rivals = contenders(std::move(rivals), 2 * decisive_lead);
+        }
+
+        const double evidence =
+            rivals.front().evidence - evidence_needed(rivals.front().fit, whole);
+        // A longer head that explains less has outlasted the channel.
+        if (!(evidence > best.evidence))
+            continue;
+        best = { std::move(rivals), evidence };
+        if (evidence < decisive_lead || is_last)
+            continue;
+        if (best.rivals.size() == 1 && holds_lock(given, best.rivals.front().fit, head_length))
+            break;
+        ranges.clear();
+        for (const rival& own : best.rivals)
+            ranges.push_back(
+                { own.fit.clocks.cfo,
+                  std::min(0.5, same_offset +
+                                    reach_deviations * std::sqrt(own.fit.clocks.cfo_variance)) });
+    }
+    return best;
+}
+
+frame_fit refit_shortest_head(const frame& given, const frame_fit& start)
+{
+    const int head_length = given.pilots.head_lengths.front();
+    frame_fit first =
+        start_at(given, head_length, { start.clocks.cfo, start.clocks.sfo }, start.weights);
+    if (first.model.n_symbols == start.model.n_symbols)
+        return start;
+    rival found = fit_head(given, std::move(first), fit_effort::final);
+    return found.evidence > 2 * decisive_lead ? std::move(found.fit) : start;
+}
+
+} // namespace gr::sparsechan

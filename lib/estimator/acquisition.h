@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The paper's step (i): where EM starts, from the known cells of the frame's head. Decisions on
+// data would lock in a wrong offset, and within a short head clocks and paths have not moved far.
+#pragma once
+
+#include "estimator/frame_fit.h"
+
+namespace gr::sparsechan {
+
+//! A rival that is this far behind, in nats, is beaten.
+constexpr double decisive_lead = em::one_in::thousand;
+
+struct rival {
+    frame_fit fit;
+    //! The log-odds of its fit against noise, and the log-prior of its offset.
+    double log_odds = 0, log_prior = 0;
+
+    //! Of a signal, in nats.
+    double evidence = 0;
+};
+
+struct acquisition {
+    //! The offsets that the known cells do not tell apart, the likeliest first.
+    list<rival> rivals;
+    //! By how many nats the first stands out further than noise does once in ten thousand frames.
+    double evidence = -HUGE_VAL;
+};
+
+acquisition acquire(const frame& given);
+
+//! EM on the known cells of the shortest head, from the clocks of \p start.
+frame_fit refit_shortest_head(const frame& given, const frame_fit& start);
+
+//! Where the offset is sought.
+offset_range search_range(const frame& given);
+
+//! Sorts by the posterior, and drops those that are beaten by \p margin or have the offset of a
+//! better one.
+list<rival> contenders(list<rival> rivals, double margin);
+
+} // namespace gr::sparsechan

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/demodulator.h"
+
+#include <volk/volk.h>
+
+namespace gr::sparsechan {
+namespace {
+
+using kernels::row_math;
+
+//! The phase that takes \p cfo out of a symbol's samples, about its middle, and moves them up by
+//! \p lift carriers.
+phase_ramp untuning(double cfo, int lift, int fft_len)
+{
+    return { cfo * (fft_len - 1) / (2.0 * fft_len), (lift - cfo) / fft_len };
+}
+
+} // namespace
+
+demodulator::demodulator(symbol_source source, const band& carriers, fft_plans& plans)
+    : d_source(source), d_band(carriers), d_plans(&plans),
+      d_forward(&plans.forward(carriers.fft_len)), d_inverse(&plans.inverse(carriers.fft_len)),
+      d_cells(source.n_symbols)
+{
+}
+
+void demodulator::tune(const tuning& tuned) const
+{
+    if (tuned.sfo != d_tuning.sfo) {
+        d_clock.reset();
+        if (tuned.sfo != 0)
+            d_clock.emplace(d_band, tuned.sfo, *d_plans);
+    }
+    d_tuning = tuned;
+    d_rotation.clear();
+    for (complex_row& row : d_cells)
+        if (!row.empty())
+            row = {};
+}
+
+complex_row demodulator::make_cells(int symbol) const
+{
+    const int size = d_band.fft_len;
+    if (!d_source.time_domain && !d_clock && d_tuning.cfo == std::floor(d_tuning.cfo)) {
+        const double turns = untuning(d_tuning.cfo, 0, size).start;
+        return row_math().read(
+            input(symbol), { size, d_band.first + static_cast<int>(d_tuning.cfo), d_band.count },
+            turns == 0 ? d_source.scale
+                       : gr_complex(std::polar<double>(d_source.scale, two_pi * turns)));
+    }
+    tune_samples(symbol);
+    complex_row cells = transform_samples();
+    return d_clock && d_tuning.separates ? d_clock->separate(std::move(cells)) : std::move(cells);
+}
+
+void demodulator::tune_samples(int symbol) const
+{
+    const int size = d_band.fft_len;
+    if (d_rotation.empty()) {
+        // The inverse FFT of cells has DC in the middle already, but is too large by its length.
+        complex_row tone = complex_row::zeros(size);
+        row_math().add_tone(d_source.time_domain ? d_source.scale : 1 / static_cast<float>(size),
+                            untuning(d_tuning.cfo, d_source.time_domain ? size / 2 : 0, size),
+                            tone);
+        d_rotation.resize(size);
+        row_math().write(tone, whole_symbol(), d_rotation.data());
+    }
+    const gr_complex* samples = input(symbol);
+    if (!d_source.time_domain) {
+        row_math().scale(samples, d_source.scale, size, d_inverse->get_inbuf());
+        d_inverse->execute();
+        samples = d_inverse->get_outbuf();
+    }
+    volk_32fc_x2_multiply_32fc(d_forward->get_inbuf(), samples, d_rotation.data(), size);
+}
+
+complex_row demodulator::transform_samples() const
+{
+    if (d_clock)
+        return d_clock->cells(row_math().read(d_forward->get_inbuf(), whole_symbol(), 1));
+    d_forward->execute();
+    return row_math().read(d_forward->get_outbuf(), { d_band.fft_len, d_band.first, d_band.count },
+                           1);
+}
+
+complex_row demodulator::leakage(int symbol, const tuning& tuned) const
+{
+    cells(symbol, tuned);
+    tune_samples(symbol);
+    gr_complex* samples = d_forward->get_inbuf();
+    const auto size = static_cast<float>(d_band.fft_len);
+    for (int n = 0; n < d_band.fft_len; ++n)
+        samples[n] *= (static_cast<float>(n) - (size - 1) / 2) * (1 / size);
+    return transform_samples();
+}
+
+complex_row demodulator::bins(int symbol, int first, int count, double cfo) const
+{
+    const int size = d_band.fft_len;
+    if (cfo != 0) {
+        if (!(d_tuning == tuning{ cfo }))
+            tune({ cfo });
+        tune_samples(symbol);
+        d_forward->execute();
+        return row_math().read(d_forward->get_outbuf(), { size, first, count }, 1);
+    }
+    if (!d_source.time_domain)
+        return row_math().read(input(symbol), { size, first, count }, d_source.scale);
+    row_math().scale(input(symbol), d_source.scale, size, d_forward->get_inbuf());
+    d_forward->execute();
+    return row_math().read(d_forward->get_outbuf(), { size, first - size / 2, count }, 1);
+}
+
+complex_row demodulator::samples(int symbol) const
+{
+    const int size = d_band.fft_len;
+    complex_row values = row_math().read(input(symbol), whole_symbol(), d_source.scale);
+    if (d_source.time_domain)
+        return values;
+    return transform(*d_inverse, values, { size, -(size / 2), size }, whole_symbol(),
+                     1 / static_cast<float>(size));
+}
+
+complex_row demodulator::modulate(const complex_row& cells, double cfo) const
+{
+    const int size = d_band.fft_len;
+    const phase_ramp undone = untuning(cfo, 0, size);
+    return row_math().turned(transform(*d_inverse, cells,
+                                       { size, d_band.first - size / 2, d_band.count },
+                                       whole_symbol()),
+                             1 / static_cast<float>(size), { -undone.start, -undone.step });
+}
+
+} // namespace gr::sparsechan

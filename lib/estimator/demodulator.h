@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "estimator/clock_transform.h"
+
+#include <optional>
+
+namespace gr::sparsechan {
+
+//! The offsets that are taken out within each symbol, to undo the leakage between carriers.
+struct tuning {
+    double cfo = 0; //!< At the band's middle, in carrier spacings.
+    double sfo = 0;
+    //! Whether to undo the overlap that \p sfo leaves between carriers, which takes long.
+    bool separates = false;
+
+    bool operator==(const tuning& other) const
+    {
+        return cfo == other.cfo && sfo == other.sfo && separates == other.separates;
+    }
+};
+
+//! Rows of fft_len values, which belong to someone else.
+struct symbol_source {
+    const gr_complex* values = nullptr;
+    int n_symbols = 0;
+    bool time_domain = false;
+    //! Brings them to about unit level.
+    float scale = 1;
+};
+
+/*!
+ * \brief A frame's cells at any tuning. It remembers those of the last one.
+ *
+ * Tuning turns each symbol about its own middle, and so leaves the phase from symbol to symbol for
+ * the clocks' fit.
+ */
+class demodulator
+{
+public:
+    demodulator(symbol_source source, const band& carriers, fft_plans& plans);
+
+    //! A row over the band, good until another tuning is asked for.
+    const complex_row& cells(int symbol, const tuning& tuned) const
+    {
+        if (!(tuned == d_tuning))
+            tune(tuned);
+        if (d_cells[symbol].empty())
+            d_cells[symbol] = make_cells(symbol);
+        return d_cells[symbol];
+    }
+    //! The cells of the tuned symbol times the time from its middle, in FFT lengths.
+    complex_row leakage(int symbol, const tuning& tuned) const;
+    //! Any bins from \p first on, wrapping at the ends, with \p cfo taken out.
+    complex_row bins(int symbol, int first, int count, double cfo = 0) const;
+    //! The symbol's samples, whose plain FFT is its cells.
+    complex_row samples(int symbol) const;
+    //! The samples that would give these cells at this offset.
+    complex_row modulate(const complex_row& cells, double cfo) const;
+
+private:
+    void tune(const tuning& tuned) const;
+    complex_row make_cells(int symbol) const;
+    //! Leaves the samples, less the offset and with DC in the middle, in the forward FFT's input.
+    void tune_samples(int symbol) const;
+    complex_row transform_samples() const;
+    const gr_complex* input(int symbol) const
+    {
+        return d_source.values + static_cast<std::size_t>(symbol) * d_band.fft_len;
+    }
+    kernels::cyclic_run whole_symbol() const { return { d_band.fft_len, 0, d_band.fft_len }; }
+
+    symbol_source d_source;
+    band d_band;
+    fft_plans* d_plans;
+    fft::fft_complex_fwd* d_forward;
+    fft::fft_complex_rev* d_inverse;
+
+    mutable tuning d_tuning;
+    mutable list<complex_row> d_cells;
+    mutable list<gr_complex> d_rotation;
+    mutable std::optional<clock_transform> d_clock;
+};
+
+} // namespace gr::sparsechan

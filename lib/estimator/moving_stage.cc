@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/expectation.h"
+#include "estimator/leakage.h"
+#include "estimator/stages.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! A segment has this many cells for each parameter of its snapshot, where the motion allows.
+constexpr double cells_per_parameter = 15;
+//! In resolution cells. Rays that are not resolved make a delay profile wander this far; and a
+//! drift that stays below the second needs no following before it is measured.
+constexpr double profile_wander = 0.05, harmless_drift = 0.3;
+//! The start of the frame is known this much less well than its first segment.
+constexpr double extrapolation_loss = 2;
+
+//! The frame with a response that moves, as a model for em::run.
+class moving_model
+{
+public:
+    moving_model(const frame& given, const frame_fit& head, frame_model model, int longest)
+        : d_frame(given), d_head(head),
+          d_prior(prior_of(head.channel, given.carriers(), *head.search)), fit(head)
+    {
+        fit.model = model;
+        double n_cells = 0;
+        for (int symbol = 0; symbol < model.n_symbols; ++symbol)
+            n_cells +=
+                given.cells[symbol].n_known() +
+                (model.points_at(given.cells, symbol) != nullptr ? given.cells[symbol].n_data : 0);
+        const double n_segments = n_cells / (cells_per_parameter * 2 * head.channel.freedom);
+        d_length =
+            std::clamp(static_cast<int>(model.n_symbols / std::max(2.0, n_segments)), 1, longest);
+    }
+
+    bool acquire()
+    {
+        if (d_frame.opt.prior != prior::adaptive)
+            d_prior = prior_of(
+                fit_channel(d_head.channel, d_head.seen, search_for(d_frame, fit), d_frame.opt),
+                d_frame.carriers(), *fit.search);
+        return true;
+    }
+
+    void expect()
+    {
+        fit.tuned = tuning_for(d_frame, fit, stop_rule_of(d_frame.opt).tolerance);
+        std::optional<motion_filter> filter;
+        if (!fit.motion)
+            filter.emplace(d_head.channel.response, d_head.seen.power());
+        const auto response_at = [&](double time) {
+            return filter ? filter->response_at(time) : fit.motion->response_at(time);
+        };
+        expectation pass(d_frame, fit,
+                         filter ? std::optional(filter_for(d_frame, fit, slope_walk()))
+                                : std::nullopt);
+        double noise_var = filter ? decision_noise_var(d_frame, fit) : fit.noise_var;
+
+        d_snapshots.clear();
+        d_segments.clear();
+        for (int first = 0; first < fit.model.n_symbols; first += d_length) {
+            const int end = std::min(first + d_length, fit.model.n_symbols);
+            double time = 0, count = 0;
+            for (int symbol = first; symbol < end; ++symbol) {
+                const symbol_map& map = d_frame.cells[symbol];
+                const alphabet* points = fit.model.points_at(d_frame.cells, symbol);
+                const double energy =
+                    map.known_energy +
+                    (points != nullptr ? points->mean_energy * static_cast<float>(map.n_data) : 0);
+                const complex_row response = response_at(d_frame.cells.time(symbol));
+                pass.assume(response, noise_var);
+                pass.add(symbol);
+                time += energy * d_frame.cells.time(symbol);
+                count += energy;
+            }
+            const carrier_statistics gradient = pass.close_segment();
+            if (gradient.n_carriers == 0)
+                continue;
+            d_snapshots.push_back(take_snapshot(time / count, response_at(time / count), gradient,
+                                                d_prior, fit.noise_var));
+            d_segments.emplace_back(first, end);
+            if (filter) {
+                const symbol_turn taken = pass.last_correction();
+                const double share = 1.0 / (end - first);
+                filter->add(without_turn(d_snapshots.back(),
+                                         { share * taken.phase, share * taken.slope, 1 }),
+                            fit.noise_var);
+                // The prediction's error is more noise to the next decisions.
+                noise_var = fit.noise_var +
+                            d_snapshots.back().explained / (gradient.n_carriers * (end - first));
+            }
+        }
+        fit.sums = std::move(pass).finish();
+    }
+
+    double maximize()
+    {
+        const bool is_first = !fit.motion;
+        const kernels::carrier_sums& sums = fit.sums.carriers;
+        error_sum left{ row_math().dot(sums.residual, fit.weights.carriers),
+                        row_math().total(sums.count) };
+        const double error_before = left.energy;
+        for (const snapshot& own : d_snapshots)
+            left += { -own.explained, -own.freedom };
+        // Where the snapshots leave few cells, the head's noise counts too.
+        constexpr double least_left = 0.02;
+        left = { std::max(left.energy, least_left * error_before), std::max(left.count, 0.0) };
+        error_sum noise = left;
+        noise += d_head.noise();
+        fit.noise_var = given_noise_var(d_frame, fit.seen)
+                            .value_or(std::max(noise.variance(), fit.seen.noise_floor));
+        fit.noise_count = noise.count;
+
+        measure_drift();
+        fit.clocks = fit_clocks(fit.sums.turns, fit.clocks, {}, fit.noise_var, true);
+        follow_clocks();
+        fit.motion = fit_motion(d_snapshots, fit.noise_var);
+        // The smoother takes only a part of what the snapshots find.
+        constexpr double left_by_smoothing = 0.3;
+        const double removed = std::abs(error_before - left.energy - fit.motion->misfit);
+        const double step = removed / (fit.noise_var * (fit.motion->freedom + 1)) *
+                            std::min(most_left, doubt_of(fit)) * left_by_smoothing;
+        return is_first ? std::max(step, 1.0) : std::max(step, tuning_error(d_frame, fit));
+    }
+
+    //! Fits the channel, under its prior, to the response at time zero.
+    void finish()
+    {
+        const motion_fit& motion = *fit.motion;
+        const double total =
+            1 / (extrapolation_loss / motion.first_weight +
+                 motion.doubt_at(0) / (fit.noise_var * d_snapshots.front().freedom + 1e-30));
+        real_row weight = fit.sums.carriers.weight;
+        const auto factor =
+            static_cast<float>(total / row_math().dot(weight, fit.weights.carriers));
+        for (int k = 0; k < weight.width(); ++k)
+            weight[k] *= factor * fit.weights.carriers[k];
+        fit.seen = {
+            d_frame.carriers(), row_math().weighted(motion.response_at(0), weight), weight, {}
+        };
+        fit.seen.noise_var = fit.noise_var;
+        fit.search = &search_for(d_frame, fit);
+        fit.channel = fit_channel(d_head.channel, fit.seen, *fit.search, d_frame.opt);
+        // The offset is that of one path or another.
+        fit.clocks.cfo_variance += square(motion.doppler_spread);
+    }
+
+private:
+    double slope_walk() const
+    {
+        const double duration = d_frame.cells.time(fit.model.n_symbols - 1),
+                     count = d_frame.carriers().count;
+        return usual_sfo * duration * count > harmless_drift ? square(usual_sfo) * duration / 4 : 0;
+    }
+
+    //! Paths that turn mimic a slope, so the clock's drift is read from the delay profile instead.
+    void measure_drift()
+    {
+        const band& carriers = d_frame.carriers();
+        const delay_grid& grid = d_head.search->fine;
+        const real_row taper = band_taper(carriers);
+        const real_row reference =
+            grid.profile(row_math().weighted(d_snapshots.front().response, taper));
+        for (turn_error& own : fit.sums.turns)
+            own.slope = {};
+        // The wander is as slow as the fading, so the frame holds only a few independent values of
+        // it.
+        const double wander =
+            square(profile_wander / carriers.count) * std::max(1.0, size_of(d_snapshots) / 4.0);
+        const double spread = 2 * square(two_pi * carriers.count) / 12;
+        for (std::size_t index = 0; index < d_snapshots.size(); ++index) {
+            const snapshot& own = d_snapshots[index];
+            const auto [first, end] = d_segments[index];
+            const double slope =
+                -delay_drift(own.response, reference, taper, grid) / carriers.fft_len;
+            const double weight =
+                1 / (wander / fit.noise_var + 4 / (spread * own.weight * d_head.seen.power()));
+            for (int symbol = first; symbol < end; ++symbol)
+                fit.sums.turns[symbol].slope = { slope, weight / (end - first) };
+        }
+    }
+
+    snapshot without_turn(snapshot seen, symbol_turn turn) const
+    {
+        seen.response = row_math().turned(seen.response, static_cast<float>(1 / turn.gain),
+                                          d_frame.carriers().ramp(-turn.phase, -turn.slope));
+        return seen;
+    }
+
+    //! What the clocks have taken over is no longer the snapshots'.
+    void follow_clocks()
+    {
+        for (std::size_t index = 0; index < d_snapshots.size(); ++index) {
+            symbol_turn change{ 0, 0, 0 };
+            double total = 1e-30;
+            for (int symbol = d_segments[index].first; symbol < d_segments[index].second;
+                 ++symbol) {
+                const turn_error& own = fit.sums.turns[symbol];
+                const symbol_turn& now = fit.clocks.turns[symbol];
+                change.phase += own.phase.weight * (now.phase - own.used.phase);
+                change.slope += own.phase.weight * (now.slope - own.used.slope);
+                change.gain += own.phase.weight * (now.gain / own.used.gain - 1);
+                total += own.phase.weight;
+            }
+            d_snapshots[index] = without_turn(
+                std::move(d_snapshots[index]),
+                { change.phase / total, change.slope / total, 1 + change.gain / total });
+        }
+    }
+
+    const frame& d_frame;
+    const frame_fit& d_head;
+    tap_prior d_prior;
+    int d_length = 1;
+    list<snapshot> d_snapshots;
+    list<std::pair<int, int>> d_segments;
+
+public:
+    frame_fit fit;
+};
+
+} // namespace
+
+frame_fit fit_moving(const frame& given, const frame_fit& head, frame_model model, int longest)
+{
+    moving_model stage(given, head, model, longest);
+    stage.fit.run = em::run(stage, stop_rule_of(given.opt));
+    stage.finish();
+    return std::move(stage.fit);
+}
+
+} // namespace gr::sparsechan

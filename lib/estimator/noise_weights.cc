@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/noise_weights.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! Noise that is not quite white, or doubtful decisions, give this much without any interferer.
+constexpr double carrier_slack = 1.3, symbol_slack = 1.5;
+//! A weight that changes by less than this factor is not worth another pass.
+constexpr float worthwhile_change = 2;
+//! No fading makes a carrier this much stronger than the median.
+constexpr float strongest_carrier = 20;
+//! The median of so few sums is no guide.
+constexpr int least_sums = 3;
+
+float median_of(list<float> values)
+{
+    const auto middle = values.begin() + size_of(values) / 2;
+    std::nth_element(values.begin(), middle, values.end());
+    return *middle;
+}
+
+//! The noise variance that the median sum stands for; none if there are too few.
+std::optional<double> usual_variance(const list<error_sum>& errors, double least_count)
+{
+    // The median of a sum of n noise powers is about n - 0.3.
+    constexpr double median_shortfall = 0.3;
+    list<float> variances;
+    for (const error_sum& own : errors)
+        if (own.count > least_count)
+            variances.push_back(static_cast<float>(own.energy / (own.count - median_shortfall)));
+    if (size_of(variances) < least_sums)
+        return std::nullopt;
+    return median_of(std::move(variances));
+}
+
+bool is_beyond_chance(error_sum own, double variance, double nats)
+{
+    return own.energy > variance * em::most_by_chance(std::max(own.count, 1.0), nats);
+}
+
+struct judgement {
+    int n_noisy = 0;
+    bool has_changed = false;
+};
+
+judgement set_weights(float* weights, const list<error_sum>& errors, double usual, double slack)
+{
+    // Interference has skirts, so next to it a smaller excess is believed too.
+    list<char> is_noisy(errors.size());
+    for (const int step : { 1, -1 }) {
+        bool is_beside = false;
+        for (int at = step > 0 ? 0 : size_of(errors) - 1; at >= 0 && at < size_of(errors);
+             at += step)
+            if (errors[at].count > 0)
+                is_beside = is_noisy[at] |= is_beyond_chance(
+                    errors[at], slack * usual, is_beside ? em::one_in::fifty : em::one_in::million);
+    }
+    judgement made;
+    for (const error_sum& own : errors) {
+        const float before = *weights;
+        if (own.count > 0)
+            *weights = is_noisy[&own - errors.data()]
+                           ? static_cast<float>(usual * std::max(own.count, 1.0) / own.energy)
+                           : 1;
+        made.has_changed |=
+            *weights > worthwhile_change * before || worthwhile_change * *weights < before;
+        made.n_noisy += *weights++ < 1;
+    }
+    return made;
+}
+
+} // namespace
+
+noise_weights screen_carriers(const complex_row& received, const complex_row& known)
+{
+    noise_weights made{ real_row(received.width(), 1), {} };
+    const real_row powers = row_math().powers(row_math().conj_times(known, received));
+    // An interferer raises the mean, so a lower bar decides whether to look for the median.
+    const float mean = row_math().total(powers) /
+                       static_cast<float>(std::max(1, row_math().count_positive(powers)));
+    if (row_math().peak(powers.data(), powers.width()) <= strongest_carrier / 3 * mean ||
+        !(mean > 0))
+        return made;
+    list<float> known_powers;
+    std::copy_if(powers.data(), powers.data() + powers.width(), std::back_inserter(known_powers),
+                 [](float own) { return own > 0; });
+    const float usual = median_of(std::move(known_powers));
+    for (int index = 0; index < powers.width(); ++index) {
+        if (powers[index] > strongest_carrier * usual) {
+            made.carriers[index] = usual / powers[index];
+            ++made.n_noisy_carriers;
+        }
+    }
+    return made;
+}
+
+std::optional<noise_weights> judge_carriers(const noise_weights& earlier,
+                                            const kernels::carrier_sums& sums,
+                                            const complex_row& change,
+                                            double noise_var,
+                                            double least_noise)
+{
+    // Most frames end here: no carrier is suspect even before the M-step.
+    const auto variance = static_cast<float>(std::max(noise_var, least_noise));
+    int n_suspects = earlier.n_noisy_carriers;
+    for (int k = 0; k < sums.count.width(); ++k)
+        n_suspects += sums.residual[k] >
+                      variance * (2 * sums.count[k] + static_cast<float>(em::one_in::ten_thousand));
+    if (n_suspects == 0)
+        return std::nullopt;
+
+    // Where a carrier has several cells their scatter is used, which no fault of the fit can raise.
+    // But where decisions are guesses, the scatter is not what they leave.
+    constexpr float several = 3.5f;
+    list<error_sum> errors(sums.count.width());
+    for (int k = 0; k < sums.count.width(); ++k) {
+        if (!(sums.weight[k] > 0))
+            continue;
+        if (sums.count[k] > several && earlier.carriers[k] == 1)
+            errors[k] = { sums.residual[k] - std::norm(sums.gradient[k]) / sums.weight[k],
+                          sums.count[k] - 1 };
+        else
+            errors[k] = { sums.residual[k] - 2 * (std::conj(change[k]) * sums.gradient[k]).real() +
+                              sums.weight[k] * std::norm(change[k]),
+                          sums.count[k] };
+    }
+    const std::optional<double> median = usual_variance(errors, 0.9);
+    if (!median)
+        return std::nullopt;
+    // A fit leaves less than the noise on carriers with one cell.
+    constexpr double least_share = 0.01, fitted_share = 1.2;
+    const double usual = std::max(
+        least_noise, std::clamp(fitted_share * *median, least_share * noise_var, noise_var));
+    noise_weights made = earlier;
+    const judgement found = set_weights(made.carriers.data(), errors, usual, carrier_slack);
+    made.n_noisy_carriers = found.n_noisy;
+    return found.has_changed || (found.n_noisy == 0) != (earlier.n_noisy_carriers == 0)
+               ? std::optional(std::move(made))
+               : std::nullopt;
+}
+
+std::optional<noise_weights>
+judge_symbols(const noise_weights& earlier, const list<error_sum>& errors, double least_noise)
+{
+    error_sum total;
+    for (const error_sum& own : errors)
+        total += own;
+    const bool any_suspect = std::any_of(errors.begin(), errors.end(), [&](error_sum own) {
+        return own.energy * total.count >
+               total.energy * (symbol_slack * own.count + em::one_in::ten_thousand);
+    });
+    if (!any_suspect && earlier.n_noisy_symbols == 0)
+        return std::nullopt;
+    const std::optional<double> median = usual_variance(errors, 2);
+    if (!median)
+        return std::nullopt;
+    noise_weights made = earlier;
+    made.symbols.resize(errors.size(), 1);
+    const judgement found =
+        set_weights(made.symbols.data(), errors, std::max(*median, least_noise), symbol_slack);
+    made.n_noisy_symbols = found.n_noisy;
+    return found.has_changed ? std::optional(std::move(made)) : std::nullopt;
+}
+
+} // namespace gr::sparsechan

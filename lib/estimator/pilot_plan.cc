@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/pilot_plan.h"
+
+#include <numeric>
+
+namespace gr::sparsechan {
+namespace {
+
+using kernels::row_math;
+
+//! Fewer cannot tell a path from noise.
+constexpr int least_known_cells = 3;
+//! A pattern of pilots is taken to repeat within so many of the symbols that have any.
+constexpr int longest_pattern = 16;
+//! The shortest head has this share of the pattern's carriers.
+constexpr double least_coverage = 0.9;
+//! Each head has this many times the symbols of the one before, up to so many, and so many FFT
+//! lengths: no oscillator stays coherent for longer.
+constexpr int head_growth = 4, most_head_symbols = 256;
+constexpr double longest_head = 2048;
+//! In prefixes. Later echoes spoil their own symbols more than they can tell of the channel.
+constexpr double latest_echo = 2.5;
+//! Two delays are aliases when the pilots see this share of one in the other.
+constexpr float alias_overlap = 0.8f;
+
+double mean_prefix(const frame_format& format)
+{
+    const auto& lengths = format.cp_len();
+    return std::accumulate(lengths.begin(), lengths.end(), 0.0) / size_of(lengths);
+}
+
+//! Narrows \p window to \p period. Echoes come late, so most of what is left lies after zero.
+delay_window within_period(delay_window window, double period)
+{
+    constexpr double early_share = 1.0 / 7;
+    if (window.span() <= period)
+        return window;
+    const double earliest = std::max(window.earliest, -early_share * period);
+    return { earliest, earliest + period };
+}
+
+//! The other delays at which carriers with these weights see a path, and what share of its power.
+list<delay_peak> aliases_of(const complex_row& weights, const band& carriers, fft_plans& plans)
+{
+    constexpr float least_share = 0.1f;
+    const double resolution = carriers.resolution();
+    const delay_grid grid =
+        delay_search(carriers, { 2 * resolution, carriers.fft_len / 2.0 + resolution }, plans).fine;
+    const float own = std::norm(row_math().inner(weights, weights));
+    list<delay_peak> aliases = grid.peaks(grid.profile(weights), least_share * own);
+    for (delay_peak& alias : aliases)
+        alias.power /= own;
+    return aliases;
+}
+
+} // namespace
+
+delay_window widest_window(const frame_format& format, const options& opt, prior kind)
+{
+    if (opt.delay_range)
+        return { opt.delay_range->first, opt.delay_range->second };
+    const double prefix = mean_prefix(format);
+    const double margin = std::max({ prefix / 2, format.fft_len() / 32.0, 2.0 });
+    // A tap on the grid costs its noise even where there is no echo.
+    const double latest = kind == prior::adaptive
+                              ? std::max(prefix + margin, latest_echo * prefix + 2)
+                              : prefix + margin;
+    return within_period({ -margin, latest }, format.fft_len() - 1);
+}
+
+pilot_plan::pilot_plan(const cell_map& cells, const options& opt, fft_plans& plans)
+{
+    const band& carriers = cells.carriers();
+    complex_row is_known = complex_row::zeros(carriers.count);
+    list<int> coverage, n_known_within;
+    int n_known = 0, n_carriers = 0;
+    for (int symbol = 0; symbol < cells.n_symbols(); ++symbol) {
+        if (cells[symbol].n_known() == 0)
+            continue;
+        symbols.push_back(symbol);
+        n_known += cells[symbol].n_known();
+        if (size_of(symbols) > longest_pattern)
+            continue;
+        for (const int index : cells[symbol].known_indices) {
+            n_carriers += is_known[index] == 0.0f;
+            is_known.set(index, 1);
+        }
+        coverage.push_back(n_carriers);
+        n_known_within.push_back(n_known);
+    }
+    if (n_known < least_known_cells)
+        return;
+
+    int length = 1;
+    while (coverage[length - 1] < least_coverage * n_carriers)
+        ++length;
+    // A neighbour gives the offset for less work than the leakage within one symbol does.
+    // And until a carrier comes again, an offset looks like paths at other delays.
+    const bool repeats = coverage[length - 1] < n_known_within[length - 1];
+    if (!repeats && size_of(symbols) > length && (length > 1 || symbols[1] == symbols[0] + 1))
+        ++length;
+    int longest = std::min(size_of(symbols), most_head_symbols);
+    while (longest > length &&
+           cells.time(symbols[longest - 1]) - cells.time(symbols[0]) > longest_head)
+        --longest;
+    for (; length < longest; length *= head_growth)
+        head_lengths.push_back(length);
+    head_lengths.push_back(longest);
+
+    const bool has_gaps = n_carriers > 1 && 3 * n_carriers <= 2 * carriers.count;
+    const list<delay_peak> aliases =
+        has_gaps ? aliases_of(is_known, carriers, plans) : list<delay_peak>();
+    // Delays this far apart look alike to the known cells.
+    double delay_period = carriers.fft_len;
+    for (const delay_peak& alias : aliases)
+        if (alias.power > alias_overlap)
+            delay_period = std::min(delay_period, alias.delay);
+    const auto searches = [&](prior kind) {
+        const delay_window widest = widest_window(cells.format(), opt, kind);
+        const double unaliased = delay_period - std::min(delay_period / 8, carriers.resolution());
+        const bool is_bound = !opt.delay_range && delay_period < carriers.fft_len;
+        return std::pair(
+            delay_search(carriers, is_bound ? within_period(widest, unaliased) : widest, plans),
+            delay_search(carriers, widest, plans));
+    };
+    std::tie(by_pilots, by_all) = searches(prior::adaptive);
+    for (const delay_peak& alias : aliases)
+        if (alias.delay < by_pilots.window.span())
+            by_pilots.alias_level = std::max(by_pilots.alias_level, alias.power);
+    std::tie(prior_by_pilots, prior_by_all) =
+        opt.prior == prior::adaptive ? std::pair(by_pilots, by_all) : searches(opt.prior);
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/schedule.h"
+
+#include "estimator/acquisition.h"
+#include "estimator/objective.h"
+#include "estimator/stages.h"
+#include "estimator/verdict.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! The whole frame is fitted at no more offsets than this.
+constexpr int most_rivals = 7;
+//! A segment of the moving response is first tried at up to this many symbols.
+constexpr int longest_segment = 16;
+//! Paths that turn further than this from one segment to the next need shorter ones.
+constexpr double most_turns = 0.03;
+
+//! The best fit so far from one head. The objective is worked out only once there is a rival.
+class contest
+{
+public:
+    contest(const frame& given, const frame_fit& head) : d_frame(given), d_head(head) {}
+
+    //! Returns what is wrong with \p fit, whether or not it has won.
+    symptoms enter(frame_fit fit)
+    {
+        const symptoms found = symptoms_of(d_frame, fit, d_head);
+        d_doubts_points |= data_differ_in_size(fit);
+        if (d_best) {
+            const posterior own = posterior_of(d_frame, fit);
+            const bool is_sounder = d_symptoms.is_lost && !found.misfits,
+                       is_less_sound = found.is_lost && !d_symptoms.misfits;
+            if (is_less_sound || !(is_sounder || own.log_density > score().log_density))
+                return found;
+            d_score = own;
+        }
+        d_best = std::move(fit);
+        d_symptoms = found;
+        return found;
+    }
+
+    //! Tries ever freer clocks and channels with these data, until one explains the frame.
+    void enter_all(frame_model model)
+    {
+        std::optional<frame_fit> still = fit_unless_moving(d_frame, d_head, model);
+        const bool is_moving = !still;
+        // To known cells alone, a path that the head has missed can look like motion.
+        if (is_moving && !enter_moving(model, 0).misfits && model.decides())
+            return;
+        if (is_moving)
+            still = fit_still(d_frame, d_head, model);
+        const double sfo = still->clocks.sfo;
+        const symptoms found = enter(std::move(*still));
+        if (!found.any() || !d_frame.opt.track)
+            return;
+        // Over a long frame, even a still fit tells the clock's drift from the paths' fading.
+        const bool may_move = model.n_symbols >= least_moving_symbols && (!is_moving || sfo != 0);
+        if (may_move && is_moving && !enter_moving(model, sfo).misfits)
+            return;
+        frame_model agile = model;
+        agile.is_agile = true;
+        if (found.misfits && model.decides() && !enter(fit_still(d_frame, d_head, agile)).any())
+            return;
+        if (may_move && !is_moving)
+            enter_moving(model, sfo);
+    }
+
+    symptoms enter_moving(frame_model model, double sfo)
+    {
+        frame_fit start = refit_shortest_head(d_frame, d_head);
+        if (sfo != 0)
+            start.clocks.sfo = start.clocks.measured_sfo = sfo;
+        frame_fit slow = fit_moving(d_frame, start, model, longest_segment);
+        const int n_knots = size_of(slow.motion->knots);
+        const bool is_too_slow =
+            2 * n_knots <= (model.decides() ? model.n_symbols : size_of(d_frame.pilots.symbols)) &&
+            slow.motion->doppler_spread * d_frame.cells.time(model.n_symbols - 1) >
+                most_turns * n_knots;
+        const symptoms found = enter(std::move(slow));
+        return is_too_slow ? enter(fit_moving(d_frame, start, model, 1)) : found;
+    }
+
+    const frame_fit& best() const { return *d_best; }
+    bool is_settled() const { return !d_symptoms.misfits && !d_doubts_points; }
+    const posterior& score()
+    {
+        if (!d_score)
+            d_score = posterior_of(d_frame, *d_best);
+        return *d_score;
+    }
+    frame_fit take() { return std::move(*d_best); }
+
+private:
+    const frame& d_frame;
+    const frame_fit& d_head;
+    std::optional<frame_fit> d_best;
+    std::optional<posterior> d_score;
+    symptoms d_symptoms;
+    bool d_doubts_points = false;
+};
+
+//! The turns by which the frame's stated points repeat; zero if it has none.
+int stated_symmetry(const frame& given)
+{
+    int symmetry = 0;
+    for (int symbol = 0; symbol < given.cells.n_symbols(); ++symbol)
+        if (const alphabet* points =
+                given.cells[symbol].n_data > 0 ? given.cells.alphabet_at(symbol) : nullptr)
+            symmetry = std::max(symmetry, points->symmetry);
+    return symmetry;
+}
+
+bool are_stated(const frame& given, const alphabet& points)
+{
+    // In nepers of power: the error of a scale that was fitted to a sample of the cells.
+    constexpr double same_size = 0.12;
+    for (int symbol = 0; symbol < given.cells.n_symbols(); ++symbol) {
+        const alphabet* own = given.cells.alphabet_at(symbol);
+        if (given.cells[symbol].n_data > 0 &&
+            (own == nullptr || own->points.size() != points.points.size() ||
+             own->is_grid != points.is_grid ||
+             std::abs(std::log(own->mean_energy / points.mean_energy)) > same_size))
+            return false;
+    }
+    return true;
+}
+
+//! Points against Gaussian data, each with any clocks and channel.
+frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder& modulations)
+{
+    contest fits(given, head);
+    const int n_symbols = given.cells.n_symbols();
+    const bool has_points = stated_symmetry(given) > 0;
+    if (has_points) {
+        fits.enter_all({ n_symbols, data_model::stated_points });
+        if (fits.is_settled())
+            return fits.take();
+    }
+    // Points are recognised under a fit that no wrong ones have bent.
+    contest without_points(given, head);
+    without_points.enter_all({ n_symbols, data_model::gaussian });
+    const alphabet* points = modulations.recognise(given, without_points.best());
+    fits.enter(without_points.take());
+    if (points != nullptr && !are_stated(given, *points))
+        fits.enter_all({ n_symbols, data_model::recognised_points, points });
+    return fits.take();
+}
+
+/*!
+ * After one known symbol the data could lock to an offset that turns their points onto each other.
+ * These are the other offsets to start from, half such a turn apart.
+ */
+list<rival> slipped(const frame& given, const frame_fit& head, const frame_fit& fit)
+{
+    const cell_map& cells = given.cells;
+    const alphabet* points = fit.model.points_at(cells, cells.n_symbols() - 1);
+    if (points == nullptr || cells.n_symbols() < 2)
+        return {};
+    const double step = 1 / (2 * std::max(points->symmetry, 4) * (cells.time(1) - cells.time(0)));
+    const double reach =
+        std::sqrt(em::squared_deviations(em::one_in::ten_thousand) * head.clocks.cfo_variance);
+    const int each_way = std::min(most_rivals / 2, static_cast<int>(reach / step + 0.5));
+    list<rival> starts;
+    for (int index = -each_way; index <= each_way; ++index) {
+        if (index == 0)
+            continue;
+        frame_fit start = head;
+        start.clocks.cfo += index * step;
+        start.clocks.cfo_variance = square(step / 4);
+        starts.push_back({ std::move(start) });
+    }
+    return starts;
+}
+
+} // namespace
+
+explanation explain(const frame& given, modulation_finder& modulations)
+{
+    acquisition found = acquire(given);
+    if (!(found.evidence > 0))
+        return {};
+
+    list<rival> rivals = contenders(std::move(found.rivals), decisive_lead);
+    const bool is_crowded = size_of(rivals) > most_rivals;
+    rivals.resize(std::min(size_of(rivals), most_rivals));
+    frame_fit first = best_from(given, rivals.front().fit, modulations);
+    if (rivals.size() == 1) {
+        for (rival& start : slipped(given, rivals.front().fit, first)) {
+            start.log_prior = rivals.front().log_prior;
+            rivals.push_back(std::move(start));
+        }
+    }
+    // Data that are decided on may tell offsets apart that the known cells cannot.
+    if (rivals.size() > 1 && (first.model.decides() || stated_symmetry(given) > 0)) {
+        rivals.front().fit = std::move(first);
+        for (rival& own : rivals) {
+            if (&own != &rivals.front())
+                own.fit = best_from(given, own.fit, modulations);
+            own.log_odds = posterior_of(given, own.fit).log_odds();
+        }
+        rivals = contenders(std::move(rivals), decisive_lead);
+        first = std::move(rivals.front().fit);
+    }
+
+    const bool is_ambiguous = rivals.size() > 1 || is_crowded;
+    const frame_status status = is_ambiguous                ? frame_status::ambiguous
+                                : is_poor_fit(given, first) ? frame_status::poor_fit
+                                                            : frame_status::ok;
+    return { status, std::move(first) };
+}
+
+} // namespace gr::sparsechan

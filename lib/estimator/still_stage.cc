@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/expectation.h"
+#include "estimator/gaussian_data.h"
+#include "estimator/leakage.h"
+#include "estimator/stages.h"
+#include "estimator/verdict.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! The share of the tolerance that leakage may take before the frame is tuned anew.
+constexpr double tuning_share = 0.6;
+//! How often an E-step is taken again because it has found symbols with more noise than it assumed.
+constexpr int most_retakes = 2;
+//! Weights that still change after so many steps are at the edge of chance, and either will do.
+constexpr int most_reweighings = 3;
+//! Data that give this share of the information tell delays apart that the pilots cannot.
+constexpr double least_data_share = 0.5;
+
+//! The frame with one response, as a model for em::run.
+struct still_model {
+    const frame& given;
+    const frame_fit& head;
+    frame_fit fit;
+    double tolerance;
+    bool gives_way_to_motion;
+    int n_steps = 0;
+    //! The response at which the E-step is taken, and the last M-step's change to it.
+    complex_row assumed{}, change{};
+
+    bool acquire()
+    {
+        assumed = head.channel.response;
+        fit.clocks = head.clocks;
+        fit.weights = head.weights;
+        fit.noise_var = head.noise_var;
+        fit.noise_count = head.noise_count;
+        fit.channel.freedom = head.channel.freedom;
+        fit.seen.total_weight = head.seen.total_weight;
+        take_sums();
+        return !gives_way_to_motion || !shows_motion(given, fit, head) || data_differ_in_size(fit);
+    }
+
+    void expect()
+    {
+        if (n_steps > 0)
+            take_sums();
+    }
+
+    void take_sums()
+    {
+        // Until the first M-step the parameters are the head's.
+        const frame_fit& now = n_steps == 0 ? head : fit;
+        // Leakage is measured against exact tuning, but data that are decided on soon replace it.
+        const bool is_exact =
+            needs_leakage(now) && (n_steps > 0 || fit.model.n_symbols <= 2 || !fit.model.decides());
+        fit.tuned = tuning_for(given, now, is_exact ? 0 : tuning_share * tolerance);
+        const bool is_causal =
+            n_steps == 0 && (head.model.n_symbols < fit.model.n_symbols || fit.model.is_agile);
+        for (int retakes = 0;; ++retakes) {
+            fit.sums = expect_still(given, fit, assumed, is_causal);
+            auto weights = retakes < most_retakes ? judge_symbols(fit.weights, fit.sums.errors,
+                                                                  least_interference(now.seen))
+                                                  : std::nullopt;
+            if (!weights)
+                return;
+            fit.weights = std::move(*weights);
+        }
+    }
+
+    double maximize()
+    {
+        const channel_fit& before = (n_steps == 0 ? head : fit).channel;
+        const double noise_before = fit.noise_var;
+        fit.seen = statistics(before);
+        fit.search = &search_for(given, fit);
+        fit.channel = fit_channel(before, fit.seen, *fit.search, given.opt);
+        move_towards(fit.channel.response);
+        fit.noise_var = fit.channel.noise_var;
+
+        // A dense set of taps mimics leakage, and the two would chase each other.
+        leakage_result leakage;
+        if (needs_leakage(fit) && given.opt.prior == prior::adaptive)
+            leakage = measure_leakage(given, fit);
+        else if (needs_leakage(fit))
+            leakage = { { { head.clocks.cfo, 1 / head.clocks.cfo_variance }, {} },
+                        head.delay_coupling };
+        fit.delay_coupling = leakage.absorbed;
+        const double cfo_before = fit.clocks.cfo;
+        fit.clocks =
+            fit_clocks(fit.sums.turns, fit.clocks, leakage.offsets, fit.noise_var, given.opt.track);
+
+        auto weights = judge_carriers(fit.weights, fit.sums.carriers, change, fit.noise_var,
+                                      least_interference(fit.seen));
+        if (weights)
+            fit.weights = std::move(*weights);
+        const double of_offset = square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight;
+        const bool is_reweighed =
+            (weights || fit.weights.n_noisy_symbols > 0) && n_steps < most_reweighings;
+        const double step = std::max({ way_left(noise_before), most_left * of_offset,
+                                       is_reweighed ? 1.0 : 0.0, tuning_error(given, fit) });
+        ++n_steps;
+        return fit.channel.freedom > 0 ? step : 0;
+    }
+
+    //! From how far the last M-step has moved channel, clocks and noise.
+    double way_left(double noise_before) const
+    {
+        // Decisions on one carrier err alike, which leaves this many times what doubt alone would.
+        constexpr double shared_errors = 12;
+        // In nepers: a change of the noise that moves no decision, and one that voids them all.
+        constexpr double harmless_change = 0.3, voiding_change = 0.7;
+        const double doubt = doubt_of(fit), left = std::min(doubt, most_left);
+        const double unit = fit.noise_var * (fit.channel.freedom + 1);
+        const double of_noise = std::abs(std::log(noise_before / fit.noise_var));
+        const double left_of_clocks = fit.model.decides() ? least_doubt + square(doubt) : most_left;
+        return std::max(
+            { shared_errors * left * doubt * row_math().energy(change, fit.seen.weight) / unit,
+              left_of_clocks * energy_of_change(fit.sums.turns, fit.clocks) / unit,
+              of_noise > voiding_change ? 1 : left * (of_noise - harmless_change) });
+    }
+
+    //! Doubtful data pin the response's size harder than the M-step knows, so it can overshoot.
+    void move_towards(const complex_row& response)
+    {
+        const complex_row earlier = std::exchange(change, row_math().plus(response, assumed, -1));
+        const bool swings = !earlier.empty() && 2 * row_math().inner(earlier, change).real() <
+                                                    -row_math().inner(change, change).real();
+        assumed = swings ? row_math().plus(assumed, change, 0.5f) : response;
+    }
+
+    carrier_statistics statistics(const channel_fit& before)
+    {
+        carrier_statistics seen = gather(given, fit, fit.sums, assumed);
+        fit.noise_count = std::max(0.5, seen.count() - before.freedom);
+        // Doubtful decisions made at one noise level say little about a far lower one.
+        constexpr double steepest_fall = 0.4;
+        if (fit.model.decides())
+            seen.noise_floor =
+                std::max(seen.noise_floor,
+                         std::min(steepest_fall, doubt_of(fit) / most_left) * fit.noise_var);
+        seen.noise_var = given_noise_var(given, seen);
+        if (fit.model.data != data_model::gaussian || n_steps == 0 || before.remainder > 0)
+            return seen;
+        channel_fit current = before;
+        current.noise_var =
+            seen.noise_var_given(seen.misfit_of(before.response).energy, before.freedom);
+        return with_gaussian_data(seen, measure_data_power(given, fit), current).value_or(seen);
+    }
+};
+
+std::optional<frame_fit>
+run_still(const frame& given, const frame_fit& head, frame_model model, bool gives_way_to_motion)
+{
+    const em::stop_rule rule = stop_rule_of(given.opt);
+    still_model stage{ given, head, {}, rule.tolerance, gives_way_to_motion };
+    stage.fit.model = model;
+    stage.fit.run = em::run(stage, rule);
+    return stage.n_steps > 0 ? std::optional(std::move(stage.fit)) : std::nullopt;
+}
+
+} // namespace
+
+std::optional<double> given_noise_var(const frame& given, const carrier_statistics& seen)
+{
+    // Beyond this, its inverse would leave a float's range.
+    constexpr double loudest = 1e20;
+    if (!given.opt.noise_var)
+        return std::nullopt;
+    return std::min(loudest,
+                    std::max(*given.opt.noise_var * square<double>(given.scale), seen.noise_floor));
+}
+
+const delay_search& search_for(const frame& given, const frame_fit& fit)
+{
+    const bool sees_all =
+        given.view.response_hint != nullptr || fit.sums.data_share > least_data_share;
+    return sees_all ? given.pilots.prior_by_all : given.pilots.prior_by_pilots;
+}
+
+frame_fit fit_still(const frame& given, const frame_fit& head, frame_model model)
+{
+    return *run_still(given, head, model, false);
+}
+
+std::optional<frame_fit>
+fit_unless_moving(const frame& given, const frame_fit& head, frame_model model)
+{
+    return run_still(given, head, model, true);
+}
+
+} // namespace gr::sparsechan

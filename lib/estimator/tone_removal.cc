@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/tone_removal.h"
+
+#include "estimator/expectation.h"
+#include "estimator/tones.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! A tone is fitted to about this many symbols at a time, so that it may drift.
+constexpr int symbols_per_tone = 16;
+constexpr int most_tones = 4, least_symbols = 4;
+//! Midway between two bins, a tone shows this share of its power in each.
+constexpr double scalloping = 0.4;
+//! A tone that has this share of the power of all carriers is none of them, however few they are.
+constexpr double dominant_share = 0.6;
+constexpr int least_carriers = 16;
+
+//! The windows of a frame, in pieces.
+using pieces = list<sample_windows>;
+
+template <class Samples>
+pieces cut(const frame& given, const Samples& samples_of)
+{
+    const int n_symbols = given.cells.n_symbols(),
+              count = std::max(1, n_symbols / symbols_per_tone);
+    pieces made(count, { {}, {}, given.carriers().fft_len });
+    for (int symbol = 0; symbol < n_symbols; ++symbol) {
+        sample_windows& piece = made[std::min(count - 1, symbol / symbols_per_tone)];
+        piece.rows.push_back(samples_of(symbol));
+        piece.times.push_back(given.cells.time(symbol));
+    }
+    return made;
+}
+
+list<gr_complex> joined(const pieces& frame)
+{
+    list<gr_complex> samples;
+    for (const sample_windows& piece : frame) {
+        for (const complex_row& row : piece.rows) {
+            samples.resize(samples.size() + piece.length);
+            row_math().write(row, { piece.length, 0, piece.length },
+                             &samples[samples.size() - piece.length]);
+        }
+    }
+    return samples;
+}
+
+//! The power of each bin, summed over the windows, with DC at index 0.
+real_row spectrum_of(const sample_windows& piece, fft_plans& plans)
+{
+    const kernels::cyclic_run whole{ piece.length, 0, piece.length };
+    real_row powers(piece.length, 0);
+    for (const complex_row& row : piece.rows)
+        row_math().add(row_math().powers(transform(plans.forward(piece.length), row, whole, whole)),
+                       powers);
+    return powers;
+}
+
+//! The strongest tone, and the power that it has in one window's cells.
+std::pair<tone, double> strongest_tone(const sample_windows& piece, const real_row& spectrum)
+{
+    const auto bin = static_cast<int>(
+        std::max_element(spectrum.data(), spectrum.data() + piece.length) - spectrum.data());
+    const float before = spectrum[(bin + piece.length - 1) % piece.length],
+                after = spectrum[(bin + 1) % piece.length];
+    const double side = std::sqrt(std::max(before, after) / (spectrum[bin] + 1e-30f));
+    const double guess = (2 * bin < piece.length ? bin : bin - piece.length) +
+                         (after > before ? 0.5 : -0.5) * side / (1 + side);
+    const tone found = tone_near(piece, guess);
+    return { found, std::norm(found.amplitude) * square<double>(piece.length) };
+}
+
+//! In mean carriers: how strong fading, boosting and the data of a few symbols can make one.
+double strongest_carrier(double n_used, int n_symbols)
+{
+    const double by_fading = (4 + 3 * std::log(n_used)) * (1 + 2.0 / square(n_symbols));
+    return n_used < least_carriers ? by_fading : std::min(by_fading, dominant_share * n_used);
+}
+
+/*!
+ * A receiver's own DC sits in one bin only until the symbols are tuned, so it goes first. A spur no
+ * stronger than the carriers could be signal, and does little harm.
+ */
+bool has_dc_spur(const frame& given, const real_row& powers, int n_summed, double n_used)
+{
+    const double own = powers[given.carriers().fft_len / 2],
+                 carrier = (row_math().total(powers) - own) / n_used;
+    if (given.cells.uses_dc() || own < carrier || given.cells.n_symbols() < least_symbols)
+        return false;
+    std::complex<double> sum;
+    error_sum all;
+    for (int symbol = 0; symbol < std::min(given.cells.n_symbols(), symbols_per_tone); ++symbol) {
+        const gr_complex cell = given.received.bins(symbol, given.carriers().fft_len / 2, 1)[0];
+        sum += cell;
+        all += { std::norm(cell), 1 };
+    }
+    const double steady = std::norm(sum) / all.count;
+    return steady * n_summed > carrier * all.count &&
+           em::evidence_of_excess({ steady, 1 }, { all.energy - steady, all.count - 1 }) >
+               em::one_in::thousand;
+}
+
+} // namespace
+
+list<gr_complex> without_strong_tones(const frame& given)
+{
+    // A steady tone is in the first symbol and in the last.
+    const int size = given.carriers().fft_len;
+    real_row powers = row_math().powers(given.received.bins(0, 0, size));
+    row_math().add(row_math().powers(given.received.bins(given.cells.n_symbols() - 1, 0, size)),
+                   powers);
+    const double n_used = row_math().total(given.cells.is_used()),
+                 least = strongest_carrier(n_used, given.cells.n_symbols());
+    const bool may_have_tone = row_math().peak(powers.data(), size) * (n_used + least) >
+                               scalloping * least * row_math().total(powers);
+    const bool has_spur = has_dc_spur(given, powers, 2, n_used);
+    if (!may_have_tone && !has_spur)
+        return {};
+
+    bool has_changed = has_spur;
+    pieces windows = cut(given, [&](int symbol) { return given.received.samples(symbol); });
+    for (sample_windows& piece : windows) {
+        if (has_spur)
+            piece = without(piece, tone_at(piece, 0));
+        for (int count = 0; count < most_tones && may_have_tone; ++count) {
+            const real_row spectrum = spectrum_of(piece, given.plans);
+            const auto [found, power] = strongest_tone(piece, spectrum);
+            const double rest =
+                row_math().total(spectrum) / static_cast<double>(piece.rows.size()) - power;
+            if (!(power * n_used > least * rest))
+                break;
+            piece = without(std::move(piece), found);
+            has_changed = true;
+        }
+    }
+    return has_changed ? joined(windows) : list<gr_complex>();
+}
+
+list<gr_complex> without_residual_tone(const frame& given, const frame_fit& fit)
+{
+    // In fewer symbols, any cell that the fit has missed looks like a tone.
+    if (given.cells.n_symbols() < least_symbols)
+        return {};
+    const band& carriers = given.carriers();
+    pieces errors = cut(given, [&](int symbol) {
+        const symbol_turn turn = fit.turn_at(given.cells, symbol);
+        decided_symbol own = decide(given, fit, symbol);
+        // Between the carriers in use, and where noise hides the data, all is error.
+        for (int k = 0; k < carriers.count; ++k)
+            if (given.cells.is_used()[k] == 0 ||
+                (fit.weights.carriers[k] < 1 && own.error[k] == 0.0f))
+                own.error.set(k, own.received[k]);
+        return given.received.modulate(row_math().turned(own.error, static_cast<float>(turn.gain),
+                                                         carriers.ramp(turn.phase, turn.slope)),
+                                       fit.tuned.cfo);
+    });
+    pieces windows = cut(given, [&](int symbol) { return given.received.samples(symbol); });
+    bool has_changed = false;
+    for (std::size_t index = 0; index < errors.size(); ++index) {
+        sample_windows& piece = errors[index];
+        for (int count = 0; count < most_tones; ++count) {
+            const real_row spectrum = spectrum_of(piece, given.plans);
+            const auto [found, power] = strongest_tone(piece, spectrum);
+            // A tone holds most of its bin, where other interference would not.
+            const auto n_rows = static_cast<double>(piece.rows.size());
+            const double least =
+                (em::one_in::million + std::log(n_rows * carriers.count)) * fit.noise_var;
+            if (power * n_rows <
+                std::max<double>(least,
+                                 scalloping * row_math().peak(spectrum.data(), piece.length)))
+                break;
+            piece = without(std::move(piece), found);
+            windows[index] = without(std::move(windows[index]), found);
+            has_changed = true;
+        }
+    }
+    return has_changed ? joined(windows) : list<gr_complex>();
+}
+
+} // namespace gr::sparsechan

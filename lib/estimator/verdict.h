@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Whether a fit explains its frame, by noise that was measured without the fit's model.
+#pragma once
+
+#include "estimator/frame_fit.h"
+
+namespace gr::sparsechan {
+
+//! With fewer symbols, motion cannot be told from noise in the turns.
+constexpr int least_moving_symbols = 3;
+
+//! Signs that a freer model would do better.
+struct symptoms {
+    //! The frame is noisier than its head, or its data and its known cells disagree.
+    bool misfits = false;
+    //! Its segments disagree on the response, by enough to matter.
+    bool moves = false;
+
+    //! EM has not come to rest, so that the fit is no maximum of anything.
+    bool is_lost = false;
+
+    bool any() const { return misfits || moves; }
+};
+
+//! From the fit's sums alone.
+bool shows_motion(const frame& given, const frame_fit& fit, const frame_fit& head);
+
+//! Whether the data are larger or smaller than their points, by the known cells among them.
+bool data_differ_in_size(const frame_fit& fit);
+
+symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& head);
+
+//! For the best fit there is: whether some known cells are not there, or lock was lost.
+bool is_poor_fit(const frame& given, const frame_fit& fit);
+
+//! The weights of the fit, and those of symbols whose noise only the empty carriers can tell.
+noise_weights final_weights(const frame& given, const frame_fit& fit);
+
+} // namespace gr::sparsechan

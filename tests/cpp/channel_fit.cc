@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "channel/path_list.h"
+#include "channel/path_search.h"
+#include "kernel_rows.h"
+
+using namespace gr::sparsechan;
+using namespace gr::sparsechan::test;
+
+namespace {
+
+//! Eight cells on each of 200 carriers, with noise of variance 0.01.
+struct measured_band {
+    static constexpr double noise_var = 0.01, weight = 8;
+    const band carriers{ 256, 28, 200 };
+    fft_plans plans;
+    const delay_search search{ carriers, { -16, 48 }, plans };
+    std::mt19937 generator{ 1 };
+
+    series response_of(const std::vector<double>& delays, const series& gains) const
+    {
+        series response(carriers.count);
+        for (std::size_t p = 0; p < delays.size(); ++p)
+            for (int k = 0; k < carriers.count; ++k)
+                response[k] +=
+                    gains[p] * turned(-(carriers.origin() + k) * delays[p] / carriers.fft_len);
+        return response;
+    }
+
+    carrier_statistics measure(const series& response)
+    {
+        const series noise = random_series(carriers.count, generator);
+        const double n_spare = (weight - 1) * carriers.count;
+        return { carriers,
+                 as_row(tabulate(carriers.count,
+                                 [&](int k) {
+                                     return weight * response[k] +
+                                            std::sqrt(weight * noise_var) * noise[k];
+                                 })),
+                 as_reals(series(carriers.count, weight)),
+                 { n_spare * noise_var, n_spare } };
+    }
+
+    channel_fit fit(const series& response)
+    {
+        return fit_adaptive({}, measure(response), search, fit_effort::final);
+    }
+
+    //! In the variances that one parameter costs. Least squares leaves one for each carrier.
+    double error_of(const complex_row& found, const series& response) const
+    {
+        const series apart =
+            tabulate(carriers.count, [&](int k) { return complex(found[k]) - response[k]; });
+        return inner(apart, apart).real() * weight / noise_var;
+    }
+};
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(channel_fits, measured_band)
+
+BOOST_AUTO_TEST_CASE(paths_off_the_grid_are_at_the_bound_and_know_their_spread)
+{
+    constexpr int n_draws = 300;
+    const std::vector<double> delays = { -2.3, 5.5, 6.6, 31.07 };
+    const series response = response_of(delays, { 0.05, 1, { 0, -0.6 }, 0.2 });
+    double error = 0;
+    std::vector<double> deviations(delays.size());
+    int n_right = 0;
+    for (int draw = 0; draw < n_draws; ++draw) {
+        const path_fit found =
+            search_paths({}, measure(response), search, fit_effort::final, false);
+        error += error_of(found.response, response) / n_draws;
+        if (found.paths.size() != delays.size())
+            continue;
+        ++n_right;
+        for (std::size_t p = 0; p < delays.size(); ++p)
+            deviations[p] +=
+                square(found.paths[p].delay - delays[p]) / found.paths[p].delay_variance;
+    }
+    BOOST_CHECK_GE(n_right, 0.95 * n_draws);
+    BOOST_CHECK_CLOSE(error, 1.5 * size_of(delays), 15);
+    for (const double total : deviations)
+        BOOST_CHECK_CLOSE(total / n_right, 1, 30);
+}
+
+BOOST_AUTO_TEST_CASE(noise_seldom_gives_a_path)
+{
+    int n_paths = 0;
+    for (int draw = 0; draw < 2000; ++draw)
+        n_paths += size_of(fit(series(carriers.count)).sparse.paths);
+    BOOST_CHECK_LT(n_paths, 30);
+}
+
+BOOST_AUTO_TEST_CASE(scatter_costs_no_more_than_the_delays_that_it_covers)
+{
+    constexpr int n_rays = 100, n_draws = 20;
+    constexpr double spread = 25;
+    std::vector<double> delays(n_rays);
+    for (int ray = 0; ray < n_rays; ++ray)
+        delays[ray] = spread * ray / n_rays;
+    double error = 0;
+    for (int draw = 0; draw < n_draws; ++draw) {
+        const series response =
+            response_of(delays, product(random_series(n_rays, generator), series(n_rays, 0.1)));
+        const channel_fit found = fit(response);
+        BOOST_CHECK_CLOSE(found.noise_var, noise_var, 6);
+        error += error_of(found.response, response) / n_draws;
+    }
+    BOOST_CHECK_LT(error, 1.4 * spread / carriers.resolution());
+}
+
+BOOST_AUTO_TEST_CASE(many_taps_and_few_give_the_wiener_filter)
+{
+    const delay_grid grid(carriers, { -100, 100 }, 256, plans);
+    const carrier_statistics seen = measure(random_series(carriers.count, generator));
+    for (const int n_taps : { 12, 180 }) {
+        constexpr double variance = 1e-4;
+        table shapes, gram;
+        series pull, match = values_of(seen.match);
+        match.resize(carriers.count);
+        std::vector<double> delays;
+        for (int tap = 0; tap < n_taps; ++tap)
+            shapes.push_back(response_of({ delays.emplace_back(grid.delay(tap)) }, { 1 }));
+        for (int tap = 0; tap < n_taps; ++tap) {
+            pull.push_back(inner(shapes[tap], match));
+            gram.push_back(tabulate(n_taps, [&](int other) {
+                return weight * inner(shapes[tap], shapes[other]) +
+                       (tap == other ? noise_var / variance : 0);
+            }));
+        }
+        const real_row variances =
+            as_reals(tabulate(grid.count(), [&](int tap) { return tap < n_taps ? variance : 0; }));
+        const tap_fit found = fit_taps({ grid, variances }, seen, noise_var);
+        BOOST_CHECK_LT(error_of(found.response, response_of(delays, solve(gram, pull).values)),
+                       0.02 * n_taps);
+    }
+}
+
+BOOST_AUTO_TEST_CASE(a_jump_is_no_worse_than_least_squares)
+{
+    series response = response_of({ 3.2 }, { 1 });
+    for (int k = 120; k < carriers.count; ++k)
+        response[k] *= complex(0, 1);
+    BOOST_CHECK_LT(error_of(fit(response).response, response), 1.2 * carriers.count);
+}
+
+BOOST_AUTO_TEST_CASE(delay_spread_weighs_paths_by_their_power)
+{
+    BOOST_CHECK_EQUAL(delay_spread_of({}), 0);
+    BOOST_CHECK_CLOSE(delay_spread_of({ { 100, 3 }, { 110, { 0, 1 } } }), 3, 1e-6);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

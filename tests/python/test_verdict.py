@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A frame that is valid is right, whatever its format and whatever it has met."""
+
+import numpy as np
+import pytest
+from gnuradio import sparsechan
+from gnuradio.sparsechan import simulation
+from gnuradio.sparsechan.simulation import Channel, qam, simulate
+
+from scoring import above_bound_db, cfo_scores, channel_errors, db, packet, with_pilots
+from test_properties import random_format
+
+COMB = with_pilots(256, 32, 200, [slice(0, None, 4)], 4)
+
+
+def with_tone(frames, power_db, frequency, fmt):
+    size, starts = fmt.fft_len, simulation.window_starts(fmt, frames.symbols.shape[1])
+    tone = np.exp(2j * np.pi * frequency * (starts[:, None] + np.arange(size)) / size)
+    level = np.sqrt(10 ** (power_db / 10) * np.mean(abs(frames.symbols) ** 2) / size)
+    return frames.symbols + level * np.fft.fftshift(np.fft.fft(tone), axes=1)
+
+
+def is_wrong(found, frames, fmt):
+    """Off its offset, worse than one known symbol would give, or with a path that is not there."""
+    channel, used = frames.channels[0], frames.sent.any(axis=(0, 1))
+    apart = abs(found.delays[0][:, None] - channel.delays).min(axis=1) * used.sum() / fmt.fft_len
+    is_strong = abs(found.gains[0]) > 0.2 * abs(found.gains[0]).max()
+    return (
+        abs(found.cfo[0] - channel.cfo) > max(0.02, 6 * found.cfo_std[0])
+        or channel_errors(found, frames)[0] > 2 * channel.noise_var
+        or np.any(is_strong & (apart > 1))
+    )
+
+
+@pytest.mark.parametrize("scene", ["plain", "tone", "clock"])
+def test_random_formats_are_right_when_valid(scene):
+    n_frames, n_valid, wrong = 400, 0, []
+    for seed in range(n_frames):
+        rng = np.random.default_rng(seed)
+        fmt, points, n_symbols = random_format(rng, int(rng.choice([64, 96, 128, 256, 1024])))
+        frames = simulate(
+            fmt, n_symbols + rng.integers(0, 20), points=points, seed=rng, max_cfo=0.45,
+            snr_db=rng.uniform(5, 45), paths=int(rng.integers(1, 6)),
+            sfo_ppm=rng.uniform(-100, 100) * (scene == "clock"),
+        )  # fmt: skip
+        symbols = frames.symbols
+        if scene == "tone":
+            symbols = with_tone(frames, rng.uniform(-15, 10), rng.uniform(-25, 25), fmt)
+        found = sparsechan.estimate(symbols, fmt)
+        n_valid += found.valid[0]
+        if found.valid[0] and is_wrong(found, frames, fmt):
+            wrong.append(seed)
+    assert n_valid > 0.95 * n_frames
+    assert len(wrong) <= 0.01 * n_valid, wrong
+
+
+def test_wrong_pilots_are_a_poor_fit():
+    fmt = packet(4)
+    symbols = simulate(fmt, 14, 50, snr_db=20, max_cfo=0.3).symbols
+    values = [np.multiply(fmt.pilot_symbols[0], [1, -1, 1, -1])]
+    other = sparsechan.frame_format(pilot_symbols=values, constellation=qam(4))
+    assert list(sparsechan.estimate(symbols, other).status).count("poor_fit") >= 48
+
+
+def test_a_frame_cut_two_symbols_late_is_not_valid():
+    symbols = simulate(packet(4), 22, 100, snr_db=20, max_cfo=0.3).symbols
+    assert not sparsechan.estimate(symbols[:, 2:], packet(4)).valid.any()
+
+
+def test_no_valid_offset_is_past_its_bound():
+    symbols = simulate(packet(4), 12, 300, max_cfo=0.4).symbols
+    found = sparsechan.estimate(symbols, packet(4), sparsechan.options(max_cfo=0.2))
+    assert 0.4 < found.valid.mean() < 0.7
+    assert abs(found.cfo[found.valid]).max() <= 0.2
+
+
+@pytest.mark.parametrize("order", [4, None])
+def test_noise_after_the_preamble_shows_in_the_snr(order):
+    fmt = sparsechan.frame_format(pilot_carriers=(), pilot_symbols=(), constellation=(
+        qam(order) if order else None))
+    symbols = simulate(fmt, 20, 30, snr_db=30).symbols.copy()
+    symbols[:, 2:] += 0.3 * simulation.noise(np.random.default_rng(0), 30, 18, 64)
+    assert np.median(sparsechan.estimate(symbols, fmt).snr_db) == pytest.approx(10, abs=2)
+
+
+@pytest.mark.parametrize("power_db", [-10, 10, 30])
+def test_a_tone_costs_little(power_db):
+    frames = simulate(COMB, 12, 50, snr_db=25, max_cfo=0.4)
+    found = sparsechan.estimate(with_tone(frames, power_db, 17.3, COMB), COMB)
+    assert found.valid.all() and abs(cfo_scores(found, frames)).max() < 5
+    assert above_bound_db(found, frames) < 2
+
+
+@pytest.mark.parametrize("step", [0.4, 2, 1j, -1])
+def test_a_step_between_symbols_is_followed(step):
+    frames = simulate(packet(16), 20, 50, snr_db=28, max_cfo=0.3)
+    found = sparsechan.estimate(frames.symbols * np.repeat([1, step], 10)[:, None], packet(16))
+    assert found.valid.all() and abs(cfo_scores(found, frames)).max() < 5
+    error = (found.equalized - frames.sent[:, 2:])[frames.sent[:, 2:] != 0]
+    assert db(np.median(abs(error) ** 2)) < -25
+
+
+def test_an_echo_at_two_and_a_half_prefixes_is_listed():
+    frames = simulate(packet(4), 12, 20, paths=Channel([1.3, 39.6], [1, 0.3]))
+    for delays in sparsechan.estimate(frames.symbols, packet(4)).delays:
+        assert delays == pytest.approx([1.3, 39.6], abs=0.05)
+
+
+def test_a_clock_error_leaves_no_floor():
+    fmt = with_pilots(8192, 512, 6816, [slice(0, None, 8)], 16)
+    frames = simulate(fmt, 4, 2, snr_db=50, sfo_ppm=100)
+    found = sparsechan.estimate(frames.symbols, fmt)
+    assert found.sfo_ppm == pytest.approx(100, abs=0.1)
+    assert db(found.noise_var) == pytest.approx(-50, abs=0.5)
+
+
+def test_gaussian_data_leave_no_floor():
+    frames = simulate(packet(None), 12, 50, snr_db=80, max_cfo=0.3)
+    assert db(channel_errors(sparsechan.estimate(frames.symbols, packet(None)), frames)) < -88
+
+
+@pytest.mark.parametrize("fmt, n_symbols", [(packet(4), 12), (COMB, 1), (COMB, 8)])
+def test_delay_std_is_the_spread_over_draws(fmt, n_symbols):
+    channel = Channel([0.7, 4.2, 5.6, 11.1], [1, 0.5j, -0.4, 0.15])
+    found = sparsechan.estimate(simulate(fmt, n_symbols, 500, paths=channel).symbols, fmt)
+    whole = [index for index, delays in enumerate(found.delays) if len(delays) == 4]
+    assert len(whole) > 480
+    scores = [(found.delays[index] - channel.delays) / found.delay_std[index] for index in whole]
+    assert np.sqrt(np.mean(np.square(scores), axis=0)) == pytest.approx(1, abs=0.15)
+    spread = np.sqrt(np.cov(channel.delays, aweights=np.abs(channel.gains) ** 2, ddof=0))
+    assert np.median(found.delay_spread) == pytest.approx(spread, rel=0.02)
+
+
+def test_a_tighter_tolerance_takes_more_iterations_and_says_when_they_run_out():
+    symbols = simulate(packet(16), 12, 50, snr_db=14).symbols
+    usual = sparsechan.estimate(symbols, packet(16))
+    tight = sparsechan.estimate(symbols, packet(16), sparsechan.options(tolerance=1e-3))
+    cut = sparsechan.estimate(symbols, packet(16), sparsechan.options(max_iterations=1))
+    assert usual.converged.mean() > 0.9 and cut.converged.mean() < 0.2 and cut.valid.all()
+    assert tight.iterations.mean() > usual.iterations.mean() + 1
+
+
+def test_the_prior_applies_to_a_moving_channel():
+    frames = simulate(packet(4), 60, 5, snr_db=25, max_doppler=0.005)
+    opt = sparsechan.options(prior=sparsechan.prior.ridge)
+    for delays in sparsechan.estimate(frames.symbols, packet(4), opt).delays:
+        assert len(delays) > 16 and np.diff(delays) == pytest.approx(1, abs=1e-3)
