@@ -138,7 +138,7 @@ std::int64_t detector::doubt_end(const detection& found) const
     return found.start - d_resolver->reach() + d_resolver->span();
 }
 
-void detector::resolve(detection& found, const sample_buffer& stream)
+void detector::resolve(detection& found, const sample_buffer& stream, frame_estimator& estimator)
 {
     found.is_in_doubt = false;
     const std::int64_t first = found.start - d_resolver->reach() - d_fit.lead();
@@ -148,14 +148,17 @@ void detector::resolve(detection& found, const sample_buffer& stream)
         return;
     remove_tone(d_doubtful_samples.data(), count);
 
-    const auto [start, cfo] = d_resolver->resolve(&d_doubtful_samples[d_fit.lead()], found.cfo);
+    const auto [start, cfo, doubt] = d_resolver->resolve(&d_doubtful_samples[d_fit.lead()], found.cfo, estimator);
     // The prefixes miss the strongest path by a little, which costs evidence.
     const gr_complex* words = &d_doubtful_samples[d_resolver->reach() + start];
-    if (d_fit.measure(words, 0, cfo).evidence < d_threshold / 2)
+    if (d_fit.measure(words, 0, cfo).evidence < d_threshold / 2) {
+        found.cfo_reach += std::abs(cfo - found.cfo) + doubt;
         return;
+    }
     const double power = found.power;
     found.arrival = found.start + start;
     found.cfo = cfo;
+    found.cfo_reach += doubt;
     d_fit.describe(found);
     found.power = power;
 }

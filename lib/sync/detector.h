@@ -51,7 +51,7 @@ public:
     std::int64_t doubt_begin(const detection& found) const { return found.start - d_look_back; }
     std::int64_t doubt_end(const detection& found) const;
     //! Past the end of \p stream it reads zeros.
-    void resolve(detection& found, const sample_buffer& stream);
+    void resolve(detection& found, const sample_buffer& stream, frame_estimator& estimator);
 
 private:
     struct claim {

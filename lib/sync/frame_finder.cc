@@ -91,7 +91,7 @@ bool frame_finder::next(found_frame& found)
             continue;
         }
         if (d_detected->is_in_doubt) {
-            d_tools->search.resolve(*d_detected, d_stream);
+            d_tools->search.resolve(*d_detected, d_stream, d_tools->estimator);
             keep_within_stream(*d_detected);
             continue;
         }
@@ -152,7 +152,7 @@ std::optional<int> frame_finder::read_header(const detection& place)
     frame.view = {};
     frame.view.time_domain = true;
     frame.view.cfo_hint = place.cfo;
-    frame.view.cfo_reach = detection::cfo_reach;
+    frame.view.cfo_reach = place.cfo_reach;
     collect(d_incoming, place, {}, d_header_symbols);
 
     const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_tools->estimator);
