@@ -148,7 +148,8 @@ void detector::resolve(detection& found, const sample_buffer& stream, frame_esti
         return;
     remove_tone(d_doubtful_samples.data(), count);
 
-    const auto [start, cfo, doubt] = d_resolver->resolve(&d_doubtful_samples[d_fit.lead()], found.cfo, estimator);
+    const auto [start, cfo, doubt] =
+        d_resolver->resolve(&d_doubtful_samples[d_fit.lead()], found.cfo, estimator);
     // The prefixes miss the strongest path by a little, which costs evidence.
     const gr_complex* words = &d_doubtful_samples[d_resolver->reach() + start];
     if (d_fit.measure(words, 0, cfo).evidence < d_threshold / 2) {

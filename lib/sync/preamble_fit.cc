@@ -63,7 +63,7 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
       d_carrier_step(sync.carrier_step),
       d_group_len((3 / sync.carrier_step + 1) * sync.carrier_step),
       d_window_starts(sync.window_starts), d_leveller(sync), d_placement(d_cp_len),
-      d_forward(d_fft_len), d_inverse(d_fft_len), d_samples(sync.length()), d_turns(d_fft_len)
+      d_forward(d_plans.forward(d_fft_len)), d_samples(sync.length()), d_turns(d_fft_len)
 {
     d_profile.resolution =
         static_cast<double>(d_fft_len) / d_carrier_step / static_cast<double>(sync.carriers.size());
@@ -78,6 +78,23 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
         while (band.back() < carrier)
             band.push_back(band.back() + 1);
     }
+
+    const sparsechan::band run = { d_fft_len, format.bin(band.front()),
+                                   band.back() - band.front() + 1 };
+    const real_row taper = band_taper(run);
+    d_row = complex_row::zeros(run.count);
+
+    // Delays repeat, and an echo is more often late than early.
+    const int period = d_fft_len / d_carrier_step;
+    const int early = std::max(d_reach, std::min(echo_reach * d_cp_len, period / 3));
+    d_n_echo_delays = std::min(period, early + 1 + std::max(d_reach, echo_reach * d_cp_len));
+    const auto delays = [&](int first, int count) {
+        // A grid has one tap more at each end.
+        return delay_grid(run, { d_lead + first + 1.0, d_lead + first + count - 2.0 }, d_fft_len,
+                          d_plans);
+    };
+    d_near_delays = delays(-d_reach, 2 * d_reach + 1);
+    d_all_delays = delays(-early, period);
 
     std::vector<double> energies(band.size());
     for (std::size_t word = 0; word < d_window_starts.size(); ++word) {
@@ -103,11 +120,10 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
         d_band.push_back((band[at] + d_fft_len) % d_fft_len);
         d_unit_noise_weights.push_back(
             energies[at] > 0 ? static_cast<float>(1 / std::sqrt(energies[at])) : 0);
-        // Hann's window keeps a strong path's side lobes from passing for paths.
-        const double taper =
-            std::sin(GR_M_PI * (band[at] - band.front() + 1) / (band.back() - band.front() + 2));
-        d_tapered_weights.push_back(static_cast<float>(taper * taper * std::sqrt(mean_energy) /
-                                                       std::max(placing[at], 0.1 * mean_energy)));
+        d_places.push_back(band[at] - band.front());
+        d_tapered_weights.push_back(
+            static_cast<float>(taper[d_places[at]] * std::sqrt(mean_energy) /
+                               std::max(placing[at], 0.1 * mean_energy)));
     }
 
     for (std::size_t at = 1; d_carrier_step == 1 && at + 1 < band.size(); ++at) {
@@ -129,7 +145,7 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
     d_energies.resize(band.size());
     d_group_powers.resize((band.size() + d_group_len - 1) / d_group_len);
     d_group_weights.resize(d_group_powers.size());
-    std::fill_n(d_inverse.get_inbuf(), d_fft_len, gr_complex{});
+    d_plans.inverse(d_fft_len);
 }
 
 preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex dc, double cfo)
@@ -189,25 +205,18 @@ int preamble_fit::group_size(std::size_t group) const
     return std::min(d_group_len, static_cast<int>(d_band.size() - group * d_group_len));
 }
 
-void preamble_fit::transform(const std::vector<float>& carrier_weights, int earliest, int latest)
+void preamble_fit::transform(const std::vector<float>& carrier_weights, const delay_grid& delays)
 {
-    gr_complex* response = d_inverse.get_inbuf();
+    // A comb of carriers shows each delay d_carrier_step times, and the profile holds it once.
+    const float scale =
+        std::sqrt(static_cast<float>(d_carrier_step) / static_cast<float>(d_fft_len));
     std::size_t at = 0;
     for (float group_weight : d_group_weights)
         for (const std::size_t end = std::min(at + d_group_len, d_band.size()); at < end; ++at)
-            response[d_band[at]] = d_matched[at] * (carrier_weights[at] * group_weight);
-    d_inverse.execute();
-
-    // A comb of carriers shows each delay d_carrier_step times, and the profile holds it once.
-    const float scale = static_cast<float>(d_carrier_step) / static_cast<float>(d_fft_len);
-    const gr_complex* taps = d_inverse.get_outbuf();
-    d_profile.first_delay = earliest;
-    d_profile.powers.resize(latest - earliest + 1);
-    int delay = (d_lead + earliest + d_fft_len) % d_fft_len;
-    for (float& power : d_profile.powers) {
-        power = scale * std::norm(taps[delay]);
-        delay = delay + 1 == d_fft_len ? 0 : delay + 1;
-    }
+            d_row.set(d_places[at], d_matched[at] * (scale * carrier_weights[at] * group_weight));
+    const real_row powers = delays.profile(d_row);
+    d_profile.first_delay = static_cast<int>(std::lround(delays.delay(0))) - d_lead;
+    d_profile.powers.assign(powers.data(), powers.data() + delays.count());
 }
 
 //! Tries runs of delays about the strongest path, from one path's width up to the prefix.
@@ -215,7 +224,7 @@ preamble_fit::score preamble_fit::fit_runs_of_delays()
 {
     for (std::size_t group = 0; group < d_group_powers.size(); ++group)
         d_group_weights[group] = 1 / std::sqrt(d_group_powers[group]);
-    transform(d_unit_noise_weights, -d_reach, d_reach);
+    transform(d_unit_noise_weights, d_near_delays);
 
     const double resolution = d_profile.resolution;
     const auto n_cells = static_cast<float>(d_words.size());
@@ -339,20 +348,17 @@ void preamble_fit::describe(detection& found)
     found.power = d_size * d_size * limit_groups() / static_cast<double>(d_words.size());
     found.words_agree = std::abs(advance().value_or(1)) > agreeing_coherence;
 
-    // Delays repeat, and an echo is more often late than early.
-    const int period = d_fft_len / d_carrier_step;
-    const int early = std::max(d_reach, std::min(echo_reach * d_cp_len, period / 3));
-    const int late = std::max(d_reach, std::min(echo_reach * d_cp_len, period - 1 - early));
     if (d_places_by_last_word)
         d_matched = d_last_matched;
     fill_holes();
-    transform(d_tapered_weights, -early, late);
+    transform(d_tapered_weights, d_all_delays);
 
-    const int stride = std::max(2, period / 128); // Neighbours are much alike.
+    const int stride = std::max(2, d_all_delays.count() / 128); // Neighbours are much alike.
     d_scratch.clear();
-    for (int delay = 0; delay < period; delay += stride)
-        d_scratch.push_back(std::norm(d_inverse.get_outbuf()[delay]));
-    d_profile.noise = median_of(d_scratch) / static_cast<float>(period);
+    for (int delay = 0; delay < d_all_delays.count(); delay += stride)
+        d_scratch.push_back(d_profile.powers[delay]);
+    d_profile.noise = median_of(d_scratch);
+    d_profile.powers.resize(d_n_echo_delays);
 
     const window_place place = d_placement.place(d_profile);
     found.start = found.arrival + place.start;

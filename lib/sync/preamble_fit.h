@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "channel/delay_profile.h"
 #include "sync/delay_subspaces.h"
 #include "sync/detection.h"
 #include "sync/leveller.h"
 #include "sync/window_placement.h"
-
-#include <gnuradio/fft/fft.h>
 
 namespace gr::sparsechan {
 
@@ -54,7 +53,7 @@ private:
     int group_size(std::size_t group) const;
     void fill_holes();
     //! Sets the profile from d_matched, with a weight for each carrier and one for each group.
-    void transform(const std::vector<float>& carrier_weights, int earliest, int latest);
+    void transform(const std::vector<float>& carrier_weights, const delay_grid& delays);
 
     int d_fft_len;
     int d_cp_len;
@@ -70,11 +69,18 @@ private:
     //! Only for sync words on few carriers.
     std::optional<delay_subspaces> d_subspaces;
     window_placement d_placement;
-    fft::fft_complex_fwd d_forward;
-    fft::fft_complex_rev d_inverse;
+    fft_plans d_plans;
+    fft::fft_complex_fwd& d_forward;
+    //! The delays within reach, and all that the carriers can tell apart.
+    delay_grid d_near_delays, d_all_delays;
+    //! So many of the latter may hold an echo.
+    int d_n_echo_delays = 0;
 
     //! FFT indices of the sync words' carriers and of the empty ones among them.
     std::vector<int> d_band;
+    //! Their places in d_row, which has no gaps.
+    std::vector<int> d_places;
+    complex_row d_row;
     //! Places in the band of the lone empty carriers.
     std::vector<std::size_t> d_holes;
     //! These have a value for each carrier of the band; d_words has a row for each word.

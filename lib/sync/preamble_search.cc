@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/preamble_search.h"
 
+#include "channel/delay_profile.h"
 #include "kernels/sample_sums.h"
 
 #include <volk/volk.h>
@@ -28,10 +29,7 @@ constexpr float burst_ratio = 1.5f;
 //! A fast FFT length at which the bins are close enough to lose under 1.5 dB between them.
 int block_len_for(int preamble_len)
 {
-    for (int unit = kernels::chunk_step;; unit *= 2)
-        for (int factor : { 4, 5, 6 })
-            if (5 * factor * unit >= 8 * preamble_len)
-                return factor * unit;
+    return fft_plans::fast_size(std::max(1.6 * preamble_len, 4.0 * kernels::chunk_step));
 }
 
 //! The longest chunk of at most about \p wanted values of which \p total is a multiple.
@@ -118,11 +116,8 @@ const std::vector<preamble_search::match>& preamble_search::find()
 //! Takes the offset from the top of a parabola through three amplitudes.
 preamble_search::match preamble_search::match_near(int shift)
 {
-    const float below = std::sqrt(peak_at(shift - 1).power);
-    const float above = std::sqrt(peak_at(shift + 1).power);
-    const float curvature = 2 * std::sqrt(peak_at(shift).power) - below - above;
-    const double fraction =
-        curvature > 0 ? std::clamp((above - below) / (2 * curvature), -0.5f, 0.5f) : 0;
+    const auto amplitude = [&](int step) { return std::sqrt(peak_at(shift + step).power); };
+    const double fraction = parabola_peak(amplitude(-1), amplitude(0), amplitude(1)).first;
     return { peak_at(shift).start, (shift + fraction) / d_bins_per_carrier };
 }
 

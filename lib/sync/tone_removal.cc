@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/tone_removal.h"
 
+#include "estimator/tones.h"
+#include "kernels/row_math.h"
 #include "kernels/sample_sums.h"
 
 #include <algorithm>
@@ -12,6 +14,8 @@ namespace {
 using complex = std::complex<double>;
 
 constexpr float least_share = 0.7f;
+//! A tone that differs from a constant by less than this share is rounding.
+constexpr double least_unlike_dc = 1e-4;
 
 //! In radians a sample. Each longer lag refines what the last one gave.
 std::optional<double> tone_frequency(const gr_complex* samples, int n_samples)
@@ -41,21 +45,18 @@ bool remove_tone(gr_complex* samples, int n_samples)
     if (!frequency)
         return false;
 
-    // Least squares for the tone's amplitude and a constant.
-    const complex turn = std::polar(1.0, *frequency);
-    const double count = n_samples;
-    complex tone = 1, tone_sum, sum, match;
-    for (int at = 0; at < n_samples; ++at, tone *= turn) {
-        tone_sum += tone;
-        sum += samples[at];
-        match += complex(samples[at]) * std::conj(tone);
-    }
-    const double unlike_constant = std::max(count - std::norm(tone_sum) / count, 1e-6 * count);
-    const complex amplitude = (match - sum * std::conj(tone_sum) / count) / unlike_constant;
-    const complex constant = (sum - amplitude * tone_sum) / count;
-    tone = amplitude;
-    for (int at = 0; at < n_samples; ++at, tone *= turn)
-        samples[at] -= gr_complex(tone + constant);
+    const kernels::cyclic_run all = { n_samples, 0, n_samples };
+    sample_windows block = { { kernels::row_math().read(samples, all, 1) }, { 0.0 }, n_samples };
+    const auto remove_mean = [&] { block = without(block, tone_at(block, 0)); };
+    remove_mean();
+    tone found = tone_at(block, *frequency * n_samples / two_pi);
+    // A slow tone has lost its own mean too.
+    const double own_mean =
+        std::sin(*frequency * n_samples / 2) / (n_samples * std::sin(*frequency / 2));
+    found.amplitude /= *frequency == 0 ? 1 : std::max(1 - own_mean * own_mean, least_unlike_dc);
+    block = without(block, found);
+    remove_mean();
+    kernels::row_math().write(block.rows.front(), all, samples);
     return true;
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/window_placement.h"
 
+#include "channel/delay_profile.h"
+
 #include <gnuradio/math.h>
 
 #include <algorithm>
@@ -84,8 +86,7 @@ void window_placement::add_ringing(const power_profile& profile)
         if (top < least || top <= below || top < above || std::min(below, above) <= 0)
             continue;
         // The lobe is close to a Gaussian, whose logarithm is a parabola.
-        const float fraction =
-            std::log(above / below) / (2 * std::log((top / below) * (top / above)));
+        const float fraction = parabola_peak(std::log(below), std::log(top), std::log(above)).first;
         const auto amplitude = static_cast<float>(std::sin(GR_M_PI * fraction) / GR_M_PI);
         for (int tap = std::max(0, at - ringing_reach); tap <= std::min(last, at + ringing_reach);
              ++tap) {
