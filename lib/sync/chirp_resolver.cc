@@ -14,6 +14,8 @@ namespace {
 using complex = std::complex<double>;
 
 constexpr int least_prefix = 4;
+//! Noise reaches this at one start in 20,000.
+constexpr double prefix_evidence = 10;
 
 } // namespace
 
@@ -33,13 +35,14 @@ bool chirp_resolver::suits(const frame_format& format)
 }
 
 chirp_resolver::chirp_resolver(const frame_format& format, int n_symbols, double max_cfo)
-    : d_fft_len(format.fft_len()), d_max_cfo(std::min(max_cfo, d_fft_len / 2.0 - 2))
+    : d_fft_len(format.fft_len())
 {
     for (int symbol = 0; symbol < n_symbols; ++symbol)
         d_prefixes.push_back(
             { static_cast<int>(format.symbol_start(symbol)), format.cp_len_at(symbol) });
     d_view.n_symbols = n_symbols;
     d_view.time_domain = true;
+    d_view.cfo_reach = max_cfo;
     // A header has points of its own.
     if (n_symbols > format.n_sync_words())
         d_view.constellations = { { format.n_sync_words(), nullptr, 0 } };
@@ -48,32 +51,26 @@ chirp_resolver::chirp_resolver(const frame_format& format, int n_symbols, double
 chirp_resolver::place
 chirp_resolver::resolve(const gr_complex* samples, double cfo, frame_estimator& estimator)
 {
-    const place aligned = align_prefixes(samples);
+    const std::optional<place> aligned = align_prefixes(samples);
+    if (!aligned)
+        return { 0, cfo, true };
     // The prefixes align on the middle of the paths, so the windows start early.
     d_windows.clear();
     for (const prefix& each : d_prefixes) {
-        const gr_complex* window = samples + aligned.start + each.start + each.length / 2;
+        const gr_complex* window = samples + aligned->start + each.start + each.length / 2;
         d_windows.insert(d_windows.end(), window, window + d_fft_len);
     }
     d_view.symbols = d_windows.data();
-
-    // A sweep mistakes a path's delay for about as many carriers. Look-alikes that lie further off
-    // lack too much of the band to have been preferred.
-    const double furthest = std::max(d_prefixes.front().length, d_fft_len / 8);
-    const double near = std::clamp(cfo, -d_max_cfo, d_max_cfo);
-    const double lowest = std::max(near - furthest, -d_max_cfo - 0.5);
-    const double highest = std::min(near + furthest, d_max_cfo + 0.5);
-    d_view.cfo_hint = (lowest + highest) / 2;
-    d_view.cfo_reach = (highest - lowest) / 2;
     estimator.compute(d_view, d_estimate);
 
-    const double rough = d_estimate.noise_var > 0 ? d_estimate.cfo : cfo;
-    const double found = rough + std::remainder(aligned.cfo - rough, 1);
-    return { aligned.start - reach(), found,
-             d_estimate.valid() ? 0 : std::max(found - lowest, highest - found) };
+    if (d_estimate.noise_var == 0)
+        return { 0, cfo, true };
+    return { aligned->start - reach(),
+             d_estimate.cfo + std::remainder(aligned->cfo - d_estimate.cfo, 1),
+             d_estimate.status == frame_status::ambiguous };
 }
 
-chirp_resolver::place chirp_resolver::align_prefixes(const gr_complex* samples)
+std::optional<chirp_resolver::place> chirp_resolver::align_prefixes(const gr_complex* samples)
 {
     // Running sums of each sample's product with the one a symbol later.
     d_sums.resize(span() - d_fft_len + 1);
@@ -95,7 +92,16 @@ chirp_resolver::place chirp_resolver::align_prefixes(const gr_complex* samples)
             best_start = start;
         }
     }
-    return { best_start, std::arg(best) / (2 * GR_M_PI), 0 };
+    // Elsewhere the products are noise, whose power the prefixes hardly raise.
+    double power = 0, n_pairs = 0;
+    for (std::size_t at = 1; at < d_sums.size(); ++at)
+        power += std::norm(d_sums[at] - d_sums[at - 1] - background);
+    for (const prefix& each : d_prefixes)
+        n_pairs += each.length;
+    const double chance = n_pairs * power / static_cast<double>(d_sums.size() - 1);
+    if (std::norm(best) < prefix_evidence * chance)
+        return std::nullopt;
+    return place{ best_start, std::arg(best) / (2 * GR_M_PI), false };
 }
 
 } // namespace gr::sparsechan

@@ -17,8 +17,8 @@ public:
     struct place {
         int start; //!< Of the first prefix, in samples after the supposed one.
         double cfo;
-        //! How far from `cfo` the rivals lie that could not be ruled out; zero if there is none.
-        double doubt;
+        //! Other offsets could not be ruled out.
+        bool has_rivals;
     };
 
     //! Whether the sync words are chirps, and the prefixes long enough to be of use.
@@ -32,7 +32,7 @@ public:
     //! How many samples resolve() reads.
     int span() const { return d_prefixes.back().start + d_prefixes.back().length + 2 * d_fft_len; }
 
-    //! \p samples begin reach() before the supposed start.
+    //! \p samples begin reach() before the supposed start of the strongest path's first prefix.
     place resolve(const gr_complex* samples, double cfo, frame_estimator& estimator);
 
 private:
@@ -40,10 +40,10 @@ private:
         int start, length;
     };
 
-    place align_prefixes(const gr_complex* samples);
+    //! None when the prefixes do not stand out from the noise.
+    std::optional<place> align_prefixes(const gr_complex* samples);
 
     int d_fft_len;
-    double d_max_cfo;
     std::vector<prefix> d_prefixes;
 
     std::vector<std::complex<double>> d_sums;

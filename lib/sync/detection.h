@@ -11,7 +11,7 @@ namespace gr::sparsechan {
 //! Sync words that were found in a stream.
 struct detection {
     //! How far `cfo` can be from the truth, in carrier spacings, unless it has rivals.
-    static constexpr double usual_reach = 0.24;
+    static constexpr double cfo_reach = 0.24;
 
     //! Where to take the frame's first prefix to start, for the least interference between symbols.
     std::int64_t start = 0;
@@ -20,7 +20,8 @@ struct detection {
     //! The delay of the last path that could be seen, counted from `start`.
     int last_path = 0;
     double cfo = 0;
-    double cfo_reach = usual_reach;
+    //! A chirp fits other offsets almost as well, and the whole frame must decide.
+    bool cfo_has_rivals = false;
 
     //! As a multiple of the least that counts as a frame.
     float evidence = 0;

@@ -47,9 +47,9 @@ detector::detector(const frame_format& format,
                    const preamble& sync,
                    int min_symbols,
                    std::optional<double> max_cfo)
-    : d_leveller(sync), d_search(sync, max_cfo.value_or(guard_band(format, sync))),
-      d_gate(sync, d_search.block_len(), d_search.n_starts()), d_fit(format, sync),
-      d_rivalry(format, sync),
+    : d_max_cfo(max_cfo.value_or(guard_band(format, sync))), d_leveller(sync),
+      d_search(sync, d_max_cfo), d_gate(sync, d_search.block_len(), d_search.n_starts()),
+      d_fit(format, sync), d_rivalry(format, sync),
       d_threshold(evidence_per_offset + std::log(static_cast<float>(d_search.n_offsets()))),
       d_cp_len(sync.cp_len), d_fft_len(sync.fft_len),
       d_period(2 * sync.longest_repeat.length >= sync.length() ? sync.longest_repeat.lag : 0),
@@ -61,8 +61,7 @@ detector::detector(const frame_format& format,
             sync.n_cells, " cells are too few to be told from noise: add a sync word");
     if (chirp_resolver::suits(format)) {
         const int n_words = static_cast<int>(sync.window_starts.size());
-        d_resolver.emplace(format, std::min(min_symbols, n_words + resolving_symbols),
-                           max_cfo.value_or(guard_band(format, sync)));
+        d_resolver.emplace(format, std::min(min_symbols, n_words + resolving_symbols), d_max_cfo);
         // The resolver's reach, and then that of the window's placement.
         d_look_back += 2 * d_fft_len;
     }
@@ -135,31 +134,31 @@ float detector::least_share(double variance) const
 
 std::int64_t detector::doubt_end(const detection& found) const
 {
-    return found.start - d_resolver->reach() + d_resolver->span();
+    return found.arrival - d_resolver->reach() + d_resolver->span();
 }
 
 void detector::resolve(detection& found, const sample_buffer& stream, frame_estimator& estimator)
 {
     found.is_in_doubt = false;
-    const std::int64_t first = found.start - d_resolver->reach() - d_fit.lead();
+    const std::int64_t first = found.arrival - d_resolver->reach() - d_fit.lead();
     const auto count = static_cast<int>(std::min(doubt_end(found), stream.end()) - first);
     d_doubtful_samples.assign(doubt_end(found) - first, 0);
     if (!d_leveller.level(stream.at(first), count, d_doubtful_samples.data()))
         return;
     remove_tone(d_doubtful_samples.data(), count);
 
-    const auto [start, cfo, doubt] =
+    const auto [start, cfo, has_rivals] =
         d_resolver->resolve(&d_doubtful_samples[d_fit.lead()], found.cfo, estimator);
     // The prefixes miss the strongest path by a little, which costs evidence.
     const gr_complex* words = &d_doubtful_samples[d_resolver->reach() + start];
     if (d_fit.measure(words, 0, cfo).evidence < d_threshold / 2) {
-        found.cfo_reach += std::abs(cfo - found.cfo) + doubt;
+        found.cfo_has_rivals = true;
         return;
     }
     const double power = found.power;
-    found.arrival = found.start + start;
+    found.arrival += start;
     found.cfo = cfo;
-    found.cfo_reach += doubt;
+    found.cfo_has_rivals = has_rivals;
     d_fit.describe(found);
     found.power = power;
 }

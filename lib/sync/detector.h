@@ -28,6 +28,8 @@ public:
     //! Every frame has at least \p min_symbols, sync words included. The format outlives it.
     detector(const frame_format& format, int min_symbols, std::optional<double> max_cfo);
 
+    double max_cfo() const { return d_max_cfo; }
+
     //! The stream begins at \p position.
     void restart(std::int64_t position);
     //! Goes on from where \p other, a detector of the same format, has got to.
@@ -48,7 +50,10 @@ public:
     void accept(const detection& frame, std::int64_t end) { d_state.on_air = { frame, end }; }
 
     //! For a detection that is in doubt: the samples from which and up to which resolve() reads.
-    std::int64_t doubt_begin(const detection& found) const { return found.start - d_look_back; }
+    std::int64_t doubt_begin(const detection& found) const
+    {
+        return std::min(found.start, found.arrival) - d_look_back;
+    }
     std::int64_t doubt_end(const detection& found) const;
     //! Past the end of \p stream it reads zeros.
     void resolve(detection& found, const sample_buffer& stream, frame_estimator& estimator);
@@ -77,6 +82,7 @@ private:
     std::optional<detection> compete(const detection& found);
     bool is_part_of_frame_on_air(const detection& found) const;
 
+    double d_max_cfo;
     leveller d_leveller;
     preamble_search d_search;
     preamble_gate d_gate;

@@ -151,14 +151,14 @@ std::optional<int> frame_finder::read_header(const detection& place)
     frame.estimate.n_symbols = 0;
     frame.view = {};
     frame.view.time_domain = true;
-    frame.view.cfo_hint = place.cfo;
-    frame.view.cfo_reach = place.cfo_reach;
+    frame.view.cfo_hint = place.cfo_has_rivals ? 0 : place.cfo;
+    frame.view.cfo_reach = place.cfo_has_rivals ? d_tools->search.max_cfo() : detection::cfo_reach;
     collect(d_incoming, place, {}, d_header_symbols);
 
     const std::optional<int> n_symbols = d_incoming.decoder->read_header(frame, d_tools->estimator);
     if (!n_symbols || *n_symbols < d_header_symbols || *n_symbols > d_format.max_symbols())
         return std::nullopt;
-    if (frame.estimate.valid() && frame.estimate.n_symbols > 0)
+    if (!place.cfo_has_rivals && frame.estimate.valid() && frame.estimate.n_symbols > 0)
         frame.view.cfo_hint = frame.estimate.cfo;
     return n_symbols;
 }

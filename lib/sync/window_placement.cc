@@ -21,6 +21,8 @@ constexpr float side_lobe_ratio = 0.002f, sure_path_ratio = 0.25f;
 constexpr double lobe_steepness = 1.4;
 //! Noise and other paths raise a lobe's flank by up to this.
 constexpr double flank_margin = 1.2;
+//! A lobe of up to this many samples places the first path to a sample.
+constexpr double sharp_width = 3;
 //! Radios' filters end the ringing of a path between samples after about this many.
 constexpr int ringing_reach = 4;
 
@@ -41,7 +43,8 @@ window_place window_placement::place(const power_profile& profile)
 
     // Echoes too weak to see come late, so they get most of the room that is left.
     const int room = std::max(0, d_cp_len - (last - first));
-    int start = first - std::min(room / 2, static_cast<int>((room + 2 * profile.resolution) / 3));
+    const double blur = std::max(0.0, 2 * profile.resolution - sharp_width);
+    int start = first - std::min(room / 2, static_cast<int>((room + blur) / 3));
 
     // The interference is convex in `start`. One sample later, it gains the power that comes no
     // later than `start`, and loses that which comes after the prefix.

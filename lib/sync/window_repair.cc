@@ -98,7 +98,7 @@ void window_repair::mend(const detection& place,
     sum_symbols(place, sources);
     const gr_complex turn = median_turn();
     const double correction = std::remainder(std::arg(turn) / (2 * GR_M_PI) - place.cfo, 1);
-    d_cfo = place.cfo + (std::abs(correction) < detection::usual_reach ? correction : 0);
+    d_cfo = place.cfo + (std::abs(correction) < detection::cfo_reach ? correction : 0);
     const bool sees_changes =
         d_n_pairs >= least_pairs && d_empty_carriers.rows() >= least_empty_carriers;
     const auto chance_drop =
