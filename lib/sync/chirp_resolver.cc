@@ -34,7 +34,10 @@ bool chirp_resolver::suits(const frame_format& format)
     return steady > 0.7 * total && shortest_prefix(format) >= least_prefix;
 }
 
-chirp_resolver::chirp_resolver(const frame_format& format, int n_symbols, double max_cfo)
+chirp_resolver::chirp_resolver(const frame_format& format,
+                               int n_symbols,
+                               bool has_header,
+                               double max_cfo)
     : d_fft_len(format.fft_len())
 {
     for (int symbol = 0; symbol < n_symbols; ++symbol)
@@ -44,7 +47,7 @@ chirp_resolver::chirp_resolver(const frame_format& format, int n_symbols, double
     d_view.time_domain = true;
     d_view.cfo_reach = max_cfo;
     // A header has points of its own.
-    if (n_symbols > format.n_sync_words())
+    if (has_header)
         d_view.constellations = { { format.n_sync_words(), nullptr, 0 } };
 }
 
@@ -67,7 +70,7 @@ chirp_resolver::resolve(const gr_complex* samples, double cfo, frame_estimator& 
         return { 0, cfo, true };
     return { aligned->start - reach(),
              d_estimate.cfo + std::remainder(aligned->cfo - d_estimate.cfo, 1),
-             d_estimate.status == frame_status::ambiguous };
+             !d_estimate.valid() };
 }
 
 std::optional<chirp_resolver::place> chirp_resolver::align_prefixes(const gr_complex* samples)

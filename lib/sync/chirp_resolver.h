@@ -25,7 +25,7 @@ public:
     static bool suits(const frame_format& format);
 
     //! For frames of at least \p n_symbols, sync words included.
-    chirp_resolver(const frame_format& format, int n_symbols, double max_cfo);
+    chirp_resolver(const frame_format& format, int n_symbols, bool has_header, double max_cfo);
 
     //! The true start is sought up to this far from the supposed one.
     int reach() const { return d_fft_len / 2; }

@@ -36,32 +36,36 @@ double guard_band(const frame_format& format, const preamble& sync)
     return std::max(lowest + fft_len / 2, (fft_len - 1) / 2 - highest) + 0.5;
 }
 
+int min_symbols(const waveform& kind)
+{
+    return kind.format().n_sync_words() + kind.header_symbols() + kind.min_payload_symbols();
+}
+
 } // namespace
 
-detector::detector(const frame_format& format, int min_symbols, std::optional<double> max_cfo)
-    : detector(format, preamble(format), min_symbols, max_cfo)
+detector::detector(const waveform& kind, std::optional<double> max_cfo)
+    : detector(kind, preamble(kind.format()), max_cfo)
 {
 }
 
-detector::detector(const frame_format& format,
-                   const preamble& sync,
-                   int min_symbols,
-                   std::optional<double> max_cfo)
-    : d_max_cfo(max_cfo.value_or(guard_band(format, sync))), d_leveller(sync),
+detector::detector(const waveform& kind, const preamble& sync, std::optional<double> max_cfo)
+    : d_max_cfo(max_cfo.value_or(guard_band(kind.format(), sync))), d_leveller(sync),
       d_search(sync, d_max_cfo), d_gate(sync, d_search.block_len(), d_search.n_starts()),
-      d_fit(format, sync), d_rivalry(format, sync),
+      d_fit(kind.format(), sync), d_rivalry(kind.format(), sync),
       d_threshold(evidence_per_offset + std::log(static_cast<float>(d_search.n_offsets()))),
       d_cp_len(sync.cp_len), d_fft_len(sync.fft_len),
       d_period(2 * sync.longest_repeat.length >= sync.length() ? sync.longest_repeat.lag : 0),
-      d_min_length(format.symbol_start(min_symbols)), d_look_back(window_trim::reach(format))
+      d_min_length(kind.format().symbol_start(min_symbols(kind))),
+      d_look_back(window_trim::reach(kind.format()))
 {
     std::vector<gr_complex> flawless(d_fit.lead());
     flawless.insert(flawless.end(), sync.samples.begin(), sync.samples.end());
     require(d_fit.measure(flawless.data(), 0, 0).evidence > d_threshold, "sync_words", "their ",
             sync.n_cells, " cells are too few to be told from noise: add a sync word");
-    if (chirp_resolver::suits(format)) {
+    if (chirp_resolver::suits(kind.format())) {
         const int n_words = static_cast<int>(sync.window_starts.size());
-        d_resolver.emplace(format, std::min(min_symbols, n_words + resolving_symbols), d_max_cfo);
+        d_resolver.emplace(kind.format(), std::min(min_symbols(kind), n_words + resolving_symbols),
+                           kind.header_symbols() > 0, d_max_cfo);
         // The resolver's reach, and then that of the window's placement.
         d_look_back += 2 * d_fft_len;
     }

@@ -9,6 +9,8 @@
 #include "sync/rivalry.h"
 #include "sync/sample_buffer.h"
 
+#include <gnuradio/sparsechan/waveform.h>
+
 #include <optional>
 
 namespace gr::sparsechan {
@@ -25,8 +27,8 @@ class detector
 public:
     //! Throws std::invalid_argument when the format's sync words cannot be told from noise.
     //! Without \p max_cfo it looks as far as the guard band allows.
-    //! Every frame has at least \p min_symbols, sync words included. The format outlives it.
-    detector(const frame_format& format, int min_symbols, std::optional<double> max_cfo);
+    //! The waveform outlives it.
+    detector(const waveform& kind, std::optional<double> max_cfo);
 
     double max_cfo() const { return d_max_cfo; }
 
@@ -71,10 +73,7 @@ private:
         std::optional<claim> on_air;
     };
 
-    detector(const frame_format& format,
-             const preamble& sync,
-             int min_symbols,
-             std::optional<double> max_cfo);
+    detector(const waveform& kind, const preamble& sync, std::optional<double> max_cfo);
     std::optional<detection> examine_block(const sample_buffer& stream);
     //! The share below which nothing in this block, of this \p variance, could win.
     float least_share(double variance) const;

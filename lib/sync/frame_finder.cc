@@ -14,10 +14,7 @@ constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 } // namespace
 
 frame_finder::tools::tools(const waveform& kind, const options& opt)
-    : estimator(kind.format(), opt),
-      search(kind.format(),
-             kind.format().n_sync_words() + kind.header_symbols() + kind.min_payload_symbols(),
-             opt.max_cfo)
+    : estimator(kind.format(), opt), search(kind, opt.max_cfo)
 {
 }
 

@@ -30,7 +30,7 @@ constexpr int ringing_reach = 4;
 
 window_place window_placement::place(const power_profile& profile)
 {
-    keep_paths(profile);
+    const float floor = keep_paths(profile);
     const auto is_path = [](float power) { return power > 0; };
     const auto size = static_cast<int>(d_paths.size());
     const auto first =
@@ -48,7 +48,7 @@ window_place window_placement::place(const power_profile& profile)
 
     // The interference is convex in `start`. One sample later, it gains the power that comes no
     // later than `start`, and loses that which comes after the prefix.
-    add_ringing(profile);
+    add_ringing(profile, floor);
     std::partial_sum(d_paths.begin(), d_paths.end(), d_paths.begin());
     const auto up_to = [&](int at) { return at < 0 ? 0 : d_paths[std::min(at, size - 1)]; };
     const auto slope = [&](int at) { return up_to(at) - (d_paths.back() - up_to(at + d_cp_len)); };
@@ -60,7 +60,7 @@ window_place window_placement::place(const power_profile& profile)
 }
 
 //! What stands out from both the noise and the side lobes is a path.
-void window_placement::keep_paths(const power_profile& profile)
+float window_placement::keep_paths(const power_profile& profile)
 {
     const std::vector<float>& powers = profile.powers;
     const float peak = *std::max_element(powers.begin(), powers.end());
@@ -76,17 +76,17 @@ void window_placement::keep_paths(const power_profile& profile)
         const float beside = std::max(powers[std::max(at - 1, 0)], powers[std::min(at + 1, last)]);
         d_paths[at] = powers[at] < flank * beside ? 0 : std::max(0.0f, powers[at] - floor);
     }
+    return floor;
 }
 
 //! A path between two samples rings like a sinc, and that interferes too.
-void window_placement::add_ringing(const power_profile& profile)
+void window_placement::add_ringing(const power_profile& profile, float floor)
 {
     const std::vector<float>& powers = profile.powers;
-    const float least = sure_path_ratio * *std::max_element(powers.begin(), powers.end());
     const auto last = static_cast<int>(powers.size()) - 1;
     for (int at = 1; at < last; ++at) {
         const float below = powers[at - 1], top = powers[at], above = powers[at + 1];
-        if (top < least || top <= below || top < above || std::min(below, above) <= 0)
+        if (top < floor || top <= below || top < above || std::min(below, above) <= 0)
             continue;
         // The lobe is close to a Gaussian, whose logarithm is a parabola.
         const float fraction = parabola_peak(std::log(below), std::log(top), std::log(above)).first;

@@ -37,8 +37,9 @@ public:
     window_place place(const power_profile& profile);
 
 private:
-    void keep_paths(const power_profile& profile);
-    void add_ringing(const power_profile& profile);
+    //! Returns the power above which a tap is a path.
+    float keep_paths(const power_profile& profile);
+    void add_ringing(const power_profile& profile, float floor);
 
     int d_cp_len;
     std::vector<float> d_paths;

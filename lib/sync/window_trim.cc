@@ -18,7 +18,9 @@ constexpr int least_pairs = 2;
 //! Where more than this share differs everywhere, no place is clean, and the paths know best.
 constexpr float clean_mismatch = 0.05f;
 //! A place is worse than the best only by at least this ratio, and this many standard deviations.
-constexpr float least_ratio = 2, significance = 2.5f;
+constexpr float least_ratio = 2;
+//! Two halves of a frame that must agree need less than all of a short one.
+constexpr float half_significance = 2.5f, lone_significance = 4;
 //! Less of a mismatch than this is rounding.
 constexpr float rounding = 1e-6f;
 
@@ -33,23 +35,26 @@ window_trim::window_trim(const frame_format& format)
 int window_trim::measure(const gr_complex* frame, int n_symbols, float scale)
 {
     // The last symbol's copies would lie beyond the frame.
-    const int n_summed = std::min(n_symbols - 1, most_symbols) / 2;
-    if (d_n_bins == 0 || n_summed * d_bin_len < least_pairs)
+    const int n_usable = std::min(n_symbols - 1, most_symbols), n_summed = n_usable / 2;
+    if (d_n_bins == 0 || n_usable * d_bin_len < least_pairs)
         return 0;
+    if (n_summed * d_bin_len < least_pairs)
+        return measure_from(frame, 0, 1, n_usable, scale);
     // Interference is in all symbols, but an impulse or a step of gain misleads only one half.
-    const int even = measure_from(frame, 0, n_summed, scale);
-    const int odd = even == 0 ? 0 : measure_from(frame, 1, n_summed, scale);
+    const int even = measure_from(frame, 0, 2, n_summed, scale);
+    const int odd = even == 0 ? 0 : measure_from(frame, 1, 2, n_summed, scale);
     return even > 0 ? std::clamp(odd, 0, even) : std::clamp(odd, even, 0);
 }
 
-int window_trim::measure_from(const gr_complex* frame, int first_symbol, int n_summed, float scale)
+int window_trim::measure_from(
+    const gr_complex* frame, int first_symbol, int stride, int n_summed, float scale)
 {
     const int fft_len = d_format.fft_len(), count = 2 * d_n_bins * d_bin_len;
     for (auto* sums : { &d_products, &d_early, &d_late })
         sums->assign(count, 0);
     for (int index = 0; index < n_summed; ++index) {
         const gr_complex* first =
-            frame + d_format.symbol_start(first_symbol + 2 * index + 1) - fft_len - count / 2;
+            frame + d_format.symbol_start(first_symbol + stride * index + 1) - fft_len - count / 2;
         kernels::add_lag_products(first, fft_len, count, scale, d_products.data());
         kernels::add_lag_products(first, 0, count, scale, d_early.data());
         kernels::add_lag_products(first + fft_len, 0, count, scale, d_late.data());
@@ -68,6 +73,7 @@ int window_trim::measure_from(const gr_complex* frame, int first_symbol, int n_s
     if (*best > clean_mismatch)
         return 0;
     const float deviation = std::sqrt(2 / static_cast<float>(n_summed * d_bin_len - 1));
+    const float significance = stride == 1 ? lone_significance : half_significance;
     const float limit =
         std::max(*best, rounding) * std::max(least_ratio, std::exp(significance * deviation));
 

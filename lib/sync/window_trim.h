@@ -24,8 +24,9 @@ public:
     int measure(const gr_complex* frame, int n_symbols, float scale);
 
 private:
-    //! From every second symbol.
-    int measure_from(const gr_complex* frame, int first_symbol, int n_summed, float scale);
+    //! From \p n_summed symbols, \p stride apart.
+    int
+    measure_from(const gr_complex* frame, int first_symbol, int stride, int n_summed, float scale);
 
     const frame_format& d_format;
     int d_bin_len;

@@ -165,7 +165,7 @@ NARROW = {
 def test_a_link_on_a_few_carriers(name, gap, rng):
     settings, payloads = NARROW[name], random_payloads(rng, [12] * 20)
     bursts = stock_bursts(payloads, **settings)
-    stream = on_air(bursts, rng, 35, gap, 0.2, (1, 0.3j), settings["fft_len"])
+    stream = on_air(bursts, rng, 25, gap, 0.2, (1, 0.3j), settings["fft_len"])
     assert receive(stream, sparsechan.ofdm_rx(**settings)).packets() == payloads
 
 

@@ -102,6 +102,12 @@ def chirp_format(fft_len, cp_len, half, root, n_words, has_pilots=True):
     )
 
 
+def assert_hints_hold(got, offsets):
+    """Each offset is found, or in one frame at most is left to the estimator."""
+    errors, reaches = abs(np.subtract(got.values("cfo_hint"), offsets)), got.values("cfo_reach")
+    assert (errors <= reaches).all() and sum(errors > 0.1) <= 1
+
+
 @pytest.mark.parametrize(
     "shape",
     [(64, 16, 26, 1, 1), (64, 16, 26, 25, 1), (75, 12, 30, 1, 2), (256, 32, 100, 34, 1),
@@ -111,7 +117,7 @@ def test_a_chirp_does_not_pass_an_offset_for_a_delay(shape, rng):
     fmt = chirp_format(*shape)
     stream, starts, channels = frames_on_air(fmt, rng, 30, 20, max_cfo=shape[0] / 2 - shape[2] - 1)
     got = receive(stream, sparsechan.frame_sync(fmt, FRAME_LEN))
-    assert got.values("cfo_hint") == pytest.approx([each.cfo for each in channels], abs=0.1)
+    assert_hints_hold(got, [each.cfo for each in channels])
     assert got.values("sample_offset") == pytest.approx(starts, abs=shape[1])
 
 
@@ -121,7 +127,7 @@ def test_a_tone_does_not_mislead_the_offset_of_a_chirp(over_signal_db, rng):
     stream, _, channels = frames_on_air(fmt, rng, 30, 20, max_cfo=4)
     tone = stream.std() * 10 ** (over_signal_db / 20) * np.exp(0.77j * np.arange(len(stream)))
     got = receive(stream + tone, sparsechan.frame_sync(fmt, FRAME_LEN))
-    assert got.values("cfo_hint") == pytest.approx([each.cfo for each in channels], abs=0.1)
+    assert_hints_hold(got, [each.cfo for each in channels])
 
 
 def test_chirps_with_no_gap_from_the_first_sample_to_the_last_in_any_chunks(rng):
@@ -134,8 +140,18 @@ def test_chirps_with_no_gap_from_the_first_sample_to_the_last_in_any_chunks(rng)
         receive(np.concatenate(frames), sparsechan.frame_sync(fmt, FRAME_LEN), chunk=chunk)
         for chunk in (None, 1)
     )
-    assert whole.values("cfo_hint") == pytest.approx([2.4] * 5, abs=0.05)
+    assert_hints_hold(whole, [2.4] * 5)
     assert whole.tags == piecemeal.tags and np.array_equal(whole.items, piecemeal.items)
+
+
+def test_a_weak_lone_chirp_gives_no_valid_estimate_at_a_wrong_offset(rng):
+    fmt = chirp_format(256, 32, 100, 1, 1)
+    channel = sim.Channel([2, 11], [0.8, 0.6j], cfo=3.3, noise_var=1.2)
+    sent = sim.draw_cells(fmt, 1, rng, 40)
+    stream = np.concatenate([sim.receive_samples(fmt, one, channel, rng, 300, 300) for one in sent])
+    got = receive(stream, sparsechan.frame_sync(fmt, 1), sparsechan.estimator(fmt)).estimates
+    assert len(got) == 40
+    assert sum(each["valid"] and abs(each["cfo"] - 3.3) > 0.5 for each in got) <= 1
 
 
 def test_a_narrow_sync_word_in_a_wide_fft(rng):

@@ -8,7 +8,7 @@ import re
 import numpy as np
 import pmt
 import pytest
-from gnuradio import blocks, digital, sparsechan
+from gnuradio import analog, blocks, digital, sparsechan
 from gnuradio.sparsechan import simulation as sim
 
 from sample_streams import (
@@ -225,6 +225,14 @@ def test_the_packets_do_not_depend_on_which_ports_are_connected(rng):
     heard = receive(stream, sparsechan.ofdm_rx()).packets()
     unheard = receive(stream, sparsechan.ofdm_rx(), listen=False).packets()
     assert unheard == heard and 10 < len(heard) < 60
+
+
+@pytest.mark.parametrize("listen", [True, False])
+def test_packets_arrive_behind_gain_control_that_settles_in_each_burst(listen, rng):
+    payloads = random_payloads(rng, [96] * 20)
+    stream = on_air(stock_bursts(payloads, bps_payload=2), rng, gap=2400, cfo=0.2, taps=ECHOES)
+    chain = analog.agc2_cc(), sparsechan.ofdm_rx(bps_payload=2)
+    assert receive(0.05 * stream, *chain, listen=listen).packets() == payloads
 
 
 def test_the_bytes_port_has_payloads_with_a_wrong_crc_too(rng):

@@ -155,6 +155,29 @@ def test_gain_control_that_settles_in_the_short_training_field(rng):
     assert receive(samples).frames == sent
 
 
+def later(rng, count):
+    return np.arange(count) > rng.integers(700, 1100)
+
+
+# What happens to a frame's samples x once its data has begun.
+MISHAPS = {
+    "gain falls": (54, lambda x, rng: np.where(later(rng, len(x)), 0.7 * x, x)),
+    "gain doubles": (54, lambda x, rng: np.where(later(rng, len(x)), 2 * x, x)),
+    "phase jumps": (24, lambda x, rng: np.where(later(rng, len(x)), 1j * x, x)),
+    "an impulse": (54, lambda x, rng: x + 20 * (np.arange(len(x)) == rng.integers(700, 1100))),
+    "a weaker sender": (24, lambda x, rng: x + 0.2 * later(rng, len(x)) * sim.noise(rng, len(x))),
+    "an echo after the prefix": (24, lambda x, rng: x + 0.4 * np.roll(x, 20)),
+}
+
+
+@pytest.mark.parametrize("name", MISHAPS)
+def test_frames_outlive_what_happens_inside_them(name, rng):
+    mbps, spoil = MISHAPS[name]
+    sent = [tx.mac_frame(300, rng) for _ in range(10)]
+    rows = [spoil(send([frame], mbps, rng, channel=ECHOES, cfo=0.2), rng) for frame in sent]
+    assert receive(np.concatenate(rows)).frames == sent
+
+
 def test_802_11p_reports_its_own_rates_and_offsets(rng):
     got = receive(send([tx.mac_frame(100, rng)], 9, rng, cfo=0.5), samp_rate=10e6)
     assert got.estimates[0]["rate_mbps"] == 4.5

@@ -33,8 +33,10 @@ std::optional<int> packet_decoder::read_header(received_frame& frame, frame_esti
         demap(frame, 0, d_header_demapper);
         return d_codec.decode_header(d_llrs.data());
     };
-    auto header = read_clear_symbols(frame, d_format, 1, d_header_points) ? decode() : std::nullopt;
-    if (!header) {
+    const bool is_clear = read_clear_symbols(frame, d_format, 1, d_header_points);
+    auto header = is_clear ? decode() : std::nullopt;
+    // With other scrambling those pilots are wrong, and an estimate would only blur the bits.
+    if (!header && !(is_clear && has_other_padding())) {
         frame.equalize(estimator, d_format);
         header = decode();
     }
@@ -86,6 +88,16 @@ void packet_decoder::set_known_header_cells(int first)
             label |= d_codec.header_bit(cell * n_bits + bit) << bit;
         d_header_row[d_format.bin(carrier)] = cell++ >= first ? d_header_points[label] : 0;
     }
+}
+
+bool packet_decoder::has_other_padding() const
+{
+    const auto n_bits = static_cast<int>(d_llrs.size());
+    int n_wrong = 0;
+    for (int bit = packet_codec::field_bits; bit < n_bits; ++bit)
+        n_wrong += (d_llrs[bit] > 0) != d_codec.header_bit(bit);
+    // Fades cost a clear header a bit or two; other scrambling changes half of them.
+    return n_wrong > std::max(2, (n_bits - packet_codec::field_bits) / 4);
 }
 
 void packet_decoder::demap(const received_frame& frame, int first_row, soft_demapper& demapper)

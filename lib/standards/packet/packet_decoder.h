@@ -26,6 +26,8 @@ public:
 private:
     //! Makes the header's cells known from this one on, and those before it unknown.
     void set_known_header_cells(int first);
+    //! Whether d_llrs, a header's, contradict much of the padding after its fields.
+    bool has_other_padding() const;
     //! Sets d_llrs from the frame's data cells, from \p first_row after the sync words.
     void demap(const received_frame& frame, int first_row, soft_demapper& demapper);
 
