@@ -265,7 +265,7 @@ std::optional<gr_complex> preamble_fit::advance() const
 double preamble_fit::offset_error() const
 {
     const auto turn = advance();
-    if (!turn)
+    if (!turn || std::abs(*turn) < agreeing_coherence)
         return 0;
     const auto n_others = static_cast<double>(d_window_starts.size() - 1);
     const double others =

@@ -45,7 +45,10 @@ window_place window_placement::place(const power_profile& profile)
     const int room = std::max(0, d_cp_len - (last - first));
     const double blur = std::max(0.0, 2 * profile.resolution - sharp_width);
     int start = first - std::min(room / 2, static_cast<int>((room + blur) / 3));
+    if (last - first <= d_cp_len)
+        return { start + profile.first_delay, last - start };
 
+    // Some path must lie outside, and a faint one must not push a strong one's ringing out too.
     // The interference is convex in `start`. One sample later, it gains the power that comes no
     // later than `start`, and loses that which comes after the prefix.
     add_ringing(profile, floor);
