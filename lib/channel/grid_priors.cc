@@ -18,6 +18,7 @@ constexpr double lasso_slack = 0.003;
 constexpr double ml_damping = 1e-9;
 //! Few pilots leave others barely seen. No tap has more than this times the response's power.
 constexpr double most_tap_power = 2;
+constexpr double least_spare_cells = 4;
 //! A tap stands for any delay within half a sample of it.
 constexpr float grid_variance = 1.0f / 12;
 
@@ -127,7 +128,9 @@ channel_fit fit_on_sample_grid(const carrier_statistics& seen,
     fit.misfit = fit.sparse.misfit.energy;
     // The sigma of (38) scales the prior, but is biased: decisions and the SNR need a fair one.
     fit.freedom = std::min<double>(fitted.freedom, seen.n_carriers);
-    fit.noise_var = seen.noise_var_given(fit.misfit, fit.freedom);
+    // Where the taps leave hardly a cell to tell it, the rough one stays.
+    const bool has_spare = seen.noise_var || seen.count() > fit.freedom + least_spare_cells;
+    fit.noise_var = has_spare ? seen.noise_var_given(fit.misfit, fit.freedom) : rough_noise_var;
     fit.complexity =
         fit.freedom * (1 + std::log1p(seen.energy / (fit.noise_var * std::max(1.0, fit.freedom))));
 

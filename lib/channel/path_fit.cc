@@ -25,15 +25,18 @@ constexpr float gain_rounding = 2e-6f, delay_rounding = 2e-5f;
 //! In noise variances a resolution cell squared: it holds a weak path to about that far.
 constexpr float delay_damping = 2;
 
-//! The normal equations with the gains eliminated: equation (40), put into the cost.
+/*!
+ * The normal equations with the gains eliminated: equation (40), put into the cost. Under the
+ * identity's columns, each later row then holds minus the conjugate of the solution for its column.
+ */
 complex_matrix concentrate(const path_fit& at,
                            const carrier_statistics& seen,
                            const complex_row& residual,
                            bool pulls_to_zero)
 {
     const int count = size_of(at.paths);
-    complex_matrix system = path_math().normal_equations(
-        at.steering, seen.weight, residual, static_cast<float>(seen.carriers.origin()));
+    complex_matrix system =
+        path_math().normal_equations(at.steering, seen.weight, residual, seen.carriers.origin());
     const float least = gain_rounding * seen.total_weight;
     for (int p = 0; p < count; ++p) {
         const float precision = static_cast<float>(at.noise_var) / at.paths[p].variance;
@@ -45,16 +48,12 @@ complex_matrix concentrate(const path_fit& at,
     return system;
 }
 
-//! The paths with the gains that go with given changes of their slopes over frequency.
-list<path> with_gains(list<path> paths, const complex_matrix& system, complex_row changes)
+//! The paths with the best gains at their delays.
+list<path> with_gains(list<path> paths, const complex_matrix& system)
 {
     const int count = size_of(paths);
-    complex_row pull(count);
     for (int p = 0; p < count; ++p)
-        pull.set(p, system(p, 2 * count));
-    changes = hermitian().backward(system, count, pull, std::move(changes));
-    for (int p = 0; p < count; ++p)
-        paths[p].gain += changes[p];
+        paths[p].gain -= std::conj(system(2 * count, 2 * count + 1 + p));
     return paths;
 }
 
@@ -95,7 +94,7 @@ complex_matrix delay_system(const list<path>& paths,
                             float noise_var)
 {
     const int count = size_of(paths);
-    complex_matrix delays = complex_matrix::zeros(count, 2 * count + 1);
+    complex_matrix delays = complex_matrix::zeros(count + 1, 2 * count + 1);
     for (int p = 0; p < count; ++p) {
         const gr_complex slope = std::conj(slope_of(paths[p], seen.carriers));
         for (int q = p; q < count; ++q)
@@ -122,33 +121,30 @@ step_from(const path_fit& at, const carrier_statistics& seen, delay_window windo
     const int count = size_of(at.paths);
     const auto noise_var = static_cast<float>(at.noise_var);
     const complex_matrix system = concentrate(at, seen, at.misfit.residual, true);
-    list<path> paths = with_variances(
-        with_gains(at.paths, system, complex_row::zeros(system.width())), system, seen, noise_var);
+    list<path> paths = with_variances(with_gains(at.paths, system), system, seen, noise_var);
     const complex_matrix delays = delay_system(paths, system, seen, noise_var);
-    complex_row pull(count);
-    for (int p = 0; p < count; ++p)
-        pull.set(p, delays(p, count));
-    const complex_row moves =
-        hermitian().backward(delays, count, pull, complex_row::zeros(delays.width()));
     const real_row energies = hermitian().column_energies(delays, count);
 
     newton_step made{ {}, energies[count] };
     const double resolution = seen.carriers.resolution();
-    complex_row changes = complex_row::zeros(system.width());
+    list<gr_complex> changes(paths.size() * 2);
     for (int p = 0; p < count; ++p) {
         path& own = paths[p];
-        const float wanted = moves[p].real();
+        const float wanted = -delays.row(count)[count + 1 + p];
         const double delay = std::clamp(own.delay + std::clamp(wanted, -reach, reach) * resolution,
                                         window.earliest, window.latest);
-        changes.set(count + p, slope_of(own, seen.carriers) *
-                                   static_cast<float>((delay - own.delay) / resolution));
+        changes[count + p] = std::conj(slope_of(own, seen.carriers)) *
+                             static_cast<float>((delay - own.delay) / resolution);
         own.delay = delay;
-        own.gain = at.paths[p].gain;
         own.delay_variance =
             energies[count + 1 + p] * noise_var / 2 * static_cast<float>(square(resolution));
         made.longest_move = std::max(made.longest_move, std::abs(wanted));
     }
-    made.paths = with_gains(std::move(paths), system, std::move(changes));
+    // The gains follow the delays.
+    const complex_row follow = path_math().combine(system, changes);
+    for (int p = 0; p < count; ++p)
+        paths[p].gain += std::conj(follow[2 * count + 1 + p]);
+    made.paths = std::move(paths);
     return made;
 }
 
@@ -165,6 +161,18 @@ double inexactness(const newton_step& step, double noise_var)
                              per_inverse_snr * noise_var / weakest);
 }
 
+path_fit with_response(list<path> paths, complex_matrix steering, const carrier_statistics& seen)
+{
+    list<gr_complex> gains(paths.size());
+    std::transform(paths.begin(), paths.end(), gains.begin(),
+                   [](const path& own) { return own.gain; });
+    complex_row response = path_math().combine(steering, gains);
+    kernels::misfit misfit = seen.misfit_of(response);
+    path_fit fit{ std::move(paths), std::move(steering), std::move(response), std::move(misfit) };
+    fit.noise_var = seen.noise_var_given(fit.misfit.energy, fit.freedom());
+    return fit;
+}
+
 } // namespace
 
 path_fit evaluate_paths(list<path> paths, const carrier_statistics& seen)
@@ -173,27 +181,19 @@ path_fit evaluate_paths(list<path> paths, const carrier_statistics& seen)
     if (!std::is_sorted(paths.begin(), paths.end(), by_delay))
         std::sort(paths.begin(), paths.end(), by_delay);
     list<phase_ramp> phases(paths.size());
-    list<gr_complex> gains(paths.size());
-    for (std::size_t p = 0; p < paths.size(); ++p) {
+    for (std::size_t p = 0; p < paths.size(); ++p)
         phases[p] = seen.carriers.steering(paths[p].delay);
-        gains[p] = paths[p].gain;
-    }
-    path_fit fit{ std::move(paths), path_math().steer(phases, seen.carriers.count), {}, {} };
-    fit.response = path_math().combine(fit.steering, gains);
-    fit.misfit = seen.misfit_of(fit.response);
-    fit.noise_var = seen.noise_var_given(fit.misfit.energy, fit.freedom());
-    return fit;
+    return with_response(std::move(paths), path_math().steer(phases, seen.carriers.count), seen);
 }
 
-path_fit fit_gains(const path_fit& start, const carrier_statistics& seen)
+path_fit fit_gains(path_fit start, const carrier_statistics& seen)
 {
     if (start.paths.empty())
         return start;
     const complex_matrix system = concentrate(start, seen, start.misfit.residual, true);
-    return evaluate_paths(
-        with_variances(with_gains(start.paths, system, complex_row::zeros(system.width())), system,
-                       seen, static_cast<float>(start.noise_var)),
-        seen);
+    list<path> paths = with_variances(with_gains(std::move(start.paths), system), system, seen,
+                                      static_cast<float>(start.noise_var));
+    return with_response(std::move(paths), std::move(start.steering), seen);
 }
 
 path_fit
@@ -206,7 +206,7 @@ fit_delays(path_fit fit, const carrier_statistics& seen, delay_window window, fi
         path_fit next = evaluate_paths(std::move(step.paths), seen);
         if (next.misfit.energy > fit.misfit.energy + close_enough * next.noise_var) {
             // The gains of close paths can change faster than the step foresaw, or it was too long.
-            next = fit_gains(next, seen);
+            next = fit_gains(std::move(next), seen);
             if (effort == fit_effort::draft)
                 return next;
             if (next.misfit.energy < fit.misfit.energy)

@@ -35,7 +35,7 @@ enum class fit_effort { draft, final };
 path_fit evaluate_paths(list<path> paths, const carrier_statistics& seen);
 
 //! Equation (40): the gains at these delays, and then the update of their prior variances.
-path_fit fit_gains(const path_fit& start, const carrier_statistics& seen);
+path_fit fit_gains(path_fit start, const carrier_statistics& seen);
 
 //! The same, with Gauss-Newton steps on the delays.
 path_fit

@@ -46,7 +46,7 @@ struct judgement {
 
 judgement set_weights(float* weights, const list<error_sum>& errors, double usual, double slack)
 {
-    // Interference has skirts, so next to it a smaller excess is believed too.
+    // Interference has skirts, so next to it a smaller excess is believed too; and where it was.
     list<char> is_noisy(errors.size());
     for (const int step : { 1, -1 }) {
         bool is_beside = false;
@@ -54,7 +54,8 @@ judgement set_weights(float* weights, const list<error_sum>& errors, double usua
              at += step)
             if (errors[at].count > 0)
                 is_beside = is_noisy[at] |= is_beyond_chance(
-                    errors[at], slack * usual, is_beside ? em::one_in::fifty : em::one_in::million);
+                    errors[at], slack * usual,
+                    is_beside || weights[at] < 1 ? em::one_in::fifty : em::one_in::million);
     }
     judgement made;
     for (const error_sum& own : errors) {
@@ -101,11 +102,11 @@ std::optional<noise_weights> judge_carriers(const noise_weights& earlier,
                                             double noise_var,
                                             double least_noise)
 {
-    // Most frames end here: no carrier is suspect even before the M-step.
+    // Most frames end here: no carrier is suspect.
     const auto variance = static_cast<float>(std::max(noise_var, least_noise));
     int n_suspects = earlier.n_noisy_carriers;
     for (int k = 0; k < sums.count.width(); ++k)
-        n_suspects += sums.residual[k] >
+        n_suspects += sums.residual[k] - sums.weight[k] * std::norm(change[k]) >
                       variance * (2 * sums.count[k] + static_cast<float>(em::one_in::ten_thousand));
     if (n_suspects == 0)
         return std::nullopt;

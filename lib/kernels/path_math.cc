@@ -53,29 +53,54 @@ complex_row combine(const complex_matrix& steering, const list<complex>& gains)
 //! The sums of term, u term and u^2 term.
 struct moments {
     cvec order0, order1, order2;
-
-    HWY_INLINE void add(cvec term, vec u)
-    {
-        order0 = order0 + term;
-        order1 = plus_scaled(order1, term, u);
-        order2 = plus_scaled(order2, term, u * u);
-    }
 };
+
+/*!
+ * A path's response at -u is the conjugate of that at u. So a sum over the band of the weight,
+ * times a product of two, takes only the lower half: these are the weights of its real and
+ * imaginary parts.
+ */
+complex_matrix folded_weights(const real_row& weight, int origin)
+{
+    const int count = 1 - origin, n_above = std::min(-origin, weight.width() - count);
+    real_row above(count, 0);
+    std::reverse_copy(weight.data() + count, weight.data() + count + n_above,
+                      above.data() - origin - n_above);
+    complex_matrix folded(3, count);
+    const writer order0(folded, 0), order1(folded, 1), order2(folded, 2);
+    for (int i = 0; i < folded.width(); i += lanes) {
+        const vec u = ramp(static_cast<float>(origin + i));
+        const vec own = hn::IfThenZeroElse(u > zero(), load(weight.data() + i)),
+                  other = load(above.data() + i);
+        order0(i, { own + other, own - other });
+        order1(i, scaled({ own - other, own + other }, u));
+        order2(i, scaled({ own + other, own - other }, u * u));
+    }
+    return folded;
+}
 
 complex_matrix normal_equations(const complex_matrix& steering,
                                 const real_row& weight,
                                 const complex_row& residual,
-                                float origin)
+                                int origin)
 {
-    const int n_paths = steering.n_rows(), width = steering.width();
-    const auto sum_over_carriers = [&](const auto& term_at) HWY_ATTR {
+    const int n_paths = steering.n_rows();
+    const complex_matrix folded = folded_weights(weight, origin);
+    const reader weights0(folded, 0), weights1(folded, 1), weights2(folded, 2);
+    const auto weighted_sums = [&](const auto& term_at) HWY_ATTR {
+        const auto add = [](cvec total, cvec term, cvec weights) HWY_ATTR {
+            return cvec{ hn::MulAdd(term.re, weights.re, total.re),
+                         hn::MulAdd(term.im, weights.im, total.im) };
+        };
         moments total{ czero(), czero(), czero() };
-        vec u = ramp(origin);
-        for (int i = 0; i < width; i += lanes, u = u + all(lanes))
-            total.add(term_at(i), u);
+        for (int i = 0; i < folded.width(); i += lanes) {
+            const cvec term = term_at(i);
+            total = { add(total.order0, term, weights0(i)), add(total.order1, term, weights1(i)),
+                      add(total.order2, term, weights2(i)) };
+        }
         return total;
     };
-    complex_matrix out = complex_matrix::zeros(2 * n_paths, 3 * n_paths + 1);
+    complex_matrix out = complex_matrix::zeros(2 * n_paths + 1, 3 * n_paths + 1);
     const std::ptrdiff_t columns = out.width(), below = 2 * columns * n_paths;
     float* const corner = out.row(0);
     const auto set = [&](int p, int q, std::ptrdiff_t block, float re, float im) {
@@ -83,10 +108,7 @@ complex_matrix normal_equations(const complex_matrix& steering,
         corner[2 * columns * p + q + block + columns] = im;
     };
 
-    const float* weights = weight.data();
-    const moments own = sum_over_carriers([&](int i) HWY_ATTR {
-        return cvec{ load(weights + i), zero() };
-    });
+    const moments own = weighted_sums([](int) HWY_ATTR { return cvec{ all(1), zero() }; });
     const auto diagonal = sum_each(own.order0.re, own.order1.re, own.order2.re, zero());
     const reader rest(residual);
     for (int p = 0; p < n_paths; ++p) {
@@ -95,17 +117,21 @@ complex_matrix normal_equations(const complex_matrix& steering,
         set(p, p, n_paths, diagonal[1], 0);
         set(p, p, below + n_paths, diagonal[2], 0);
         set(p, 2 * n_paths + 1 + p, 0, 1, 0);
-        const moments match =
-            sum_over_carriers([&](int i) HWY_ATTR { return conj_times(first(i), rest(i)); });
+        moments match{ czero(), czero(), czero() };
+        vec u = ramp(static_cast<float>(origin));
+        for (int i = 0; i < rest.width; i += lanes, u = u + all(lanes)) {
+            const cvec term = conj_times(first(i), rest(i));
+            match.order0 = match.order0 + term;
+            match.order1 = plus_scaled(match.order1, term, u);
+        }
         const auto pull =
             sum_each(match.order0.re, match.order0.im, match.order1.re, match.order1.im);
         set(p, 2 * n_paths, 0, pull[0], pull[1]);
         set(p, 2 * n_paths, below, pull[2], pull[3]);
         for (int q = p + 1; q < n_paths; ++q) {
             const reader second(steering, q);
-            const moments pair = sum_over_carriers([&](int i) HWY_ATTR {
-                return scaled(conj_times(first(i), second(i)), load(weights + i));
-            });
+            const moments pair =
+                weighted_sums([&](int i) HWY_ATTR { return conj_times(first(i), second(i)); });
             const auto low =
                 sum_each(pair.order0.re, pair.order0.im, pair.order1.re, pair.order1.im);
             const auto high = sum_each(pair.order2.re, pair.order2.im, zero(), zero());

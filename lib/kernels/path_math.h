@@ -14,12 +14,13 @@ struct path_kernels {
     /*!
      * The normal equations for the paths' gains and for their derivatives over frequency. With
      * B = [steering, u steering] and u = origin + index, it is the upper triangle of
-     * [B^H W B, B^H residual], and then an identity with a column for each path.
+     * [B^H W B, B^H residual], and then an identity with a column for each path. Below is a row of
+     * zeros. The phases must be zero at u = 0, and no weight may lie beyond u = -origin.
      */
     complex_matrix (*normal_equations)(const complex_matrix& steering,
                                        const real_row& weight,
                                        const complex_row& residual,
-                                       float origin);
+                                       int origin);
 };
 
 //! The versions for the best instruction set that this CPU has.

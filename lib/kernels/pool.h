@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <new>
 #include <utility>
 #include <vector>
@@ -9,10 +10,43 @@
 namespace gr::sparsechan {
 namespace kernels {
 
+struct free_block {
+    free_block* next;
+};
+
+//! It has no destructor, so objects that outlive its closing may still return their blocks.
+struct thread_pool {
+    free_block* by_size[std::numeric_limits<std::size_t>::digits];
+    enum { unused, open, closed } state;
+};
+inline thread_local thread_pool pool{};
+
+//! Blocks come in powers of two.
+inline int log_size(std::size_t n_bytes)
+{
+    constexpr std::size_t smallest_block = 256;
+    return std::numeric_limits<std::size_t>::digits -
+           __builtin_clzl((n_bytes - (n_bytes > 0)) | (smallest_block - 1));
+}
+
+void* new_block(std::size_t n_bytes);
+void delete_block(void* block) noexcept;
+
 //! A block that is aligned for the widest vector.
-void* take_block(std::size_t n_bytes);
+inline void* take_block(std::size_t n_bytes)
+{
+    free_block*& first = pool.by_size[log_size(n_bytes)];
+    return first != nullptr ? std::exchange(first, first->next) : new_block(n_bytes);
+}
+
 //! Keeps the block for this thread's next request of that size, until the thread ends.
-void return_block(void* block, std::size_t n_bytes) noexcept;
+inline void return_block(void* block, std::size_t n_bytes) noexcept
+{
+    if (pool.state != thread_pool::open)
+        return delete_block(block);
+    free_block*& first = pool.by_size[log_size(n_bytes)];
+    first = new (block) free_block{ first };
+}
 
 template <class T>
 struct pool_allocator {

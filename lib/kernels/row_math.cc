@@ -245,15 +245,23 @@ list<int> find_peaks(const real_row& row, int count, float least)
     list<int> places;
     places.reserve(row_block);
     const float* values = row.data();
-    for (int i = 0; i < count; i += lanes) {
-        std::uint8_t bytes[8] = {};
-        hn::StoreMaskBits(tag(), load(values + i) > all(least), bytes);
-        for (std::uint32_t bits = bytes[0] | bytes[1] << 8; bits != 0; bits &= bits - 1) {
-            const int at = i + static_cast<int>(hwy::Num0BitsBelowLS1Bit_Nonzero32(bits));
-            if (at > 0 && at + 1 < count && values[at] > values[at - 1] &&
-                values[at] >= values[at + 1])
+    if (count <= lanes + 1) {
+        for (int at = 1; at < count - 1; ++at)
+            if (values[at] > std::max(least, values[at - 1]) && values[at] >= values[at + 1])
                 places.push_back(at);
-        }
+        return places;
+    }
+    // The last vector overlaps the one before, so that none reads past the end.
+    for (int next = 1; next < count - 1; next += lanes) {
+        const int i = std::min(next, count - 1 - lanes);
+        const vec own = hn::LoadU(tag(), values + i);
+        const auto is_peak = hn::And(own > hn::Max(all(least), hn::LoadU(tag(), values + i - 1)),
+                                     own >= hn::LoadU(tag(), values + i + 1));
+        std::uint8_t bytes[8] = {};
+        hn::StoreMaskBits(tag(), is_peak, bytes);
+        for (std::uint32_t bits = (bytes[0] | bytes[1] << 8) >> (next - i); bits != 0;
+             bits &= bits - 1)
+            places.push_back(next + static_cast<int>(hwy::Num0BitsBelowLS1Bit_Nonzero32(bits)));
     }
     return places;
 }

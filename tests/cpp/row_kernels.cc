@@ -143,10 +143,11 @@ BOOST_AUTO_TEST_CASE(sums_and_steps_match_plain_loops)
 BOOST_AUTO_TEST_CASE(products_with_paths_match_plain_loops)
 {
     for_each_size({ 1, 2, 5, 9 }, [](int count, std::mt19937& generator) {
-        constexpr int width = 48, origin = -20;
+        constexpr int width = 48, origin = -24;
         table basis;
         for (const complex& draw : random_series(count, generator))
-            basis.push_back(tone({ draw.real(), draw.imag() * 4 / width }, width));
+            basis.push_back(
+                tone({ draw.real() * 4 * origin / width, draw.real() * 4 / width }, width));
         const complex_matrix steering = as_matrix(basis);
         const series gains = random_series(count, generator),
                      weights = random_weights(width, generator),
