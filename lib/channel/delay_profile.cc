@@ -74,7 +74,8 @@ list<delay_peak> delay_grid::peaks(const real_row& profile, float least) const
 }
 
 delay_search::delay_search(const band& carriers, delay_window within, fft_plans& ffts)
-    : window(within), log_cells(std::log(1 + within.span() / carriers.resolution())), plans(&ffts)
+    : window(within), usual(within), log_cells(std::log(1 + within.span() / carriers.resolution())),
+      plans(&ffts)
 {
     int size = kernels::row_block;
     while (size < fine_oversampling * carriers.count)

@@ -59,6 +59,8 @@ struct delay_search {
     delay_search(const band& carriers, delay_window within, fft_plans& plans);
 
     delay_window window;
+    //! The part of it in which paths are usual: about the prefix.
+    delay_window usual;
     //! For finding peaks, and for fitting a diffuse part.
     delay_grid fine, coarse;
     //! The log of the number of resolution cells in the window.

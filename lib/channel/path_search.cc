@@ -110,10 +110,8 @@ public:
         if (highest < trial_share * shadowed)
             return {};
         list<path> paths = fit.paths;
-        for (const delay_peak& peak : d_search.fine.peaks(
-                 profile, std::max<float>(shadowed, std::clamp(alias_margin * d_search.alias_level,
-                                                               side_lobe, 1.0f - 1e-3f) *
-                                                        highest))) {
+        for (const delay_peak& peak :
+             likeliest_peaks(profile, highest, static_cast<float>(shadowed))) {
             const auto any_within = [&](auto first, auto end, double reach) {
                 return std::any_of(first, end, [&](const path& other) {
                     return std::abs(other.delay - peak.delay) < reach * d_resolution;
@@ -168,6 +166,25 @@ public:
     const path_thresholds& needed() const { return d_needed; }
 
 private:
+    //! Those that cannot be a side lobe or an alias of another.
+    list<delay_peak> likeliest_peaks(const real_row& profile, float highest, float least) const
+    {
+        list<delay_peak> peaks = d_search.fine.peaks(profile, std::max(least, side_lobe * highest));
+        const auto is_unusual = [&](const delay_peak& peak) {
+            return peak.delay < d_search.usual.earliest || peak.delay > d_search.usual.latest;
+        };
+        // Strong pilots show a path at other delays too, so unusual ones wait their turn.
+        const auto usual = std::find_if_not(peaks.begin(), peaks.end(), is_unusual);
+        if (usual != peaks.end() && alias_margin * usual->power > highest)
+            peaks.erase(std::remove_if(peaks.begin(), peaks.end(), is_unusual), peaks.end());
+        const auto may_be_alias = [&](const delay_peak& peak) {
+            return peak.power < alias_margin * d_search.alias_level * peaks.front().power;
+        };
+        if (!peaks.empty())
+            peaks.erase(std::find_if(peaks.begin() + 1, peaks.end(), may_be_alias), peaks.end());
+        return peaks;
+    }
+
     list<path> survivors(const path_fit& fit) const
     {
         const list<path>& paths = fit.paths;

@@ -19,7 +19,7 @@ constexpr double harmless_offset = 0.015;
 constexpr double rival_share = 0.7, rival_distance = 5;
 constexpr int most_rivals = 12;
 //! A lower peak would not stand out from noise, so a longer head is tried at once.
-constexpr double least_height = 8;
+constexpr double least_height = 8, clear_height = 4 * least_height;
 //! A head is long enough when its response has this SNR, and its clocks foretell the next symbol
 //! that counts to this many radians.
 constexpr double least_response_snr = 30, most_phase_doubt = 0.15;
@@ -180,11 +180,11 @@ list<offset_peak> highest_peaks(const frame& given,
     return kept;
 }
 
-//! What the search for the offset could gain on noise alone, and the false-alarm rate's nats.
-double evidence_needed(const frame_fit& fit, offset_range whole)
+const rival& fittest_of(const list<rival>& rivals)
 {
-    const double n_offsets = 1 + 2 * whole.reach / std::sqrt(two_pi * fit.clocks.cfo_variance);
-    return std::log(n_offsets) + em::one_in::ten_thousand;
+    return *std::max_element(rivals.begin(), rivals.end(), [](const rival& a, const rival& b) {
+        return a.log_odds < b.log_odds;
+    });
 }
 
 //! Windows are cut so that echoes end within the prefix: a channel that lies later is unlikely.
@@ -209,6 +209,96 @@ bool holds_lock(const frame& given, const frame_fit& fit, int head_length)
            fit.clocks.cfo_variance * square(two_pi * ahead) < square(most_phase_doubt);
 }
 
+//! The rival offsets of one head after another.
+struct head_contest {
+    const frame& given;
+    offset_range whole;
+    bool lacks_whole_part;
+    noise_weights weights;
+    std::optional<band_occupancy> band{};
+    bool is_crowded = false;
+
+    //! The evidence beyond what the search for the offset gains on noise at the false-alarm rate.
+    double margin_of(const rival& own) const
+    {
+        const double n_offsets =
+            1 + 2 * whole.reach / std::sqrt(two_pi * own.fit.clocks.cfo_variance);
+        return own.evidence - std::log(n_offsets) - em::one_in::ten_thousand;
+    }
+
+    void add_draft(int head_length, offset_peak peak, list<rival>& rivals) const
+    {
+        rival own = fit_head(given, start_at(given, head_length, peak, weights, fit_effort::draft),
+                             fit_effort::draft);
+        if (own.log_odds > -HUGE_VAL)
+            rivals.push_back(std::move(own));
+    }
+
+    //! Offsets that are whole carriers from one with a clear signal wait for the band's edges.
+    list<rival> drafts(int head_length, const list<offset_peak>& peaks) const
+    {
+        list<rival> rivals;
+        for (auto peak = peaks.begin(); peak != peaks.end(); ++peak) {
+            const auto shares_fraction = [&](const offset_peak& earlier) {
+                const double apart = std::abs(earlier.cfo - peak->cfo);
+                return apart > 0.5 && std::abs(apart - std::round(apart)) < same_fraction;
+            };
+            if (band || peak->height < clear_height ||
+                std::none_of(peaks.begin(), peak, shares_fraction))
+                add_draft(head_length, *peak, rivals);
+        }
+        return rivals;
+    }
+
+    //! With the fraction of the offset known, the band's edges are sharp, and tell its whole part.
+    list<rival> with_whole_shifts(int head_length, list<rival> rivals)
+    {
+        if (!std::exchange(lacks_whole_part, false))
+            return rivals;
+        const rival& first = fittest_of(rivals);
+        const double sfo = first.fit.clocks.sfo;
+        band.emplace(given.cells, given.received, first.fit.clocks.cfo);
+        if (margin_of(first) < 0)
+            return rivals;
+        const auto found = given.pilots.offsets.whole_shifts(given.cells, given.pilots.symbols,
+                                                             given.received, whole, *band);
+        is_crowded = found.are_too_many;
+        for (const double cfo : found.offsets) {
+            const auto is_there = [&](const rival& own) {
+                return std::abs(own.fit.clocks.cfo - cfo) < 2 * same_fraction;
+            };
+            if (std::none_of(rivals.begin(), rivals.end(), is_there))
+                add_draft(head_length, { cfo, sfo }, rivals);
+        }
+        return rivals;
+    }
+
+    //! Drafts are as close as a share of their cells, so those that may win are fitted exactly.
+    list<rival> finalists(int head_length, list<rival> rivals) const
+    {
+        const auto weigh = [&](rival& own) {
+            const double cfo = own.fit.clocks.cfo;
+            own.log_prior = offset_log_prior(cfo, whole.middle) + delay_log_prior(given, own.fit) +
+                            (band ? band->log_likelihood(cfo) : 0);
+        };
+        if (rivals.size() > 1)
+            std::for_each(rivals.begin(), rivals.end(), weigh);
+        const double slack = 2 * decisive_lead + rivals.front().fit.seen.count() * draft_share;
+        rivals = contenders(std::move(rivals), slack);
+        if (rivals.size() == 1 && margin_of(rivals.front()) > 0)
+            return rivals;
+        for (rival& own : rivals) {
+            // Each starts afresh, so that none gains or loses by the way that it came.
+            own = fit_head(
+                given,
+                start_at(given, head_length, { own.fit.clocks.cfo, own.fit.clocks.sfo }, weights),
+                fit_effort::final);
+            weigh(own);
+        }
+        return contenders(std::move(rivals), 2 * decisive_lead);
+    }
+};
+
 } // namespace
 
 offset_range search_range(const frame& given)
@@ -224,9 +314,7 @@ list<rival> contenders(list<rival> rivals, double margin)
     if (rivals.size() < 2)
         return rivals;
     // Fits of the same cells differ by the luck of their searches. So much is forgiven.
-    const rival& fittest =
-        *std::max_element(rivals.begin(), rivals.end(),
-                          [](const rival& a, const rival& b) { return a.log_odds < b.log_odds; });
+    const rival& fittest = fittest_of(rivals);
     const double luck =
         luck_per_parameter * fittest.fit.channel.freedom +
         (is_chirp(fittest.fit.delay_coupling) ? luck_per_chirp_cell * fittest.fit.seen.count() : 0);
@@ -258,96 +346,38 @@ acquisition acquire(const frame& given)
     const offset_range whole = search_range(given);
     list<offset_range> ranges = plan.offsets.find(given.cells, plan.symbols, given.received, whole);
     const int fullest = plan.symbols[plan.head_lengths.front() - 1];
-    const noise_weights weights =
-        screen_carriers(given.received.cells(fullest, rough_tuning(given, ranges.front().middle)),
-                        given.cells[fullest].known);
-    const bool is_undecided = ranges.size() > 1;
-    std::optional<band_occupancy> band;
-
+    head_contest heads{ given, whole, ranges.size() > 1,
+                        screen_carriers(given.received.cells(
+                                            fullest, rough_tuning(given, ranges.front().middle)),
+                                        given.cells[fullest].known) };
     acquisition best;
     for (const int head_length : plan.head_lengths) {
         const bool is_last = head_length == plan.head_lengths.back();
-        const list<offset_peak> peaks = highest_peaks(given, head_length, ranges, weights);
+        const list<offset_peak> peaks = highest_peaks(given, head_length, ranges, heads.weights);
         if (peaks.empty() || (!is_last && peaks.front().height < least_height))
             continue;
-        list<rival> rivals;
-        const auto enter = [&](offset_peak peak) {
-            rival own =
-                fit_head(given, start_at(given, head_length, peak, weights, fit_effort::draft),
-                         fit_effort::draft);
-            if (own.log_odds > -HUGE_VAL)
-                rivals.push_back(std::move(own));
-        };
-        // Offsets that are whole carriers from one with a signal wait for the band's edges.
-        for (auto peak = peaks.begin(); peak != peaks.end(); ++peak) {
-            const auto shares_fraction = [&](const offset_peak& earlier) {
-                const double apart = std::abs(earlier.cfo - peak->cfo);
-                return apart > 0.5 && std::abs(apart - std::round(apart)) < same_fraction;
-            };
-            if (band || peak->height < 4 * least_height ||
-                std::none_of(peaks.begin(), peak, shares_fraction))
-                enter(*peak);
-        }
+        list<rival> rivals = heads.drafts(head_length, peaks);
         if (rivals.empty())
             continue;
+        rivals =
+            heads.finalists(head_length, heads.with_whole_shifts(head_length, std::move(rivals)));
 
-        // With the fraction of the offset known, the band's edges are sharp, and tell its whole
-        // part.
-        if (!band && is_undecided) {
-            const rival& first =
-                *std::max_element(rivals.begin(), rivals.end(), [](const rival& a, const rival& b) {
-                    return a.log_odds < b.log_odds;
-                });
-            const double sfo = first.fit.clocks.sfo;
-            band.emplace(given.cells, given.received, first.fit.clocks.cfo);
-            if (first.evidence > evidence_needed(first.fit, whole))
-                for (const double cfo : plan.offsets.whole_shifts(given.cells, plan.symbols,
-                                                                  given.received, whole, *band))
-                    if (std::none_of(rivals.begin(), rivals.end(), [&](const rival& own) {
-                            return std::abs(own.fit.clocks.cfo - cfo) < 0.1;
-                        }))
-                        enter({ cfo, sfo });
-        }
-
-        // Drafts are as close as a share of their cells, so those that may win are fitted exactly.
-        const auto weigh = [&](rival& own) {
-            own.log_prior = offset_log_prior(own.fit.clocks.cfo, whole.middle) +
-                            delay_log_prior(given, own.fit) +
-                            (band ? band->log_likelihood(own.fit.clocks.cfo) : 0);
-        };
-        if (rivals.size() > 1)
-            std::for_each(rivals.begin(), rivals.end(), weigh);
-        const double slack = 2 * decisive_lead + rivals.front().fit.seen.count() * draft_share;
-        rivals = contenders(std::move(rivals), slack);
-        if (rivals.size() > 1 ||
-            rivals.front().evidence < evidence_needed(rivals.front().fit, whole)) {
-            for (rival& own : rivals) {
-                // Each starts afresh, so that none gains or loses by the way that it came.
-                own = fit_head(given,
-                               start_at(given, head_length,
-                                        { own.fit.clocks.cfo, own.fit.clocks.sfo }, weights),
-                               fit_effort::final);
-                weigh(own);
-            }
-            rivals = contenders(std::move(rivals), 2 * decisive_lead);
-        }
-
-        const double evidence =
-            rivals.front().evidence - evidence_needed(rivals.front().fit, whole);
         // A longer head that explains less has outlasted the channel.
+        const double evidence = heads.margin_of(rivals.front());
         if (!(evidence > best.evidence))
             continue;
-        best = { std::move(rivals), evidence };
+        best = { std::move(rivals), evidence, heads.is_crowded };
         if (evidence < decisive_lead || is_last)
             continue;
         if (best.rivals.size() == 1 && holds_lock(given, best.rivals.front().fit, head_length))
             break;
         ranges.clear();
-        for (const rival& own : best.rivals)
+        for (const rival& own : best.rivals) {
+            const clock_fit& clocks = own.fit.clocks;
             ranges.push_back(
-                { own.fit.clocks.cfo,
-                  std::min(0.5, same_offset +
-                                    reach_deviations * std::sqrt(own.fit.clocks.cfo_variance)) });
+                { clocks.cfo,
+                  std::min(0.5, same_offset + reach_deviations * std::sqrt(clocks.cfo_variance)) });
+        }
     }
     return best;
 }

@@ -24,6 +24,8 @@ struct acquisition {
     list<rival> rivals;
     //! By how many nats the first stands out further than noise does once in ten thousand frames.
     double evidence = -HUGE_VAL;
+    //! There are more such offsets than could be fitted.
+    bool is_crowded = false;
 };
 
 acquisition acquire(const frame& given);

@@ -93,9 +93,13 @@ band_occupancy::band_occupancy(const cell_map& cells,
     // The window makes neighbours alike, so that two bins tell as much as one.
     const double share = cfo ? 1 : 0.5;
     d_odds.assign(2 * size + 1, 0);
-    for (int bin = 0; bin < size; ++bin)
+    // Below this SNR a fade sinks into the noise, and its carriers look empty together.
+    constexpr double fading_snr = 10;
+    for (int bin = 0; bin < size; ++bin) {
+        const double odds = share * log_odds(powers[bin] / noise, snr, n_symbols);
         d_odds[bin + 1] = d_odds[size + bin + 1] =
-            share * log_odds(powers[bin] / noise, snr, n_symbols);
+            odds > 0 ? odds : odds * snr / (snr + fading_snr);
+    }
     std::partial_sum(d_odds.begin(), d_odds.end(), d_odds.begin());
 }
 

@@ -170,21 +170,28 @@ list<offset_range> offset_search::find(const cell_map& cells,
     }
 }
 
-list<double> offset_search::whole_shifts(const cell_map& cells,
-                                         const list<int>& symbols,
-                                         const demodulator& received,
-                                         offset_range whole,
-                                         const band_occupancy& band) const
+offset_search::shifts offset_search::whole_shifts(const cell_map& cells,
+                                                  const list<int>& symbols,
+                                                  const demodulator& received,
+                                                  offset_range whole,
+                                                  const band_occupancy& band) const
 {
     const look& last = d_looks.back();
     const shift_scores scores =
         score_shifts(last.pairs, last.n_symbols, cells, symbols, received, whole, band.cfo());
-    list<double> offsets;
+    shifts found;
     const auto ranking = likeliest(scores, band, whole.middle, 0);
     for (const auto& [merit, candidate] : ranking)
         if (merit > ranking.front().first - decisive_merit)
-            offsets.push_back(scores.cfo(candidate));
-    return offsets;
+            found.offsets.push_back(scores.cfo(candidate));
+    const auto& [least_merit, least] = ranking.back();
+    found.are_too_many = size_of(ranking) == most_candidates &&
+                         least_merit > ranking.front().first - em::one_in::fifty &&
+                         scores.evidence(scores[least]) > decisive_merit;
+    // Fades can pass for the band's edges, so the smallest offset is always tried.
+    if (ranking.size() > 1 && ranking[1].first > ranking[0].first - decisive_merit)
+        found.offsets.push_back(band.cfo() + std::round(whole.middle - band.cfo()));
+    return found;
 }
 
 offset_search::look

@@ -25,12 +25,18 @@ public:
                             const list<int>& symbols,
                             const demodulator& received,
                             offset_range whole) const;
+    struct shifts {
+        list<double> offsets;
+        //! Many more fit the known cells and the band as well, and more cells would not change
+        //! that.
+        bool are_too_many = false;
+    };
     //! The likeliest offsets in \p whole that lie whole carriers from that of \p band.
-    list<double> whole_shifts(const cell_map& cells,
-                              const list<int>& symbols,
-                              const demodulator& received,
-                              offset_range whole,
-                              const band_occupancy& band) const;
+    shifts whole_shifts(const cell_map& cells,
+                        const list<int>& symbols,
+                        const demodulator& received,
+                        offset_range whole,
+                        const band_occupancy& band) const;
 
 private:
     //! A few pairs settle most frames; the rest get further looks, with more.

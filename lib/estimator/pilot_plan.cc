@@ -124,6 +124,9 @@ pilot_plan::pilot_plan(const cell_map& cells, const options& opt, fft_plans& pla
             delay_search(carriers, widest, plans));
     };
     std::tie(by_pilots, by_all) = searches(prior::adaptive);
+    if (!opt.delay_range)
+        by_pilots.usual = by_all.usual = { -carriers.resolution(),
+                                           mean_prefix(cells.format()) + carriers.resolution() };
     for (const delay_peak& alias : aliases)
         if (alias.delay < by_pilots.window.span())
             by_pilots.alias_level = std::max(by_pilots.alias_level, alias.power);

@@ -182,7 +182,7 @@ explanation explain(const frame& given, modulation_finder& modulations)
         return {};
 
     list<rival> rivals = contenders(std::move(found.rivals), decisive_lead);
-    const bool is_crowded = size_of(rivals) > most_rivals;
+    const bool is_crowded = found.is_crowded || size_of(rivals) > most_rivals;
     rivals.resize(std::min(size_of(rivals), most_rivals));
     frame_fit first = best_from(given, rivals.front().fit, modulations);
     if (rivals.size() == 1) {
