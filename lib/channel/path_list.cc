@@ -15,7 +15,7 @@ constexpr double cancelling_reach = 0.6;
 constexpr double resolved = 1.1;
 
 //! Paths this close form one shape, whose skirts reach so far, and are this much weaker.
-constexpr double shape_gap = 1.5, skirt_reach = 2.5;
+constexpr double shape_gap = 1.7, skirt_reach = 2.5;
 constexpr float skirt_share = 0.08f;
 
 //! The share of their power that two paths may lose to each other.
@@ -82,6 +82,45 @@ bool drop_skirt(list<path>& paths, double resolution)
     return false;
 }
 
+/*!
+ * Paths that stand for a diffuse part mend each other's errors with weak ones nearby. Those are no
+ * higher than a side lobe could be, and make no peak of their own in the delay profile.
+ */
+list<path> without_side_lobes(const list<path>& paths,
+                              const complex_row& response,
+                              const band& carriers,
+                              const delay_grid& grid)
+{
+    // In resolution cells. A side lobe one cell away has this share of the amplitude.
+    constexpr double main_lobe = 2, lobe_reach = 4, peak_reach = 0.5, lobe_share = 0.8;
+    std::optional<list<delay_peak>> peaks;
+    list<path> kept;
+    for (const path& own : paths) {
+        const auto cells_to = [&](double delay) {
+            return std::abs(delay - own.delay) / carriers.resolution();
+        };
+        const auto overshadows = [&](const path& other) {
+            const double apart = cells_to(other.delay);
+            return apart < lobe_reach && std::norm(own.gain) * square(std::max(apart, main_lobe)) <
+                                             square(lobe_share) * std::norm(other.gain);
+        };
+        if (std::any_of(paths.begin(), paths.end(), overshadows)) {
+            if (!peaks)
+                peaks = grid.peaks(
+                    grid.profile(row_math().weighted(response, band_taper(carriers))), 0);
+            // Hann's window passes half of a path's amplitude; half of that will do.
+            const auto is_own = [&](const delay_peak& peak) {
+                return cells_to(peak.delay) < peak_reach &&
+                       peak.power > std::norm(own.gain) * square(0.25 * carriers.count);
+            };
+            if (std::none_of(peaks->begin(), peaks->end(), is_own))
+                continue;
+        }
+        kept.push_back(own);
+    }
+    return kept;
+}
+
 } // namespace
 
 list<path>
@@ -101,6 +140,8 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     }
     if (paths.size() < listed.paths.size())
         paths = fit_gains(evaluate_paths(std::move(paths), seen), seen).paths;
+    if (fit.diffuse_share > 0.5)
+        paths = without_side_lobes(paths, fit.response, seen.carriers, search.fine);
 
     const double noise_var = fit.noise_var + fit.remainder * seen.total_weight / seen.n_carriers;
     float strongest = 0;

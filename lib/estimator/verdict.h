@@ -7,7 +7,7 @@
 namespace gr::sparsechan {
 
 //! With fewer symbols, motion cannot be told from noise in the turns.
-constexpr int least_moving_symbols = 3;
+constexpr int least_moving_symbols = 2;
 
 //! Signs that a freer model would do better.
 struct symptoms {
