@@ -164,7 +164,8 @@ preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex 
 
     demodulate(cfo);
     score best = fit_runs_of_delays();
-    best.cfo = cfo + (best.evidence > evidence_to_refine ? offset_error() : 0);
+    d_advance = best.evidence > evidence_to_refine || d_subspaces ? advance() : std::nullopt;
+    best.cfo = cfo + offset_error();
     if (!d_subspaces)
         return best;
     score exact = fit_subspaces();
@@ -248,14 +249,16 @@ std::optional<gr_complex> preamble_fit::advance() const
 {
     gr_complex sum;
     float last_energy = 0, others_energy = 0;
-    for (std::size_t at = 0; at < d_band.size(); ++at) {
-        const gr_complex last = d_last_matched[at], others = d_matched[at] - last;
-        if (last == gr_complex{} || others == gr_complex{})
-            continue;
-        const float weight = 1 / d_group_powers[at / d_group_len];
-        sum += weight * last * std::conj(others);
-        last_energy += weight * std::norm(last);
-        others_energy += weight * std::norm(others);
+    std::size_t at = 0;
+    for (const float power : d_group_powers) {
+        const float weight = 1 / power;
+        for (const std::size_t end = std::min(at + d_group_len, d_band.size()); at < end; ++at) {
+            const gr_complex last = d_last_matched[at], others = d_matched[at] - last;
+            sum += weight * last * std::conj(others);
+            const float last_power = std::norm(last), others_power = std::norm(others);
+            last_energy += others_power > 0 ? weight * last_power : 0;
+            others_energy += last_power > 0 ? weight * others_power : 0;
+        }
     }
     if (sum == gr_complex{})
         return std::nullopt;
@@ -264,7 +267,7 @@ std::optional<gr_complex> preamble_fit::advance() const
 
 double preamble_fit::offset_error() const
 {
-    const auto turn = advance();
+    const std::optional<gr_complex>& turn = d_advance;
     if (!turn || std::abs(*turn) < agreeing_coherence)
         return 0;
     const auto n_others = static_cast<double>(d_window_starts.size() - 1);
@@ -346,7 +349,7 @@ void preamble_fit::fill_holes()
 void preamble_fit::describe(detection& found)
 {
     found.power = d_size * d_size * limit_groups() / static_cast<double>(d_words.size());
-    found.words_agree = std::abs(advance().value_or(1)) > agreeing_coherence;
+    found.words_agree = std::abs(d_advance.value_or(1)) > agreeing_coherence;
 
     if (d_places_by_last_word)
         d_matched = d_last_matched;

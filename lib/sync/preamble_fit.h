@@ -92,6 +92,7 @@ private:
     std::vector<float> d_energies;
     Eigen::VectorXcf d_response;
 
+    std::optional<gr_complex> d_advance;
     std::vector<float> d_group_powers;
     std::vector<float> d_group_weights;
     //! The samples were divided by d_size.

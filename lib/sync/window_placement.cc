@@ -74,11 +74,11 @@ float window_placement::keep_paths(const power_profile& profile)
     const auto flank = static_cast<float>(std::min(1.0, flank_margin * lobe));
 
     const auto last = static_cast<int>(powers.size()) - 1;
-    d_paths.resize(powers.size());
-    for (int at = 0; at <= last; ++at) {
-        const float beside = std::max(powers[std::max(at - 1, 0)], powers[std::min(at + 1, last)]);
-        d_paths[at] = powers[at] < flank * beside ? 0 : std::max(0.0f, powers[at] - floor);
-    }
+    d_paths.assign(powers.size(), 0);
+    for (int at = 0; at <= last; ++at)
+        if (powers[at] > floor && powers[at] >= flank * std::max(powers[std::max(at - 1, 0)],
+                                                                 powers[std::min(at + 1, last)]))
+            d_paths[at] = powers[at] - floor;
     return floor;
 }
 
