@@ -16,7 +16,7 @@ constexpr double resolved = 1.1;
 
 //! Paths this close form one shape, whose skirts reach so far, and are this much weaker.
 constexpr double shape_gap = 1.7, skirt_reach = 2.5;
-constexpr float skirt_share = 0.08f;
+constexpr float skirt_share = 0.05f;
 
 //! The share of their power that two paths may lose to each other.
 constexpr double most_cancelled = 0.4;
@@ -59,7 +59,8 @@ bool merge_closest(list<path>& paths, double resolution, bool is_diffuse)
 
 /*!
  * Three or more paths in a row may stand for a shape: a filter's, or that of rays that they do not
- * resolve. The weak ones at its ends are then its skirts.
+ * resolve. A weak one at its start is then a skirt, and so is one at its end. By itself, a weak
+ * last one is an echo.
  */
 bool drop_skirt(list<path>& paths, double resolution)
 {
@@ -68,31 +69,36 @@ bool drop_skirt(list<path>& paths, double resolution)
             ++end;
         if (end - first < 3)
             continue;
-        for (const auto outer : { first, end - 1 }) {
-            const auto outweighs = [&](const path& other) {
-                return std::abs(other.delay - outer->delay) < skirt_reach * resolution &&
-                       skirt_share * std::norm(other.gain) > std::norm(outer->gain);
-            };
-            if (std::any_of(first, end, outweighs)) {
-                paths.erase(outer);
-                return true;
-            }
-        }
+        const auto is_skirt = [&](const path& outer) {
+            return std::any_of(first, end, [&](const path& other) {
+                return std::abs(other.delay - outer.delay) < skirt_reach * resolution &&
+                       skirt_share * std::norm(other.gain) > std::norm(outer.gain);
+            });
+        };
+        if (!is_skirt(*first))
+            continue;
+        if (is_skirt(end[-1]))
+            paths.erase(end - 1);
+        paths.erase(first);
+        return true;
     }
     return false;
 }
 
 /*!
  * Paths that stand for a diffuse part mend each other's errors with weak ones nearby. Those are no
- * higher than a side lobe could be, and make no peak of their own in the delay profile.
+ * stronger than what the list leaves, no higher than a side lobe could be, and make no peak of
+ * their own in the delay profile.
  */
 list<path> without_side_lobes(const list<path>& paths,
                               const complex_row& response,
-                              const band& carriers,
+                              const carrier_statistics& seen,
                               const delay_grid& grid)
 {
     // In resolution cells. A side lobe one cell away has this share of the amplitude.
-    constexpr double main_lobe = 2, lobe_reach = 4, peak_reach = 0.5, lobe_share = 0.8;
+    constexpr double main_lobe = 2, lobe_reach = 4, peak_reach = 0.5, lobe_share = 0.5;
+    const band& carriers = seen.carriers;
+    const float left = evaluate_paths(paths, seen).misfit.energy / seen.total_weight;
     std::optional<list<delay_peak>> peaks;
     list<path> kept;
     for (const path& own : paths) {
@@ -104,7 +110,7 @@ list<path> without_side_lobes(const list<path>& paths,
             return apart < lobe_reach && std::norm(own.gain) * square(std::max(apart, main_lobe)) <
                                              square(lobe_share) * std::norm(other.gain);
         };
-        if (std::any_of(paths.begin(), paths.end(), overshadows)) {
+        if (std::norm(own.gain) < left && std::any_of(paths.begin(), paths.end(), overshadows)) {
             if (!peaks)
                 peaks = grid.peaks(
                     grid.profile(row_math().weighted(response, band_taper(carriers))), 0);
@@ -140,8 +146,8 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     }
     if (paths.size() < listed.paths.size())
         paths = fit_gains(evaluate_paths(std::move(paths), seen), seen).paths;
-    if (fit.diffuse_share > 0.5)
-        paths = without_side_lobes(paths, fit.response, seen.carriers, search.fine);
+    if (is_diffuse)
+        paths = without_side_lobes(paths, fit.response, seen, search.fine);
 
     const double noise_var = fit.noise_var + fit.remainder * seen.total_weight / seen.n_carriers;
     float strongest = 0;

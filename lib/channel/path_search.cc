@@ -140,7 +140,9 @@ public:
         // On more carriers than this for each nat of the threshold, one path stands out alone.
         constexpr double most_carriers = 16;
         constexpr double share_on_trust = 0.35;
-        constexpr int rounds_on_trust = 2;
+        // Several paths can be missing only while this share of the energy is unexplained.
+        constexpr double large_share = 0.05;
+        const int rounds_on_trust = fit.misfit.energy > large_share * d_seen.energy ? 5 : 1;
         if (d_seen.noise_var || 2 * d_seen.scatter.count >= d_seen.n_carriers ||
             d_seen.n_carriers > most_carriers * d_needed.alone)
             return std::nullopt;

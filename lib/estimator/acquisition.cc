@@ -19,7 +19,7 @@ constexpr double harmless_offset = 0.015;
 constexpr double rival_share = 0.7, rival_distance = 5;
 constexpr int most_rivals = 12;
 //! A lower peak would not stand out from noise, so a longer head is tried at once.
-constexpr double least_height = 8, clear_height = 4 * least_height;
+constexpr double least_height = 8;
 //! A head is long enough when its response has this SNR, and its clocks foretell the next symbol
 //! that counts to this many radians.
 constexpr double least_response_snr = 30, most_phase_doubt = 0.15;
@@ -390,7 +390,9 @@ frame_fit refit_shortest_head(const frame& given, const frame_fit& start)
     if (first.model.n_symbols == start.model.n_symbols)
         return start;
     rival found = fit_head(given, std::move(first), fit_effort::final);
-    return found.evidence > 2 * decisive_lead ? std::move(found.fit) : start;
+    if (found.evidence > 2 * decisive_lead)
+        return std::move(found.fit);
+    return start;
 }
 
 } // namespace gr::sparsechan

@@ -7,8 +7,6 @@
 namespace gr::sparsechan {
 namespace {
 
-using kernels::row_math;
-
 constexpr int pair_budgets[] = { 48, 512, 4096 };
 constexpr int most_symbols = 64;
 //! What each class of pairs scores by chance, give or take as much: the limiter's power, squared.

@@ -68,18 +68,8 @@ periodogram(const delay_spectra& spectra, const complex_matrix& phasors, int n_t
     return heights;
 }
 
-} // namespace
-
-tuning rough_tuning(const frame& given, double cfo, double slack)
-{
-    const double whole = std::round(cfo);
-    return { !given.view.time_domain && std::abs(cfo - whole) < slack ? whole : cfo };
-}
-
-list<offset_peak> find_offset_peaks(const frame& given,
-                                    int head_length,
-                                    offset_range range,
-                                    const real_row& noise_weights)
+list<offset_peak>
+peaks_within(const frame& given, int head_length, offset_range range, const real_row& noise_weights)
 {
     const list<int>& symbols = given.pilots.symbols;
     const delay_grid& grid = given.pilots.by_pilots.fine;
@@ -136,6 +126,31 @@ list<offset_peak> find_offset_peaks(const frame& given,
     }
     if (peaks.empty() && (each_way == 0 || range.reach < 1 / duration))
         peaks.push_back({ range.middle, sfo, heights[each_way] });
+    return peaks;
+}
+
+} // namespace
+
+tuning rough_tuning(const frame& given, double cfo, double slack)
+{
+    const double whole = std::round(cfo);
+    return { !given.view.time_domain && std::abs(cfo - whole) < slack ? whole : cfo };
+}
+
+list<offset_peak> find_offset_peaks(const frame& given,
+                                    int head_length,
+                                    offset_range range,
+                                    const real_row& noise_weights)
+{
+    list<offset_peak> peaks = peaks_within(given, head_length, range, noise_weights);
+    if (head_length > 1 || peaks.empty() || peaks.front().height > clear_height)
+        return peaks;
+    // One symbol has no periodogram, but its paths stand out best where it leaks least.
+    for (const double side : { -range.reach, range.reach })
+        for (const offset_peak& other :
+             peaks_within(given, 1, { range.middle + side, 0 }, noise_weights))
+            if (other.height > peaks.front().height)
+                peaks.front() = other;
     return peaks;
 }
 

@@ -8,6 +8,9 @@ namespace gr::sparsechan {
 //! In carriers: so much leakage does the search for the offset no harm.
 constexpr double harmless_to_search = 0.12;
 
+//! Noise never makes a peak this high.
+constexpr double clear_height = 32;
+
 struct offset_peak {
     double cfo = 0, sfo = 0;
     //! About the log-likelihood ratio of a signal there, or less.

@@ -16,7 +16,7 @@ template <class Value>
 bool are_finite(const std::vector<Value>& values)
 {
     return std::isfinite(row_math().peak(reinterpret_cast<const float*>(values.data()),
-                                         values.size() * (sizeof(Value) / sizeof(float))));
+                                         values.size() * (std::is_same_v<Value, float> ? 1 : 2)));
 }
 
 double mean_noise_var(const frame_fit& fit)

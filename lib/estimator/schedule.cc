@@ -160,7 +160,9 @@ list<rival> slipped(const frame& given, const frame_fit& head, const frame_fit& 
     const double step = 1 / (2 * std::max(points->symmetry, 4) * (cells.time(1) - cells.time(0)));
     const double reach =
         std::sqrt(em::squared_deviations(em::one_in::ten_thousand) * head.clocks.cfo_variance);
-    const int each_way = std::min(most_rivals / 2, static_cast<int>(reach / step + 0.5));
+    const int each_way =
+        std::min(most_rivals / 2,
+                 static_cast<int>(std::lround(std::min<double>(reach / step, most_rivals))));
     list<rival> starts;
     for (int index = -each_way; index <= each_way; ++index) {
         if (index == 0)
