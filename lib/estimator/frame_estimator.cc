@@ -51,6 +51,21 @@ frame_status check(const frame_view& view, const frame_format& format)
     return frame_status::ok;
 }
 
+//! A transmitter that wakes late loses the first of its sync words.
+bool lacks_first_word(const cell_map& cells, const demodulator& received)
+{
+    // Of the second word's power. No fading between two words takes as much.
+    constexpr float least_share = 0.35f;
+    if (std::min(cells.format().n_sync_words(), cells.n_symbols()) < 2)
+        return false;
+    const auto energy_of = [&](int symbol) {
+        const complex_row bins = received.bins(symbol, 0, cells.carriers().fft_len);
+        return row_math().inner(bins, bins).real();
+    };
+    const float first = cells[0].known_energy, second = cells[1].known_energy;
+    return energy_of(0) * std::max(first, second) < least_share * energy_of(1) * first;
+}
+
 //! EM may have followed the offset past `max_cfo`. No valid frame says so.
 void keep_within_bound(const frame& given, channel_estimate& result)
 {
@@ -124,16 +139,19 @@ std::optional<frame_status> frame_estimator::impl::compute(const frame_view& vie
         peak_of(view.symbols, static_cast<std::size_t>(view.n_symbols) * format().fft_len());
     if (peak > loudest || peak < faintest)
         return peak > loudest ? frame_status::not_finite : frame_status::silent;
-    if (!d_pilots || std::exchange(d_pilots_version, d_cells.version()) != d_cells.version())
+    // A power of two changes no digit.
+    const float scale = std::ldexp(1.0f, -std::ilogb(peak));
+    const demodulator received({ view.symbols, view.n_symbols, view.time_domain, scale },
+                               d_cells.carriers(), d_plans);
+    if (lacks_first_word(d_cells, received))
+        d_cells.leave_out(0);
+
+    if (!d_pilots || d_pilots_version != d_cells.version())
         d_pilots.emplace(d_cells, d_options, d_plans);
     d_pilots_version = d_cells.version();
     if (!d_pilots->is_usable())
         return frame_status::nothing_known;
 
-    // A power of two changes no digit.
-    const float scale = std::ldexp(1.0f, -std::ilogb(peak));
-    const demodulator received({ view.symbols, view.n_symbols, view.time_domain, scale },
-                               d_cells.carriers(), d_plans);
     d_modulations.forget();
     return estimate({ view, d_options, d_cells, *d_pilots, received, scale, d_plans }, result,
                     equalized);

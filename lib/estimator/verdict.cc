@@ -51,13 +51,17 @@ bool blames_pilots(const frame& given, const frame_fit& fit)
 {
     if (fit.weights.n_noisy_carriers < 2)
         return false;
+    // A wrong sign leaves more error than signal, which no mere flaw of a radio does.
+    const auto is_drowned = [&](int k) {
+        return fit.weights.carriers[k] <
+               std::min(1.0, fit.noise_var / (faded_gain * std::norm(fit.channel.response[k])));
+    };
     error_sum of_pilots, of_data;
     for (int symbol = 0; symbol < fit.model.n_symbols; ++symbol) {
         const symbol_map& map = given.cells[symbol];
         for (int k = 0; k < given.carriers().count && map.n_data > 0; ++k)
             if (map.is_data[k] > 0 || map.known[k] != 0.0f)
-                (map.is_data[k] > 0 ? of_data : of_pilots) +=
-                    { fit.weights.carriers[k] < 1 ? 1.0 : 0.0, 1 };
+                (map.is_data[k] > 0 ? of_data : of_pilots) += { is_drowned(k) ? 1.0 : 0.0, 1 };
     }
     return 2 * of_pilots.energy > of_pilots.count - 1 && of_pilots.energy > 0 &&
            4 * of_data.energy < of_data.count;

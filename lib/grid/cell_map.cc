@@ -76,6 +76,16 @@ frame_status cell_map::describe(const frame_view& frame)
 }
 
 //! Most streams repeat their tags, and then the rows and all plans made from them can stay.
+void cell_map::leave_out(int symbol)
+{
+    symbol_map& map = own_copy(symbol);
+    map.known = complex_row::zeros(d_band.count);
+    map.is_data = real_row(d_band.count, 0);
+    count_cells(map);
+    d_last.n_symbols = 0;
+    ++d_version;
+}
+
 bool cell_map::is_like_last_frame(const frame_view& frame) const
 {
     if (frame.n_symbols != d_last.n_symbols || frame.symbols_skipped != d_last.symbols_skipped ||

@@ -33,6 +33,9 @@ public:
     //! Gives `ok`, or why the frame's tags cannot be used.
     frame_status describe(const frame_view& frame);
 
+    //! Takes it that nothing was sent in this symbol of the frame that was last described.
+    void leave_out(int symbol);
+
     const frame_format& format() const { return d_format; }
     const band& carriers() const { return d_band; }
     int n_symbols() const { return static_cast<int>(d_symbols.size()); }

@@ -136,7 +136,7 @@ def test_a_flawed_start_is_found(waveform, flaw, gap, rng):
     assert_finds_just(starts, stream, fmt, 8)
 
 
-@pytest.mark.parametrize("flaw", [name for name in FLAWS if name != "loses a whole word"])
+@pytest.mark.parametrize("flaw", FLAWS)
 def test_packets_arrive_from_a_flawed_transmitter(flaw, rng):
     payloads = random_payloads(rng, [60] * 12)
     bursts = np.array(stock_bursts(payloads, bps_payload=2)) / np.sqrt(52)

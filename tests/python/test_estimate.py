@@ -17,7 +17,8 @@ from streams import PACKET, QPSK, error_db
 FRAMES = simulation.simulate(PACKET, 12, 40, snr_db=25, max_cfo=0.3, seed=4)
 BARE = sparsechan.frame_format(64, 16, [k for k in range(-26, 27) if k], (), (), (), QPSK)
 FIELDS = (
-    "valid status n_symbols response delays gains delay_std delay_spread diffuse_power cfo cfo_std cfo_hz sfo_ppm "
+    "valid status n_symbols response delays gains delay_std delay_spread "
+    "diffuse_power cfo cfo_std cfo_hz sfo_ppm "
     "noise_var snr_db iterations converged equalized"
 ).split()
 

@@ -67,6 +67,14 @@ def test_a_frame_cut_two_symbols_late_is_not_valid():
     assert not sparsechan.estimate(symbols[:, 2:], packet(4)).valid.any()
 
 
+def test_a_frame_needs_only_the_second_sync_word():
+    frames = simulate(packet(4), 12, 100, max_cfo=0.3)
+    symbols = frames.symbols.copy()
+    symbols[:, 0] = 0.1 * simulation.noise(np.random.default_rng(0), 100, 64)
+    found = sparsechan.estimate(symbols, packet(4))
+    assert found.valid.all() and above_bound_db(found, frames) < 2
+
+
 def test_no_valid_offset_is_past_its_bound():
     symbols = simulate(packet(4), 12, 300, max_cfo=0.4).symbols
     found = sparsechan.estimate(symbols, packet(4), sparsechan.options(max_cfo=0.2))
