@@ -16,7 +16,7 @@ constexpr int buffered_cells = 1 << 17;
 constexpr int buffered_symbols = 128;
 constexpr int buffered_llrs = 1 << 19;
 
-class equalizer_impl : public equalizer, public symbol_block
+class equalizer_impl : public equalizer, public symbol_block<gr::block>
 {
 public:
     equalizer_impl(const frame_format& format,

@@ -9,25 +9,33 @@
 namespace gr::sparsechan {
 namespace {
 
-class estimator_impl : public estimator, public symbol_block
+class estimator_impl : public estimator, public symbol_block<gr::sync_block>
 {
 public:
     estimator_impl(const frame_format& format, const options& opt, const stream_format& stream)
-        : gr::block("estimator",
-                    io_signature::make(1, 1, sizeof(gr_complex) * format.fft_len()),
-                    io_signature::make(0, 1, sizeof(gr_complex) * format.fft_len())),
+        : gr::sync_block("estimator",
+                         io_signature::make(1, 1, sizeof(gr_complex) * format.fft_len()),
+                         io_signature::make(0, 1, sizeof(gr_complex) * format.fft_len())),
           symbol_block(format, opt, stream), d_item_size(sizeof(gr_complex) * format.fft_len())
     {
         set_tag_propagation_policy(TPP_ALL_TO_ALL);
     }
 
-    //! The output repeats the input, in step with it, and not frame by frame.
+    //! A held item may be all the input there is, and `run` consumes for itself.
     int general_work(int noutput_items,
                      gr_vector_int& ninput_items,
                      gr_vector_const_void_star& input_items,
                      gr_vector_void_star& output_items) override
     {
-        const int n_passed = run(input_items[0], std::min(ninput_items[0], noutput_items));
+        return work(std::min(ninput_items[0], noutput_items), input_items, output_items);
+    }
+
+    //! The output repeats the input, in step with it, and not frame by frame.
+    int work(int n_items,
+             gr_vector_const_void_star& input_items,
+             gr_vector_void_star& output_items) override
+    {
+        const int n_passed = run(input_items[0], n_items);
         if (!output_items.empty())
             std::memcpy(output_items[0], input_items[0], n_passed * d_item_size);
         return n_passed;

@@ -14,18 +14,18 @@ namespace gr::sparsechan {
  * Each frame is a job, which is cut from the input, processed on any thread, and then written to
  * the streams and published, in the order in which the frames came.
  */
-template <class Job>
-class frame_runner : public stream_block
+template <class Job, class Block = gr::block>
+class frame_runner : public stream_block<Block>
 {
 public:
     //! The frames in flight are published. Their stream output goes the way of that in the buffers.
     bool stop() override
     {
-        stop_waiting_for_readers();
+        this->stop_waiting_for_readers();
         for (; !d_pool.empty(); d_pool.pop())
             publish(d_pool.wait());
         d_is_sending = false;
-        return stream_block::stop();
+        return stream_block<Block>::stop();
     }
 
 protected:
@@ -78,10 +78,10 @@ private:
     //! False when an output is full.
     bool send(Job& job)
     {
-        if (!d_is_sending && !outputs().empty())
+        if (!d_is_sending && !this->outputs().empty())
             write(job);
         d_is_sending = false;
-        for (stream_output& output : outputs())
+        for (stream_output& output : this->outputs())
             d_is_sending |= !output.send();
         return !d_is_sending;
     }

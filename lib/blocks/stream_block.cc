@@ -2,6 +2,7 @@
 #include "blocks/stream_block.h"
 
 #include <gnuradio/buffer_reader.h>
+#include <gnuradio/sync_block.h>
 
 namespace gr::sparsechan {
 namespace {
@@ -28,44 +29,53 @@ int room_in(const buffer_sptr& output)
 
 } // namespace
 
-stream_block::stream_block()
+template <class Block>
+stream_block<Block>::stream_block()
 {
-    set_tag_propagation_policy(TPP_DONT);
+    this->set_tag_propagation_policy(Block::TPP_DONT);
+    this->set_fixed_rate(false);
     ask_for_roomy_input();
 }
 
 //! The input buffer is made for two output items at the rate that is declared when it is allocated.
-void stream_block::ask_for_roomy_input()
+template <class Block>
+void stream_block<Block>::ask_for_roomy_input()
 {
-    set_relative_rate(1, std::max<std::size_t>(input_buffer_bytes / 2 / input_item_size(), 1));
+    this->set_relative_rate(1,
+                            std::max<std::size_t>(input_buffer_bytes / 2 / input_item_size(), 1));
 }
 
-message_port& stream_block::add_message_port(const char* name, std::size_t message_bytes)
+template <class Block>
+message_port& stream_block<Block>::add_message_port(const char* name, std::size_t message_bytes)
 {
-    return d_ports.emplace_back(*this, name, message_bytes, d_logger);
+    return d_ports.emplace_back(*this, name, message_bytes, this->d_logger);
 }
 
-bool stream_block::has_readers() const
+template <class Block>
+bool stream_block<Block>::has_readers() const
 {
     return std::any_of(d_ports.begin(), d_ports.end(), std::mem_fn(&message_port::connected));
 }
 
-void stream_block::stop_waiting_for_readers()
+template <class Block>
+void stream_block<Block>::stop_waiting_for_readers()
 {
     for (message_port& port : d_ports)
         port.stop_waiting();
 }
 
-bool stream_block::check_topology(int, int n_outputs)
+template <class Block>
+bool stream_block<Block>::check_topology(int, int n_outputs)
 {
     d_buffer_limits.restore(*this, n_outputs);
     return true;
 }
 
-bool stream_block::start()
+template <class Block>
+bool stream_block<Block>::start()
 {
     // With no output connected, the scheduler would wait for that much input.
-    set_relative_rate(1, 1);
+    this->set_relative_rate(1, 1);
     d_window = { nullptr, input_item_size() / sizeof(gr_complex), nitems_read(0), 0, {} };
     d_outputs.assign(detail()->noutputs(), {});
     d_has_run = false;
@@ -75,7 +85,8 @@ bool stream_block::start()
     return true;
 }
 
-bool stream_block::stop()
+template <class Block>
+bool stream_block<Block>::stop()
 {
     for (message_port& port : d_ports)
         port.flush();
@@ -83,13 +94,15 @@ bool stream_block::stop()
     return true;
 }
 
-bool stream_block::needs_last_call() const
+template <class Block>
+bool stream_block<Block>::needs_last_call() const
 {
     return holds_input() ||
            std::any_of(d_ports.begin(), d_ports.end(), std::mem_fn(&message_port::is_unread));
 }
 
-void stream_block::forecast(int, gr_vector_int& required)
+template <class Block>
+void stream_block<Block>::forecast(int, gr_vector_int& required)
 {
     const int held = n_held();
     const bool must_run =
@@ -98,32 +111,34 @@ void stream_block::forecast(int, gr_vector_int& required)
     required[0] = must_run ? held : held + 1;
 }
 
-int stream_block::general_work(int noutput_items,
-                               gr_vector_int& ninput_items,
-                               gr_vector_const_void_star& input_items,
-                               gr_vector_void_star& output_items)
+template <class Block>
+int stream_block<Block>::general_work(int noutput_items,
+                                      gr_vector_int& ninput_items,
+                                      gr_vector_const_void_star& input_items,
+                                      gr_vector_void_star& output_items)
 {
     const auto n_outputs = static_cast<int>(d_outputs.size());
     for (int port = 0; port < n_outputs; ++port) {
         // noutput_items is the least room of any output, but a frame has more items in later ones.
-        d_outputs[port].open(output_items[port],
-                             port == 0 ? noutput_items : room_in(detail()->output(port)),
-                             output_signature()->sizeof_stream_item(port), nitems_written(port));
+        d_outputs[port].open(
+            output_items[port], port == 0 ? noutput_items : room_in(detail()->output(port)),
+            this->output_signature()->sizeof_stream_item(port), nitems_written(port));
     }
     run(input_items[0], ninput_items[0]);
     for (int port = 0; port < n_outputs; ++port)
-        produce(port, static_cast<int>(d_outputs[port].offset() - nitems_written(port)));
-    return WORK_CALLED_PRODUCE;
+        this->produce(port, static_cast<int>(d_outputs[port].offset() - nitems_written(port)));
+    return Block::WORK_CALLED_PRODUCE;
 }
 
-int stream_block::run(const void* items, int count)
+template <class Block>
+int stream_block<Block>::run(const void* items, int count)
 {
     d_has_run = true;
     const input_state before = state_of(detail()->input(0));
     d_window.items = static_cast<const gr_complex*>(items) + n_held() * d_window.item_width;
     d_window.end = nitems_read(0) + count;
     d_window.is_last = before.is_done && before.n_items == count;
-    get_tags_in_range(d_tags, 0, d_window.offset, d_window.end);
+    this->get_tags_in_range(d_tags, 0, d_window.offset, d_window.end);
     d_window.tags = { d_tags.data(), d_tags.data() + d_tags.size() };
     for (message_port& port : d_ports)
         port.find_new_readers();
@@ -140,8 +155,11 @@ int stream_block::run(const void* items, int count)
     const int taken = n_held();
     const bool keeps_last =
         taken > 0 && taken == before.n_items && (is_busy() || (!is_last_call && needs_last_call()));
-    consume_each(taken - keeps_last);
+    this->consume_each(taken - keeps_last);
     return taken - keeps_last;
 }
+
+template class stream_block<gr::block>;
+template class stream_block<gr::sync_block>;
 
 } // namespace gr::sparsechan

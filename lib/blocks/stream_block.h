@@ -17,9 +17,12 @@ namespace gr::sparsechan {
  * The scheduler ends a block without a last call once its input is empty and done. So while
  * anything is unfinished, the last item stays unconsumed, although it has been taken.
  */
-class stream_block : virtual public gr::block
+template <class Block>
+class stream_block : virtual public Block
 {
 public:
+    using Block::detail, Block::nitems_read, Block::nitems_written;
+
     bool check_topology(int n_inputs, int n_outputs) override;
     bool start() override;
     bool stop() override;
@@ -55,7 +58,7 @@ protected:
 private:
     //! Items that have been taken but not consumed: none or one between work calls.
     int n_held() { return static_cast<int>(d_window.offset - nitems_read(0)); }
-    std::size_t input_item_size() const { return input_signature()->sizeof_stream_item(0); }
+    std::size_t input_item_size() const { return this->input_signature()->sizeof_stream_item(0); }
     void ask_for_roomy_input();
     bool needs_last_call() const;
 

@@ -3,23 +3,27 @@
 #include "blocks/estimate_pdu.h"
 #include "em/require.h"
 
+#include <gnuradio/sync_block.h>
+
 #include <algorithm>
 
 namespace gr::sparsechan {
 
-symbol_block::symbol_block(const frame_format& format,
-                           const options& opt,
-                           const stream_format& stream,
-                           bit_order llr_order)
-    : frame_runner(opt), d_fft_len(format.fft_len()),
+template <class Block>
+symbol_block<Block>::symbol_block(const frame_format& format,
+                                  const options& opt,
+                                  const stream_format& stream,
+                                  bit_order llr_order)
+    : frame_runner<symbol_job, Block>(opt), d_fft_len(format.fft_len()),
       d_collector(format, stream, /*may_borrow=*/opt.threads == 1),
-      d_port(add_message_port("estimate", estimate_pdu_bytes(d_fft_len))), d_log(d_logger),
-      d_demappers(opt.threads, frame_llrs(llr_order))
+      d_port(this->add_message_port("estimate", estimate_pdu_bytes(d_fft_len))),
+      d_log(this->d_logger), d_demappers(opt.threads, frame_llrs(llr_order))
 {
     replace_method(format, opt);
 }
 
-void symbol_block::set_format(const frame_format& format)
+template <class Block>
+void symbol_block<Block>::set_format(const frame_format& format)
 {
     require(format.fft_len() == d_fft_len, "fft_len", "cannot change from ", d_fft_len, " to ",
             format.fft_len(), ": it is the size of the block's items");
@@ -27,22 +31,25 @@ void symbol_block::set_format(const frame_format& format)
     replace_method(format, d_latest_method->opt);
 }
 
-void symbol_block::set_options(const options& opt)
+template <class Block>
+void symbol_block<Block>::set_options(const options& opt)
 {
     const std::lock_guard lock(d_setter_mutex);
     replace_method(d_latest_method->format, opt);
 }
 
 //! The caller's thread plans the FFTs, so that the stream is not held up.
-void symbol_block::replace_method(const frame_format& format, const options& opt)
+template <class Block>
+void symbol_block<Block>::replace_method(const frame_format& format, const options& opt)
 {
     auto method = std::make_shared<frame_method>(frame_method{ format, opt, {} });
-    for (int worker = 0; worker < threads(); ++worker)
+    for (int worker = 0; worker < this->threads(); ++worker)
         method->estimators.emplace_back(format, opt);
     std::atomic_store(&d_latest_method, method);
 }
 
-std::optional<std::size_t> symbol_block::cut(input_window& window, symbol_job& job)
+template <class Block>
+std::optional<std::size_t> symbol_block<Block>::cut(input_window& window, symbol_job& job)
 {
     if (!d_collector.collect(window, d_method->format, job.frame)) {
         if (stray_symbols() > 0 && !std::exchange(d_told_of_strays, true))
@@ -58,7 +65,8 @@ std::optional<std::size_t> symbol_block::cut(input_window& window, symbol_job& j
     return static_cast<std::size_t>(job.frame.view.n_symbols) * d_fft_len;
 }
 
-void symbol_block::process(symbol_job& job, int worker)
+template <class Block>
+void symbol_block<Block>::process(symbol_job& job, int worker)
 {
     const collected_frame& frame = job.frame;
     const std::size_t n_cells = static_cast<std::size_t>(job.n_rows) * d_fft_len;
@@ -79,7 +87,8 @@ void symbol_block::process(symbol_job& job, int worker)
         job.pdu = make_estimate_pdu(job.estimate, frame.offset, frame.samp_rate, frame.user_tags);
 }
 
-void symbol_block::publish(symbol_job& job)
+template <class Block>
+void symbol_block<Block>::publish(symbol_job& job)
 {
     ++d_frames;
     if (!job.estimate.valid()) {
@@ -93,5 +102,8 @@ void symbol_block::publish(symbol_job& job)
     if (job.pdu)
         d_port.defer(std::exchange(job.pdu, nullptr));
 }
+
+template class symbol_block<gr::block>;
+template class symbol_block<gr::sync_block>;
 
 } // namespace gr::sparsechan

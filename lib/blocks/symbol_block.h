@@ -31,7 +31,8 @@ struct symbol_job {
 };
 
 //! All that the estimator and the equalizer share: collect, estimate, publish, count.
-class symbol_block : virtual public frame_stream, public frame_runner<symbol_job>
+template <class Block>
+class symbol_block : virtual public frame_stream, public frame_runner<symbol_job, Block>
 {
 public:
     void set_format(const frame_format& format) override;

@@ -138,8 +138,8 @@ void bind_tagger(py::module_& module)
 void bind_symbol_blocks(py::module_& module)
 {
     const std::string arguments = stream_arguments_doc;
-    py::class_<estimator, gr::block, gr::basic_block, estimator::sptr> estimator_type(
-        module, "estimator", (estimator_doc + arguments).c_str());
+    py::class_<estimator, gr::sync_block, gr::block, gr::basic_block, estimator::sptr>
+        estimator_type(module, "estimator", (estimator_doc + arguments).c_str());
     bind_frame_stream(estimator_type, &estimator::make);
 
     py::class_<equalizer, gr::block, gr::basic_block, equalizer::sptr> equalizer_type(

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include <gnuradio/block.h>
 #include <gnuradio/sparsechan/frame_stream.h>
+#include <gnuradio/sync_block.h>
 
 namespace gr::sparsechan {
 
@@ -12,7 +12,7 @@ namespace gr::sparsechan {
  * An input item is one symbol of fft_len values. The optional output repeats the input and its
  * tags. Default buffers serve any frame length.
  */
-class SPARSECHAN_API estimator : virtual public gr::block, virtual public frame_stream
+class SPARSECHAN_API estimator : virtual public gr::sync_block, virtual public frame_stream
 {
 public:
     using sptr = std::shared_ptr<estimator>;
