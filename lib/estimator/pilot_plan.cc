@@ -110,8 +110,7 @@ pilot_plan::pilot_plan(const cell_map& cells, const options& opt, fft_plans& pla
     const bool has_gaps = n_carriers > 1 && 3 * n_carriers <= 2 * carriers.count;
     const list<delay_peak> aliases =
         has_gaps ? aliases_of(is_known, carriers, plans) : list<delay_peak>();
-    // Delays this far apart look alike to the known cells.
-    double delay_period = carriers.fft_len;
+    delay_period = carriers.fft_len;
     for (const delay_peak& alias : aliases)
         if (alias.power > alias_overlap)
             delay_period = std::min(delay_period, alias.delay);

@@ -21,6 +21,8 @@ struct pilot_plan {
     list<int> symbols;
     //! The heads on which acquisition may work, as numbers of those symbols, the shortest first.
     list<int> head_lengths;
+    //! Delays this far apart look alike to the known cells.
+    double delay_period = 0;
     //! The delays that the known cells tell apart, and those that all carriers do.
     delay_search by_pilots, by_all;
     //! The same for the prior of the options.

@@ -2,6 +2,7 @@
 #include "estimator/schedule.h"
 
 #include "estimator/acquisition.h"
+#include "estimator/delay_aliases.h"
 #include "estimator/objective.h"
 #include "estimator/stages.h"
 #include "estimator/verdict.h"
@@ -127,7 +128,7 @@ bool are_stated(const frame& given, const alphabet& points)
 }
 
 //! Points against Gaussian data, each with any clocks and channel.
-frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder& modulations)
+frame_fit best_data_from(const frame& given, const frame_fit& head, modulation_finder& modulations)
 {
     contest fits(given, head);
     const int n_symbols = given.cells.n_symbols();
@@ -145,6 +146,24 @@ frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder
     if (points != nullptr && !are_stated(given, *points))
         fits.enter_all({ n_symbols, data_model::recognised_points, points });
     return fits.take();
+}
+
+//! The same, and with the head's paths against their aliases.
+frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder& modulations)
+{
+    frame_fit fit = best_data_from(given, head, modulations);
+    const bool has_aliases = head.search->window.latest < given.pilots.by_all.usual.latest;
+    // An alias turns the data from carrier to carrier, so that they can pass for other points.
+    const bool is_proven = fit.model.data == data_model::stated_points && fit.channel.remainder == 0;
+    if (!has_aliases || (is_proven && !symptoms_of(given, fit, head).misfits))
+        return fit;
+    if (const std::optional<frame_fit> later = at_later_aliases(given, head)) {
+        frame_fit other = best_data_from(given, *later, modulations);
+        if (posterior_of(given, other).log_density >
+            posterior_of(given, fit).log_density + decisive_lead)
+            return other;
+    }
+    return fit;
 }
 
 /*!

@@ -31,6 +31,7 @@ struct still_model {
     bool acquire()
     {
         assumed = head.channel.response;
+        fit.search = head.search;
         fit.clocks = head.clocks;
         fit.weights = head.weights;
         fit.noise_var = head.noise_var;
@@ -173,8 +174,9 @@ std::optional<double> given_noise_var(const frame& given, const carrier_statisti
 
 const delay_search& search_for(const frame& given, const frame_fit& fit)
 {
-    const bool sees_all =
-        given.view.response_hint != nullptr || fit.sums.data_share > least_data_share;
+    const bool sees_all = fit.search == &given.pilots.by_all ||
+                          fit.search == &given.pilots.prior_by_all ||
+                          fit.sums.data_share > least_data_share;
     return sees_all ? given.pilots.prior_by_all : given.pilots.prior_by_pilots;
 }
 

@@ -114,6 +114,18 @@ def test_an_echo_at_two_and_a_half_prefixes_is_listed():
         assert delays == pytest.approx([1.3, 39.6], abs=0.05)
 
 
+@pytest.mark.parametrize(
+    "order, delays",
+    [(16, [3.2, 45.5]), (4, [2.4, 20.7, 55.1]), (4, [44.6]), (None, [3.2, 45.5])],
+)
+def test_data_place_paths_that_the_pilots_take_for_early_ones(order, delays):
+    fmt = with_pilots(256, 64, 200, [slice(0, None, 8)], order)
+    channel = Channel(delays, [1, 0.7j, -0.5][: len(delays)])
+    frames = simulate(fmt, 10, 20, snr_db=25, paths=channel, max_cfo=0.2)
+    found = sparsechan.estimate(frames.symbols, fmt)
+    assert found.valid.all() and channel_errors(found, frames).max() < 1e-3
+
+
 def test_a_clock_error_leaves_no_floor():
     fmt = with_pilots(8192, 512, 6816, [slice(0, None, 8)], 16)
     frames = simulate(fmt, 4, 2, snr_db=50, sfo_ppm=100)

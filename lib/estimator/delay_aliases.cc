@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "estimator/delay_aliases.h"
+
+#include "estimator/objective.h"
+
+namespace gr::sparsechan {
+namespace {
+
+//! The head's clocks hold for this many symbols more.
+constexpr int symbols_beyond_head = 4;
+//! Each path's best place depends on the others', and among more they cannot be told.
+constexpr int n_rounds = 2, most_paths = 8;
+
+//! The likeliest places found so far, under one model of the data.
+class placement
+{
+public:
+    placement(const frame& given, frame_fit start, data_model data)
+        : d_frame(given), d_best(std::move(start))
+    {
+        d_best.model = {
+            std::min(given.cells.n_symbols(), d_best.model.n_symbols + symbols_beyond_head), data
+        };
+        d_score = posterior_of(given, d_best).log_density;
+    }
+
+    //! Tries the paths from \p first up to \p end at each of their later aliases, together.
+    bool move(int first, int end)
+    {
+        list<path> paths = d_best.channel.sparse.paths;
+        for (bool has_moved = false;;) {
+            for (int p = first; p < end; ++p)
+                paths[p].delay += d_frame.pilots.delay_period;
+            if (paths[end - 1].delay > d_frame.pilots.by_all.usual.latest)
+                return has_moved;
+            has_moved |= enter(paths);
+        }
+    }
+
+    frame_fit take() { return std::move(d_best); }
+
+private:
+    bool enter(list<path> paths)
+    {
+        frame_fit trial = d_best;
+        trial.channel.sparse = fit_gains(evaluate_paths(std::move(paths), trial.seen), trial.seen);
+        // The first step has taken the gains' error for noise.
+        trial.channel.sparse = fit_gains(std::move(trial.channel.sparse), trial.seen);
+        trial.channel.response = trial.channel.sparse.response;
+        trial.channel.diffuse_share = 0;
+        const double score = posterior_of(d_frame, trial).log_density;
+        if (!(score > d_score + em::one_in::ten_thousand))
+            return false;
+        d_best = std::move(trial);
+        d_score = score;
+        return true;
+    }
+
+    const frame& d_frame;
+    frame_fit d_best;
+    double d_score;
+};
+
+} // namespace
+
+std::optional<frame_fit> at_later_aliases(const frame& given, const frame_fit& head)
+{
+    const int n_paths = size_of(head.channel.sparse.paths);
+    if (n_paths == 0 || n_paths > most_paths ||
+        head.channel.sparse.paths.front().delay + given.pilots.delay_period >
+            given.pilots.by_all.usual.latest)
+        return std::nullopt;
+
+    // The data's power on each carrier places the paths against each other; points place them all.
+    bool has_moved = false;
+    placement apart(given, head, data_model::gaussian);
+    for (int round = 0; round < n_rounds && (round == 0 || has_moved); ++round)
+        for (int p = n_paths - 1; p >= 0; --p)
+            has_moved |= apart.move(p, p + 1) || (p > 0 && p + 1 < n_paths && apart.move(0, p + 1));
+    placement together(given, apart.take(), data_model::stated_points);
+    if (!together.move(0, n_paths) && !has_moved)
+        return std::nullopt;
+
+    frame_fit found = together.take();
+    found.model = head.model;
+    found.search = &given.pilots.by_all;
+    return found;
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Sparse pilots show a late path as an early one. Only the data can tell which it is.
+#pragma once
+
+#include "estimator/frame_fit.h"
+
+namespace gr::sparsechan {
+
+//! The head with some paths at later aliases within the prefix, if the first data clearly say so.
+std::optional<frame_fit> at_later_aliases(const frame& given, const frame_fit& head);
+
+} // namespace gr::sparsechan
