@@ -1,20 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/acquisition.h"
 
-#include "estimator/expectation.h"
 #include "estimator/leakage.h"
-#include "estimator/objective.h"
-#include "estimator/periodogram.h"
-#include "estimator/stages.h"
 
 namespace gr::sparsechan {
 namespace {
 
-constexpr int most_iterations = 10;
-//! A draft may leave this share of the noise; a fit that is to beat rivals, so many nats.
-constexpr double draft_share = 0.4, exact_nats = 0.5;
-//! In carriers: so much leakage does the first fit no harm.
-constexpr double harmless_offset = 0.015;
 //! A peak of the periodogram is fitted if it has this share of the highest, or is this close to it.
 constexpr double rival_share = 0.7, rival_distance = 5;
 constexpr int most_rivals = 12;
@@ -31,125 +22,6 @@ constexpr double same_fraction = 0.05;
 constexpr double luck_per_parameter = 0.5, luck_per_chirp_cell = 0.1;
 //! How many deviations from a shorter head's offset the next one searches.
 constexpr double reach_deviations = 6;
-
-//! The known cells of a head, as a model for em::run.
-struct head_model {
-    const frame& given;
-    frame_fit fit;
-    fit_effort effort;
-    bool channel_is_current = false;
-
-    double tolerance() const
-    {
-        return effort == fit_effort::draft ? draft_share * fit.seen.count() : exact_nats;
-    }
-
-    bool acquire()
-    {
-        if (!fit.channel.response.empty())
-            return true;
-        const complex_row nothing = complex_row::zeros(given.carriers().count);
-        fit.noise_var = 1;
-        fit.seen = gather(given, fit, expect_still(given, fit, nothing, false), nothing);
-        if (has_few_repeats(fit.seen) && fit.tuned.cfo != fit.clocks.cfo) {
-            fit.tuned.cfo = fit.clocks.cfo;
-            return acquire();
-        }
-        if (!(fit.seen.energy > 0))
-            return false;
-        fit_channel();
-        return true;
-    }
-
-    void expect()
-    {
-        if (!channel_is_current) {
-            const double most_error = needs_leakage(fit) ? 0 : tolerance() / (2 * fit.seen.count());
-            // Paths that were fitted to leakage would outlast it.
-            if (tuning_error(given, fit) > 1) {
-                fit.channel.sparse.paths.clear();
-                fit.channel.diffuse_share = 0;
-            }
-            fit.tuned = tuning_for(given, fit, most_error);
-        }
-        fit.sums = expect_still(given, fit, fit.channel.response, false);
-    }
-
-    //! Returns the nats that the step has gained or that tuning anew would, over the tolerance.
-    double maximize()
-    {
-        complex_row change = complex_row::zeros(given.carriers().count);
-        if (!std::exchange(channel_is_current, false)) {
-            fit.seen = gather(given, fit, fit.sums, fit.channel.response);
-            change = fit.channel.response;
-            fit_channel();
-            change = row_math().plus(fit.channel.response, change, -1);
-            channel_is_current = false;
-        }
-
-        leakage_result leakage;
-        if (needs_leakage(fit))
-            leakage = measure_leakage(given, fit);
-        fit.delay_coupling = leakage.absorbed;
-        const double cfo_before = fit.clocks.cfo;
-        // The two leak alike, so the sample clock waits for the carrier.
-        if (square(leakage.offsets.cfo.value - fit.clocks.cfo) * leakage.offsets.cfo.weight >
-            fit.seen.count())
-            leakage.offsets.sfo = {};
-        fit.clocks =
-            fit_clocks(fit.sums.turns, fit.clocks, leakage.offsets, fit.noise_var, given.opt.track);
-        const double within_symbols =
-            square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight / 2;
-        double step = std::max(energy_of_change(fit.sums.turns, fit.clocks) / fit.noise_var,
-                               tuning_error(given, fit) * fit.seen.count()) /
-                      tolerance();
-        step = std::max(step, within_symbols / exact_nats);
-        if (tuning_error(given, fit) > 1)
-            return step;
-        if (auto weights = judge_carriers(fit.weights, fit.sums.carriers, change, fit.noise_var,
-                                          least_interference(fit.seen))) {
-            fit.weights = std::move(*weights);
-            step = std::max(step, 1.0);
-        }
-        return fit.channel.freedom > 0 ? step : 0;
-    }
-
-    void fit_channel()
-    {
-        fit.channel = fit_adaptive(fit.channel, fit.seen, *fit.search, effort);
-        fit.noise_var = fit.channel.noise_var;
-        fit.noise_count = std::max(0.5, fit.seen.count() - fit.channel.freedom);
-        channel_is_current = true;
-    }
-};
-
-frame_fit start_at(const frame& given,
-                   int head_length,
-                   offset_peak peak,
-                   noise_weights weights,
-                   fit_effort effort = fit_effort::final)
-{
-    frame_fit fit;
-    fit.model.n_symbols = given.pilots.symbols[head_length - 1] + 1;
-    fit.tuned = rough_tuning(given, peak.cfo,
-                             head_length > 1 && effort == fit_effort::draft ? harmless_offset : 0);
-    fit.clocks.cfo = peak.cfo;
-    fit.clocks.sfo = peak.sfo;
-    fit.weights = std::move(weights);
-    // A hint covers every carrier, so the spacing of the pilots does not bound the delays.
-    fit.search =
-        given.view.response_hint != nullptr ? &given.pilots.by_all : &given.pilots.by_pilots;
-    return fit;
-}
-
-rival fit_head(const frame& given, frame_fit start, fit_effort effort)
-{
-    head_model model{ given, std::move(start), effort };
-    if (em::run(model, { most_iterations, 1 }).iterations == 0 || model.fit.channel.freedom == 0)
-        return { {}, -HUGE_VAL, 0, -HUGE_VAL };
-    const posterior judged = posterior_of(given, model.fit);
-    return { std::move(model.fit), judged.log_odds(), 0, judged.signal_evidence() };
-}
 
 list<offset_peak> highest_peaks(const frame& given,
                                 int head_length,
@@ -228,8 +100,7 @@ struct head_contest {
 
     void add_draft(int head_length, offset_peak peak, list<rival>& rivals) const
     {
-        rival own = fit_head(given, start_at(given, head_length, peak, weights, fit_effort::draft),
-                             fit_effort::draft);
+        rival own = fit_head(given, head_length, peak, weights, fit_effort::draft);
         if (own.log_odds > -HUGE_VAL)
             rivals.push_back(std::move(own));
     }
@@ -289,10 +160,8 @@ struct head_contest {
             return rivals;
         for (rival& own : rivals) {
             // Each starts afresh, so that none gains or loses by the way that it came.
-            own = fit_head(
-                given,
-                start_at(given, head_length, { own.fit.clocks.cfo, own.fit.clocks.sfo }, weights),
-                fit_effort::final);
+            own = fit_head(given, head_length, { own.fit.clocks.cfo, own.fit.clocks.sfo }, weights,
+                           fit_effort::final);
             weigh(own);
         }
         return contenders(std::move(rivals), 2 * decisive_lead);
@@ -380,19 +249,6 @@ acquisition acquire(const frame& given)
         }
     }
     return best;
-}
-
-frame_fit refit_shortest_head(const frame& given, const frame_fit& start)
-{
-    const int head_length = given.pilots.head_lengths.front();
-    frame_fit first =
-        start_at(given, head_length, { start.clocks.cfo, start.clocks.sfo }, start.weights);
-    if (first.model.n_symbols == start.model.n_symbols)
-        return start;
-    rival found = fit_head(given, std::move(first), fit_effort::final);
-    if (found.evidence > 2 * decisive_lead)
-        return std::move(found.fit);
-    return start;
 }
 
 } // namespace gr::sparsechan

@@ -3,21 +3,9 @@
 // data would lock in a wrong offset, and within a short head clocks and paths have not moved far.
 #pragma once
 
-#include "estimator/frame_fit.h"
+#include "estimator/head_stage.h"
 
 namespace gr::sparsechan {
-
-//! A rival that is this far behind, in nats, is beaten.
-constexpr double decisive_lead = em::one_in::thousand;
-
-struct rival {
-    frame_fit fit;
-    //! The log-odds of its fit against noise, and the log-prior of its offset.
-    double log_odds = 0, log_prior = 0;
-
-    //! Of a signal, in nats.
-    double evidence = 0;
-};
 
 struct acquisition {
     //! The offsets that the known cells do not tell apart, the likeliest first.
@@ -29,9 +17,6 @@ struct acquisition {
 };
 
 acquisition acquire(const frame& given);
-
-//! EM on the known cells of the shortest head, from the clocks of \p start.
-frame_fit refit_shortest_head(const frame& given, const frame_fit& start);
 
 //! Where the offset is sought.
 offset_range search_range(const frame& given);

@@ -3,6 +3,7 @@
 
 #include "estimator/acquisition.h"
 #include "estimator/delay_aliases.h"
+#include "estimator/head_stage.h"
 #include "estimator/objective.h"
 #include "estimator/stages.h"
 #include "estimator/verdict.h"
@@ -153,8 +154,12 @@ frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder
 {
     frame_fit fit = best_data_from(given, head, modulations);
     const bool has_aliases = head.search->window.latest < given.pilots.by_all.usual.latest;
-    // An alias turns the data from carrier to carrier, so that they can pass for other points.
-    const bool is_proven = fit.model.data == data_model::stated_points && fit.channel.remainder == 0;
+    // An alias turns the data from carrier to carrier, so that they can pass for other points,
+    // or for the same ones through further paths.
+    const list<path>& paths = fit.channel.sparse.paths;
+    const bool is_proven =
+        !paths.empty() && paths.back().delay <= given.pilots.by_all.usual.latest &&
+        fit.model.data == data_model::stated_points && fit.channel.remainder == 0;
     if (!has_aliases || (is_proven && !symptoms_of(given, fit, head).misfits))
         return fit;
     if (const std::optional<frame_fit> later = at_later_aliases(given, head)) {
