@@ -46,18 +46,23 @@ void time_solve(int count)
     const double ours = least_seconds([&] {
         complex_matrix factor = system;
         math.eliminate(factor, count, 0);
-        return math.backward(factor, count, math.forward(factor, count, column), complex_row::zeros(count))[0].real();
+        return math
+            .backward(factor, count, math.forward(factor, count, column),
+                      complex_row::zeros(count))[0]
+            .real();
     });
     Eigen::LLT<Eigen::MatrixXcf> factor(count);
     Eigen::VectorXcf solution(count);
-    const double theirs = least_seconds([&] { return (solution = factor.compute(gram).solve(pull))[0].real(); });
+    const double theirs =
+        least_seconds([&] { return (solution = factor.compute(gram).solve(pull))[0].real(); });
     std::cout << "solve " << count << ' ' << ours << ' ' << theirs << '\n';
 }
 
 void time_product(int count)
 {
     const Eigen::MatrixXd square = Eigen::MatrixXd::Random(count, count);
-    std::cout << "product " << count << ' ' << least_seconds([&] { return em::product<double>(square, square)(0); }) << ' '
+    std::cout << "product " << count << ' '
+              << least_seconds([&] { return em::product<double>(square, square)(0); }) << ' '
               << least_seconds([&] { return Eigen::MatrixXd(square * square)(0); }) << '\n';
 }
 

@@ -81,6 +81,15 @@ void keep_within_bound(const frame& given, channel_estimate& result)
     result.cfo_std = std::hypot(result.cfo_std, excess);
 }
 
+bool may_hold_tone(const noise_weights& weights)
+{
+    // A tone that leaves its carriers more weight than this leaks less than the noise into others.
+    constexpr float least_weight = 0.1f;
+    const real_row& row = weights.carriers;
+    return weights.n_noisy_carriers > 0 &&
+           *std::min_element(row.data(), row.data() + row.width()) < least_weight;
+}
+
 //! A frame's samples, less any tones, and what has been made of them.
 struct attempt {
     attempt(const frame& original, list<gr_complex> cleaned)
@@ -169,8 +178,8 @@ std::optional<frame_status> frame_estimator::impl::estimate(const frame& origina
     if (!best.fit)
         return best.status;
 
-    for (int round = 1; round <= most_tone_rounds &&
-                        (given != &original || best.fit->weights.n_noisy_carriers > 0);
+    for (int round = 1;
+         round <= most_tone_rounds && (given != &original || may_hold_tone(best.fit->weights));
          ++round) {
         list<gr_complex> cleaned = without_residual_tone(*given, *best.fit);
         if (cleaned.empty())

@@ -54,7 +54,7 @@ public:
             still = fit_still(d_frame, d_head, model);
         const double sfo = still->clocks.sfo;
         const symptoms found = enter(std::move(*still));
-        if (!found.any() || !d_frame.opt.track)
+        if (!(found.any() || found.is_restless) || !d_frame.opt.track)
             return;
         // Over a long frame, even a still fit tells the clock's drift from the paths' fading.
         const bool may_move = model.n_symbols >= least_moving_symbols && (!is_moving || sfo != 0);
@@ -62,9 +62,10 @@ public:
             return;
         frame_model agile = model;
         agile.is_agile = true;
-        if (found.misfits && model.decides() && !enter(fit_still(d_frame, d_head, agile)).any())
+        if ((found.misfits || found.is_restless) && model.decides() &&
+            !enter(fit_still(d_frame, d_head, agile)).any())
             return;
-        if (may_move && !is_moving)
+        if (may_move && !is_moving && found.any())
             enter_moving(model, sfo);
     }
 

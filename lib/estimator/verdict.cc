@@ -24,6 +24,8 @@ constexpr int usual_iterations = 5;
 constexpr double most_doubt_in_motion = 0.4;
 //! A gain that changes by more may have made some points pass for others.
 constexpr double harmless_gain_range = 1.2;
+//! Real frames have a noisy symbol or a jump once in so many symbols, under the right model too.
+constexpr int symbols_per_event = 25;
 //! A symbol needs this many cells to tell its own noise.
 constexpr double least_own_cells = 8;
 
@@ -152,12 +154,13 @@ symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& 
     found.is_lost =
         fit.channel.freedom == 0 || (!fit.run.converged && fit.run.iterations > usual_iterations);
     const bool is_unproven = fit.motion && fit.sums.missing_share > most_doubt_in_motion;
+    const int n_events = fit.weights.n_noisy_symbols + fit.clocks.n_jumps;
+    const bool gain_changes =
+        fit.clocks.n_gain_jumps > 0 || fit.clocks.gain_range > harmless_gain_range;
+    found.is_restless = n_events > 0;
     found.misfits = found.is_lost || is_unproven || exceeds_head(fit.noise()) ||
-                    exceeds_head(known) || data_differ_in_size(fit) ||
-                    fit.weights.n_noisy_symbols > 0 ||
-                    fit.clocks.n_jumps + fit.clocks.n_gain_jumps > 0 ||
-                    fit.clocks.gain_range > harmless_gain_range;
-
+                    exceeds_head(known) || data_differ_in_size(fit) || gain_changes ||
+                    n_events > 1 + fit.model.n_symbols / symbols_per_event;
     found.moves = !fit.motion && shows_motion(given, fit, head);
     return found;
 }

@@ -16,6 +16,8 @@ struct symptoms {
     //! Its segments disagree on the response, by enough to matter.
     bool moves = false;
 
+    //! A symbol or two are noisy, or the phase jumps once.
+    bool is_restless = false;
     //! EM has not come to rest, so that the fit is no maximum of anything.
     bool is_lost = false;
 
