@@ -68,7 +68,7 @@ double delay_log_prior(const frame& given, const frame_fit& fit)
         all += std::norm(own.gain);
         late += own.delay > latest ? std::norm(own.gain) : 0;
     }
-    return -em::one_in::ten_thousand * late / all;
+    return -em::one_in::million * late / all;
 }
 
 //! Whether the head's fit is good enough to go on from, symbol by symbol.

@@ -47,8 +47,9 @@ public:
     {
         std::optional<frame_fit> still = fit_unless_moving(d_frame, d_head, model);
         const bool is_moving = !still;
-        // To known cells alone, a path that the head has missed can look like motion.
-        if (is_moving && !enter_moving(model, 0).misfits && model.decides())
+        // A path that the head has missed can look like motion.
+        if (is_moving && !enter_moving(model, 0).misfits && model.decides() &&
+            moves_plainly(d_frame, best()))
             return;
         if (is_moving)
             still = fit_still(d_frame, d_head, model);

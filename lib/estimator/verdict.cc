@@ -9,7 +9,7 @@ constexpr double harmless_excess = 1.5;
 //! They also change the size of its data beside its known cells, by up to this share.
 constexpr double harmless_rescaling = 0.04;
 //! A change of the response below this share of the noise is not worth following.
-constexpr double harmless_motion = 0.05;
+constexpr double harmless_motion = 0.05, plain_motion = 10 * harmless_motion;
 //! More jumps than one in so many symbols are pilots of the wrong sign, or slips.
 constexpr int symbols_per_jump = 8, usual_jumps = 2;
 //! In radians an FFT length: a phase that walks faster is not being followed.
@@ -138,6 +138,15 @@ bool shows_motion(const frame& given, const frame_fit& fit, const frame_fit& hea
                               row_math().count_positive(sums.carriers.weight) };
     return exceeds(rest.count > head.noise_count ? rest : head.noise()) &&
            sums.disagreement.energy > sums.disagreement.count * head.seen.noise_floor * 100;
+}
+
+bool moves_plainly(const frame& given, const frame_fit& fit)
+{
+    if (!fit.motion)
+        return false;
+    const double angle =
+        two_pi * fit.motion->doppler_spread * given.cells.time(fit.model.n_symbols - 1);
+    return fit.motion->power * square(angle) / 12 > plain_motion * fit.noise_var;
 }
 
 symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& head)

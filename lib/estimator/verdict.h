@@ -30,6 +30,9 @@ bool shows_motion(const frame& given, const frame_fit& fit, const frame_fit& hea
 //! Whether the data are larger or smaller than their points, by the known cells among them.
 bool data_differ_in_size(const frame_fit& fit);
 
+//! Whether the response of a moving fit changes by more than errors of a still one could mimic.
+bool moves_plainly(const frame& given, const frame_fit& fit);
+
 symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& head);
 
 //! For the best fit there is: whether some known cells are not there, or lock was lost.
