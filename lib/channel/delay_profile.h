@@ -11,6 +11,7 @@ struct delay_window {
     double earliest = 0;
     double latest = 0;
 
+    bool holds(double delay) const { return delay >= earliest && delay <= latest; }
     double span() const { return latest - earliest; }
 };
 

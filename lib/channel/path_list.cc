@@ -154,8 +154,10 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     for (const path& own : paths)
         strongest = std::max(strongest, std::norm(own.gain));
     const auto is_doubtful = [&](const path& own) {
+        // Outside the prefix, a weak peak is more often leakage or an alias than noise or an echo.
+        const double factor = search.usual.holds(own.delay) ? 1 : 3;
         return std::norm(own.gain) < strongest &&
-               std::norm(own.gain) * seen.total_weight < needed.alone * noise_var;
+               std::norm(own.gain) * seen.total_weight < factor * needed.alone * noise_var;
     };
     paths.erase(std::remove_if(paths.begin(), paths.end(), is_doubtful), paths.end());
     return paths;

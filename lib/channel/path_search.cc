@@ -173,7 +173,7 @@ private:
     {
         list<delay_peak> peaks = d_search.fine.peaks(profile, std::max(least, side_lobe * highest));
         const auto is_unusual = [&](const delay_peak& peak) {
-            return peak.delay < d_search.usual.earliest || peak.delay > d_search.usual.latest;
+            return !d_search.usual.holds(peak.delay);
         };
         // Strong pilots show a path at other delays too, so unusual ones wait their turn.
         const auto usual = std::find_if_not(peaks.begin(), peaks.end(), is_unusual);
