@@ -28,7 +28,7 @@ WORKS = {
 }
 
 DRIVER = """
-import importlib, sys, time
+import gc, importlib, sys, time
 import numpy as np
 from PyQt5 import Qt
 from gnuradio import blocks
@@ -56,6 +56,9 @@ application.processEvents()
 if hasattr(top, "display"):
     assert top.top_scroll.horizontalScrollBar().maximum() == 0, "the window hides some plots"
 top.close()
+# Qt needs the widgets to go before their application, which Python does not see to at exit.
+del top
+gc.collect()
 sys.exit(not works)
 """
 
