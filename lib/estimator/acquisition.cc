@@ -9,8 +9,6 @@ namespace {
 //! A peak of the periodogram is fitted if it has this share of the highest, or is this close to it.
 constexpr double rival_share = 0.7, rival_distance = 5;
 constexpr int most_rivals = 12;
-//! A lower peak would not stand out from noise, so a longer head is tried at once.
-constexpr double least_height = 8;
 //! A head is long enough when its response has this SNR, and its clocks foretell the next symbol
 //! that counts to this many radians.
 constexpr double least_response_snr = 30, most_phase_doubt = 0.15;
@@ -50,6 +48,18 @@ list<offset_peak> highest_peaks(const frame& given,
             kept.push_back(peak);
     }
     return kept;
+}
+
+//! A lower peak would not stand out from noise, so nothing is fitted to it.
+double least_height_of(const frame& given, int head_length)
+{
+    // Few cells bound the height, since the signal is part of what is taken for noise.
+    constexpr double most_per_cell = 0.15;
+    int n_known = 0;
+    for (int row = 0; row < head_length; ++row)
+        n_known += given.cells[given.pilots.symbols[row]].n_known();
+    return std::min(em::one_in::ten_thousand + given.pilots.by_pilots.log_cells + 1,
+                    most_per_cell * n_known);
 }
 
 const rival& fittest_of(const list<rival>& rivals)
@@ -223,7 +233,7 @@ acquisition acquire(const frame& given)
     for (const int head_length : plan.head_lengths) {
         const bool is_last = head_length == plan.head_lengths.back();
         const list<offset_peak> peaks = highest_peaks(given, head_length, ranges, heads.weights);
-        if (peaks.empty() || (!is_last && peaks.front().height < least_height))
+        if (peaks.empty() || peaks.front().height < least_height_of(given, head_length))
             continue;
         list<rival> rivals = heads.drafts(head_length, peaks);
         if (rivals.empty())

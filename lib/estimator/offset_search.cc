@@ -24,7 +24,7 @@ constexpr double score_doubt = 0.03;
 //! In nats, far more than a false-alarm rate would ask, since the merits are rough.
 constexpr double decisive_merit = 20;
 //! On whole shifts, and as many between them.
-constexpr int most_candidates = 5;
+constexpr int most_candidates = 5, most_faint_candidates = 2;
 
 //! The scores of all whole and half shifts.
 struct shift_scores {
@@ -153,6 +153,9 @@ list<offset_range> offset_search::find(const cell_map& cells,
         for (const auto& between : likeliest(scores, band, whole.middle, 1))
             ranking.push_back(between);
         std::sort(ranking.begin(), ranking.end(), std::greater<>());
+        // Where nothing stands out from noise, the rest of the ranking is chance.
+        if (scores.evidence(scores[best]) < em::one_in::million)
+            ranking.resize(std::min(size_of(ranking), most_faint_candidates));
         // Fades that are wider than a carrier can pass for the band's edges, so they have no veto.
         const auto middle = static_cast<int>(std::lround(2 * (whole.middle - scores.first_shift)));
         for (const int candidate : { best, middle })
