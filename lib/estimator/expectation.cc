@@ -108,7 +108,8 @@ kernels::assumed_channel expectation::channel() const
 void expectation::assume(const complex_row& response, double noise_var, double response_error)
 {
     // While noise hides that error, decisions on weak carriers are soft and lock to nothing.
-    d_response_error = lock_margin * response_error > noise_var ? response_error : 0;
+    constexpr double hidden_share = 0.4;
+    d_response_error = lock_margin * response_error > hidden_share * noise_var ? response_error : 0;
     d_response = &response;
     d_noise_var = static_cast<float>(noise_var);
     d_decisions.points = nullptr;

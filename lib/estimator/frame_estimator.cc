@@ -198,7 +198,7 @@ std::optional<frame_status> frame_estimator::impl::estimate(const frame& origina
         return frame_status::poor_fit;
     fit.weights = final_weights(*given, fit);
     if (!report(*given, fit, result))
-        return frame_status::not_finite;
+        return best.status == frame_status::ok ? frame_status::not_finite : best.status;
     result.status = best.status;
     keep_within_bound(*given, result);
     equalize(*given, fit, equalized);

@@ -212,6 +212,7 @@ explanation explain(const frame& given, modulation_finder& modulations)
     list<rival> rivals = contenders(std::move(found.rivals), decisive_lead);
     const bool is_crowded = found.is_crowded || size_of(rivals) > most_rivals;
     rivals.resize(std::min(size_of(rivals), most_rivals));
+    const double head_snr = snr_of(rivals.front().fit);
     frame_fit first = best_from(given, rivals.front().fit, modulations);
     if (rivals.size() == 1) {
         for (rival& start : slipped(given, rivals.front().fit, first)) {
@@ -232,9 +233,9 @@ explanation explain(const frame& given, modulation_finder& modulations)
     }
 
     const bool is_ambiguous = rivals.size() > 1 || is_crowded;
-    const frame_status status = is_ambiguous                ? frame_status::ambiguous
-                                : is_poor_fit(given, first) ? frame_status::poor_fit
-                                                            : frame_status::ok;
+    const frame_status status = is_ambiguous                          ? frame_status::ambiguous
+                                : is_poor_fit(given, first, head_snr) ? frame_status::poor_fit
+                                                                      : frame_status::ok;
     return { status, std::move(first) };
 }
 

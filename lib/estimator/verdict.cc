@@ -26,6 +26,9 @@ constexpr double most_doubt_in_motion = 0.4;
 constexpr double harmless_gain_range = 1.2;
 //! Real frames have a noisy symbol or a jump once in so many symbols, under the right model too.
 constexpr int symbols_per_event = 25;
+//! An SNR that falls this far from the head's, and below the second, leaves little that is
+//! explained.
+constexpr double steepest_fall = 10, least_snr = 6;
 //! A symbol needs this many cells to tell its own noise.
 constexpr double least_own_cells = 8;
 
@@ -174,8 +177,11 @@ symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& 
     return found;
 }
 
-bool is_poor_fit(const frame& given, const frame_fit& fit)
+bool is_poor_fit(const frame& given, const frame_fit& fit, double head_snr)
 {
+    // A channel that has outrun its fit passes for noise, of which the head had none.
+    if (snr_of(fit) < std::min(least_snr, head_snr / steepest_fall))
+        return true;
     const int n_symbols = fit.model.n_symbols;
     const bool has_lost_lock =
         !fit.motion && (fit.clocks.n_jumps > usual_jumps + n_symbols / symbols_per_jump ||

@@ -36,7 +36,14 @@ bool moves_plainly(const frame& given, const frame_fit& fit);
 symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& head);
 
 //! For the best fit there is: whether some known cells are not there, or lock was lost.
-bool is_poor_fit(const frame& given, const frame_fit& fit);
+bool is_poor_fit(const frame& given, const frame_fit& fit, double head_snr);
+
+//! Of a cell of unit power.
+inline double snr_of(const frame_fit& fit)
+{
+    return row_math().energy(fit.channel.response, fit.seen.weight) /
+           (fit.seen.total_weight * fit.noise_var);
+}
 
 //! The weights of the fit, and those of symbols whose noise only the empty carriers can tell.
 noise_weights final_weights(const frame& given, const frame_fit& fit);
