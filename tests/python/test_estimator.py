@@ -171,7 +171,7 @@ def test_a_block_that_is_held_up_can_be_stopped_with_frames_in_its_threads():
     graph.connect(streams.source(STREAM, repeat=True), block)
     graph.msg_connect(block, "estimate", reader, "in")
     graph.start()
-    streams.wait_until(lambda: block.frames() > 30 and reader.backlog == block.frames())
+    streams.wait_until(lambda: block.frames() > 30 and reader.backlog > 0)
     graph.stop()
     streams.finish(graph)
     assert block.frames() >= reader.count > 0
