@@ -40,6 +40,9 @@ void options::check() const
         require(*max_iterations >= 1, "max_iterations", "must be 1 or more, not ", *max_iterations);
     require(threads >= 1 && threads <= limits::max_threads, "threads", "must be from 1 to ",
             limits::max_threads, ", not ", threads);
+    for (const gr_complex value : calibration)
+        require(std::isfinite(std::norm(value)), "calibration",
+                "has a value that is not finite; an unknown one is 0");
 }
 
 } // namespace gr::sparsechan

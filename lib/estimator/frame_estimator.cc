@@ -23,6 +23,8 @@ constexpr double negligible_offset = 0.02;
 const options& checked(const options& opt, const frame_format& format)
 {
     opt.check();
+    require(opt.antennas.size() == 1, "antennas", "the estimator takes only one");
+    require(format.ports() == 1, "ports", "the estimator takes only one");
     const delay_window window = widest_window(format, opt, opt.prior);
     require(window.span() < format.fft_len() && std::abs(window.earliest) <= format.fft_len(),
             "delay_range", "must span less than fft_len = ", format.fft_len(),

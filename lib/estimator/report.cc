@@ -108,6 +108,10 @@ bool report(const frame& given, const frame_fit& fit, channel_estimate& result)
                                (clocks.sfo != 0 ? square(middle) * clocks.sfo_variance : 0));
     // Paths that fade mimic a drift, so among them only a clear one is reported.
     result.sfo_ppm = 1e6 * (fit.motion ? clocks.sfo : clocks.measured_sfo);
+    result.antenna_used.assign(1, true);
+    result.antenna_noise_var.assign(1, result.noise_var);
+    result.antenna_snr_db.assign(1, result.snr_db);
+    result.port_cfo.assign(1, result.cfo);
     result.n_symbols = given.cells.n_symbols();
     result.iterations = fit.run.iterations;
     result.converged = fit.run.converged;

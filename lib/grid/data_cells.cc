@@ -25,11 +25,12 @@ void data_carriers::remove_pilots(const gr_complex* known_row, std::vector<int>&
     room.assign(fft_len + (d_last - d_first), 0);
     for (int carrier : d_format.pilot_carriers_at(d_index))
         room[d_format.bin(carrier)] = 1;
+    for (int port = 0; known_row && port < d_format.ports(); ++port)
+        for (int bin = 0; bin < fft_len; ++bin)
+            room[bin] |= *known_row++ != gr_complex(0);
     int* const kept = room.data() + fft_len;
-    d_last = std::copy_if(d_first, d_last, kept, [&](int carrier) {
-        const int bin = d_format.bin(carrier);
-        return !room[bin] && (!known_row || known_row[bin] == gr_complex(0));
-    });
+    d_last = std::copy_if(d_first, d_last, kept,
+                          [&](int carrier) { return !room[d_format.bin(carrier)]; });
     d_first = kept;
 }
 

@@ -17,8 +17,8 @@ public:
     data_carriers(const frame_format& format, const frame_view& frame, int symbol);
 
     /*!
-     * Leaves out the format's pilots, and the non-zero cells of \p known_row if it is not null.
-     * The list may then live in \p room.
+     * Leaves out the format's pilots, and the known cells of a `pilot_row`, \p known_row, if it is
+     * not null. The list may then live in \p room.
      */
     void remove_pilots(const gr_complex* known_row, std::vector<int>& room);
 

@@ -104,14 +104,20 @@ carrier_sets signed_carriers(carrier_sets sets, int fft_len, const char* name, b
     return at_least_one(std::move(sets));
 }
 
-void check_pilots(const carrier_sets& carriers, const symbol_sets& symbols)
+std::string for_each_port(int ports)
+{
+    return ports == 1 ? "" : " for each of " + std::to_string(ports) + " ports";
+}
+
+void check_pilots(const carrier_sets& carriers, const symbol_sets& symbols, int ports)
 {
     // Two cycles bring together every pair of sets whose places agree modulo this.
     const std::size_t period = std::gcd(carriers.size(), symbols.size());
     const auto check_pair = [&](std::size_t carrier_set, std::size_t symbol_set) {
-        require(carriers[carrier_set].size() == symbols[symbol_set].size(), "pilot_symbols", "set ",
-                symbol_set, " has ", symbols[symbol_set].size(), " values, but goes with set ",
-                carrier_set, " of pilot_carriers, which has ", carriers[carrier_set].size());
+        require(ports * carriers[carrier_set].size() == symbols[symbol_set].size(), "pilot_symbols",
+                "set ", symbol_set, " has ", symbols[symbol_set].size(),
+                " values, but goes with set ", carrier_set, " of pilot_carriers, which has ",
+                carriers[carrier_set].size(), for_each_port(ports));
     };
     for (std::size_t set = 0; set < carriers.size(); ++set)
         check_pair(set, set % period);
@@ -122,14 +128,50 @@ void check_pilots(const carrier_sets& carriers, const symbol_sets& symbols)
     }
 }
 
-void check_sync_words(const symbol_sets& words, int fft_len)
+void check_sync_words(const symbol_sets& words, int fft_len, int ports)
 {
     for (std::size_t index = 0; index < words.size(); ++index) {
         const auto& word = words[index];
-        require(word.size() == static_cast<std::size_t>(fft_len), "sync_words", "word ", index,
-                " has ", word.size(), " values, not fft_len = ", fft_len);
+        require(word.size() == static_cast<std::size_t>(fft_len) * ports, "sync_words", "word ",
+                index, " has ", word.size(), " values, not fft_len = ", fft_len,
+                for_each_port(ports));
         require(magnitude_fault(word) == nullptr, "sync_words", "word ", index, " ",
                 magnitude_fault(word));
+    }
+}
+
+/*!
+ * No receiver can tell apart ports of which one sends a mixture of what the others send. Finer
+ * doubts depend on the frame and on the delays searched, and flag the frame.
+ */
+void check_ports_differ(const symbol_sets& sync_words, const symbol_sets& pilot_symbols, int ports)
+{
+    // Of a port's energy: a difference any smaller is lost in the noise of every radio.
+    constexpr double least_share = 1e-6;
+    std::complex<double> gram[limits::max_ports][limits::max_ports] = {};
+    for (const symbol_sets* sets : { &sync_words, &pilot_symbols })
+        for (const auto& set : *sets)
+            for (std::size_t cell = 0, count = set.size() / ports; cell < count; ++cell)
+                for (int row = 0; row < ports; ++row)
+                    for (int column = 0; column < ports; ++column)
+                        gram[row][column] += std::complex<double>(set[row * count + cell]) *
+                                             std::conj<double>(set[column * count + cell]);
+    std::vector<double> energies(ports);
+    for (int port = 0; port < ports; ++port)
+        energies[port] = gram[port][port].real();
+    if (*std::max_element(energies.begin(), energies.end()) == 0)
+        return; // Pilots may come with each frame.
+
+    // Elimination leaves, of each port's energy, what the ports before it cannot imitate.
+    for (int port = 0; port < ports; ++port) {
+        require(energies[port] > 0, "ports", "port ", port,
+                " is silent in all sync words and pilots");
+        require(gram[port][port].real() > least_share * energies[port], "ports",
+                "the sync words and pilots cannot tell port ", port,
+                " from those before it: let the ports take turns, or give each a code");
+        for (int row = port + 1; row < ports; ++row)
+            for (int column = port + 1; column < ports; ++column)
+                gram[row][column] -= gram[row][port] * gram[port][column] / gram[port][port].real();
     }
 }
 
@@ -155,11 +197,13 @@ const char* constellation_fault(const gr_complex* points, std::size_t count)
 frame_format::frame_format() : frame_format(arguments{}) {}
 
 frame_format::frame_format(arguments given)
-    : d_fft_len(given.fft_len), d_cp_len(std::move(given.cp_len)),
+    : d_fft_len(given.fft_len), d_ports(given.ports), d_cp_len(std::move(given.cp_len)),
       d_constellation(std::move(given.constellation))
 {
     require(d_fft_len >= limits::min_fft_len && d_fft_len <= limits::max_fft_len, "fft_len",
             "must be from ", limits::min_fft_len, " to ", limits::max_fft_len, ", not ", d_fft_len);
+    require(d_ports >= 1 && d_ports <= limits::max_ports, "ports", "must be from 1 to ",
+            limits::max_ports, ", not ", d_ports);
     require(!d_cp_len.empty(), "cp_len", "needs at least one length");
     d_cycle_starts = { 0 };
     for (int length : d_cp_len) {
@@ -176,16 +220,22 @@ frame_format::frame_format(arguments given)
                         d_fft_len, "pilot_carriers", !given.pilot_carriers);
     const bool has_pilots = std::any_of(d_pilot_carriers.begin(), d_pilot_carriers.end(),
                                         [](const auto& set) { return !set.empty(); });
+    constexpr const char* no_default =
+        "has no default for several ports: give it, or an empty list";
+    require(d_ports == 1 || given.pilot_symbols || !has_pilots, "pilot_symbols", no_default);
+    require(d_ports == 1 || given.sync_words, "sync_words", no_default);
     d_pilot_symbols = at_least_one(
         given.pilot_symbols.value_or(has_pilots ? stock_pilot_symbols() : symbol_sets{}));
-    check_pilots(d_pilot_carriers, d_pilot_symbols);
+    check_pilots(d_pilot_carriers, d_pilot_symbols, d_ports);
 
     d_sync_words = given.sync_words
                        ? std::move(*given.sync_words)
                        : stock_sync_words(d_fft_len, d_occupied_carriers, d_pilot_carriers);
     if (d_sync_words.size() == 1 && d_sync_words.front().empty())
         d_sync_words.clear();
-    check_sync_words(d_sync_words, d_fft_len);
+    check_sync_words(d_sync_words, d_fft_len, d_ports);
+    if (d_ports > 1)
+        check_ports_differ(d_sync_words, d_pilot_symbols, d_ports);
     require(n_sync_words() <= max_symbols(), "sync_words", "a frame holds at most ", max_symbols(),
             " symbols of this length");
 

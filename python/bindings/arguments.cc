@@ -99,6 +99,16 @@ to_sets(converter<Value> convert, py::handle value, const char* name)
     return sets;
 }
 
+antenna_array::position to_position(py::handle value, const char* name)
+{
+    const auto coordinates = converted(to_real, elements(value, name), name);
+    antenna_array::position place = {};
+    if (coordinates.empty() || coordinates.size() > place.size())
+        refuse_value(name, "each must be x, (x, y) or (x, y, z), not " + shown(value));
+    std::copy(coordinates.begin(), coordinates.end(), place.begin());
+    return place;
+}
+
 } // namespace
 
 void refuse_type(py::handle value, const char* name, const char* expected)
@@ -161,6 +171,34 @@ std::optional<symbol_sets> to_symbol_sets(py::handle value, const char* name)
     return to_sets(to_complex, value, name);
 }
 
+std::optional<symbol_sets> to_port_sets(py::handle value, const char* name, int ports)
+{
+    // frame_format refuses a wrong number of ports.
+    if (ports <= 1 || value.is_none())
+        return to_symbol_sets(value, name);
+    const auto items = elements(value, name);
+    symbol_sets joined;
+    if (items.empty())
+        return joined;
+    if (items.size() != static_cast<std::size_t>(ports))
+        refuse_value(name, "must have an entry for each of " + std::to_string(ports) +
+                               " ports, not " + std::to_string(items.size()));
+    for (int port = 0; port < ports; ++port) {
+        const symbol_sets sets = to_symbol_sets(items[port], name).value_or(symbol_sets{});
+        if (port == 0)
+            joined.resize(sets.size());
+        const auto is_alike = [&](const auto& set, const auto& earlier) {
+            return set.size() * port == earlier.size();
+        };
+        if (!std::equal(sets.begin(), sets.end(), joined.begin(), joined.end(), is_alike))
+            refuse_value(name, "has another shape for port " + std::to_string(port) +
+                                   " than for port 0; a port that is silent sends 0");
+        for (std::size_t set = 0; set < sets.size(); ++set)
+            joined[set].insert(joined[set].end(), sets[set].begin(), sets[set].end());
+    }
+    return joined;
+}
+
 std::vector<gr_complex> to_constellation(py::handle value, const char* name)
 {
     if (value.is_none())
@@ -192,6 +230,27 @@ options to_options(py::handle opt)
     const auto given = opt.cast<options>();
     given.check();
     return given;
+}
+
+antenna_array to_antennas(py::handle antennas)
+{
+    if (py::isinstance<antenna_array>(antennas))
+        return antennas.cast<antenna_array>();
+    if (is_list(antennas))
+        refuse_type(antennas, "antennas", "a count or a sparsechan.antenna_array");
+    return to_int(antennas, "antennas");
+}
+
+antenna_array to_antenna_array(given positions, given gains)
+{
+    if (!is_list(positions)) {
+        if (!gains.is_none())
+            refuse_value("gains", "serve only to find angles, which need positions");
+        return to_int(positions, "positions");
+    }
+    return antenna_array(
+        converted(to_position, elements(positions, "positions"), "positions"),
+        unless_none(to_complexes, gains, "gains").value_or(std::vector<gr_complex>{}));
 }
 
 tuning to_tuning(given freq_offset, given bandwidth, given real_valued)

@@ -34,6 +34,8 @@ std::vector<gr_complex> to_complexes(pybind11::handle value, const char* name);
 //! A list of lists, or a flat list for one set. None is "unset"; an empty list has no sets.
 std::optional<carrier_sets> to_carrier_sets(pybind11::handle value, const char* name);
 std::optional<symbol_sets> to_symbol_sets(pybind11::handle value, const char* name);
+//! Sets as above for each of several \p ports. They come back with each set's ports side by side.
+std::optional<symbol_sets> to_port_sets(pybind11::handle value, const char* name, int ports);
 
 //! A digital.constellation or its points. None has no points.
 std::vector<gr_complex> to_constellation(pybind11::handle value, const char* name);
@@ -41,6 +43,10 @@ std::vector<gr_complex> to_constellation(pybind11::handle value, const char* nam
 //! The parameters `fmt` and `opt`. None is the default.
 frame_format to_format(pybind11::handle fmt);
 options to_options(pybind11::handle opt);
+//! The parameter `antennas`: a count or an antenna_array.
+antenna_array to_antennas(pybind11::handle antennas);
+//! The arguments of antenna_array: a count, or a list of x, (x, y) or (x, y, z); and gains or None.
+antenna_array to_antenna_array(given positions, given gains);
 //! The receivers' parameters of these names.
 tuning to_tuning(given freq_offset, given bandwidth, given real_valued);
 

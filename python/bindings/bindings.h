@@ -5,7 +5,7 @@
 
 namespace gr::sparsechan::python {
 
-//! frame_format, options and their enumerations.
+//! frame_format, antenna_array, options and their enumerations.
 void bind_settings(pybind11::module_& module);
 //! estimator, equalizer and pilot_tagger.
 void bind_symbol_blocks(pybind11::module_& module);

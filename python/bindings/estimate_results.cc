@@ -28,19 +28,28 @@ Attributes:
     sfo_ppm: Positive when the transmitter's sample clock is the faster.
     noise_var, snr_db: Per cell; the SNR is that of a symbol of unit power.
     iterations, converged: How EM ended.
-    equalized: The unsliced symbols after the sync words.)";
+    equalized: The unsliced symbols after the sync words.
+    n_antennas, n_ports: Unless both are 1, `response` and `gains` begin with an axis of
+        antennas and one of ports, and `equalized` with one of ports.
+    angles, angle_std: Of each path, in degrees from broadside; empty without positions.
+    elevations, elevation_std: Likewise, for antennas that span a plane.
+    antenna_used: False for an antenna that was dead, saturated or not finite.
+    antenna_noise_var, antenna_snr_db: One for each antenna.
+    port_cfo: One offset for each port; `cfo` is the first.)";
 
 constexpr const char* batch_doc = R"(The estimates of a batch: a sequence of frame_estimate.
 
-It has the same attributes, with the frame as their first axis. `status`, `delays` and
-`gains` are lists; the others are arrays.)";
+It has the same attributes, with the frame as their first axis. `status` and those that
+describe paths are lists; the others are arrays.)";
 
 using batch_ptr = std::shared_ptr<batch_estimate>;
 
 template <class Value>
-py::object to_array(const std::vector<Value>& values)
+py::object to_array(const std::vector<Value>& values, const array_shape& shape)
 {
-    return py::array_t<Value>(static_cast<py::ssize_t>(values.size()), values.data());
+    py::array_t<Value> array(static_cast<py::ssize_t>(values.size()));
+    std::copy(values.begin(), values.end(), array.mutable_data());
+    return shape.size() == 1 ? py::array(array) : array.reshape(shape);
 }
 
 batch_ptr unpickled(const py::dict& columns)
@@ -106,7 +115,7 @@ public:
         add_number<Value>(name, [=](const frame_estimate& self) { return (*self).*field; });
     }
 
-    void add_listed(const char* name, py::object (*get)(const frame_estimate&))
+    void add_listed(const char* name, const std::function<py::object(const frame_estimate&)>& get)
     {
         add(name, get, [=](const batch_ptr& self) {
             py::list column;
@@ -114,6 +123,34 @@ public:
                 column.append(get(each));
             return column;
         });
+    }
+
+    void add_for_each_path(const char* name, std::vector<float> channel_estimate::*field)
+    {
+        add_listed(name,
+                   [=](const frame_estimate& self) { return to_array((*self).*field, { -1 }); });
+    }
+
+    //! A field that has one shape in all frames of a batch.
+    template <class Value>
+    void add_array(const char* name,
+                   std::vector<Value> channel_estimate::*field,
+                   array_shape (*shape_in)(const batch_estimate&))
+    {
+        add(
+            name,
+            [=](const frame_estimate& self) {
+                return to_array((*self).*field, shape_in(*self.batch));
+            },
+            [=](const batch_ptr& self) {
+                array_shape shape = shape_in(*self);
+                shape.insert(shape.begin(), static_cast<py::ssize_t>(self->frames.size()));
+                py::array_t<Value> column(shape);
+                Value* next = column.mutable_data();
+                for (const channel_estimate& each : self->frames)
+                    next = std::copy((each.*field).begin(), (each.*field).end(), next);
+                return column;
+            });
     }
 
     //! The state of either class is a batch's columns, so that it follows the attributes.
@@ -141,14 +178,10 @@ private:
     std::vector<const char*> d_names;
 };
 
-py::object responses(const batch_ptr& batch)
+py::object gains(const frame_estimate& frame)
 {
-    py::array_t<gr_complex> rows(
-        { static_cast<py::ssize_t>(batch->frames.size()), py::ssize_t{ batch->fft_len } });
-    gr_complex* next = rows.mutable_data();
-    for (const channel_estimate& frame : batch->frames)
-        next = std::copy(frame.response.begin(), frame.response.end(), next);
-    return rows;
+    const auto n_paths = static_cast<py::ssize_t>((*frame).delays.size());
+    return to_array((*frame).gains, frame.batch->for_each_pair(n_paths));
 }
 
 py::object equalized(const frame_estimate& frame)
@@ -183,9 +216,15 @@ void bind_results(py::module_& module)
     both.add_number<std::int64_t>("offset",
                                   [](self frame) { return frame.index * (*frame).n_symbols; });
     both.add_number("n_symbols", &channel_estimate::n_symbols);
-    both.add_listed("delays", [](self frame) { return to_array((*frame).delays); });
-    both.add_listed("gains", [](self frame) { return to_array((*frame).gains); });
-    both.add_listed("delay_std", [](self frame) { return to_array((*frame).delay_std); });
+    both.add_number("n_antennas", &channel_estimate::n_antennas);
+    both.add_number("n_ports", &channel_estimate::n_ports);
+    both.add_listed("gains", gains);
+    both.add_for_each_path("delays", &channel_estimate::delays);
+    both.add_for_each_path("delay_std", &channel_estimate::delay_std);
+    both.add_for_each_path("angles", &channel_estimate::angles);
+    both.add_for_each_path("angle_std", &channel_estimate::angle_std);
+    both.add_for_each_path("elevations", &channel_estimate::elevations);
+    both.add_for_each_path("elevation_std", &channel_estimate::elevation_std);
     both.add_number("delay_spread", &channel_estimate::delay_spread);
     both.add_number("diffuse_power", &channel_estimate::diffuse_power);
     both.add_number("cfo", &channel_estimate::cfo);
@@ -198,8 +237,15 @@ void bind_results(py::module_& module)
     both.add(
         "cfo_hz", [](self frame) { return cfo_hz(py::cast(frame), *frame.batch); },
         [](const batch_ptr& batch) { return cfo_hz(py::cast(batch), *batch); });
-    both.add(
-        "response", [](self frame) { return to_array((*frame).response); }, responses);
+    using whole = const batch_estimate&;
+    const auto antennas = [](whole batch) { return array_shape{ batch.n_antennas }; };
+    both.add_array("antenna_used", &channel_estimate::antenna_used, antennas);
+    both.add_array("antenna_noise_var", &channel_estimate::antenna_noise_var, antennas);
+    both.add_array("antenna_snr_db", &channel_estimate::antenna_snr_db, antennas);
+    both.add_array("port_cfo", &channel_estimate::port_cfo,
+                   [](whole batch) { return array_shape{ batch.n_ports }; });
+    both.add_array("response", &channel_estimate::response,
+                   [](whole batch) { return batch.for_each_pair(batch.fft_len); });
     both.add("equalized", equalized, [](const batch_ptr& batch) { return batch->equalized; });
 
     both.add_pickling();

@@ -11,13 +11,23 @@
 //! What the NumPy function `estimate` returns.
 namespace gr::sparsechan::python {
 
+using array_shape = std::vector<pybind11::ssize_t>;
+
 struct batch_estimate {
     std::vector<channel_estimate> frames;
-    int fft_len = 0;
+    int fft_len = 0, n_antennas = 1, n_ports = 1;
     std::optional<double> spacing_hz;
     pybind11::object equalized = pybind11::none();
     pybind11::dict columns;    //!< Attributes that have been asked for.
     bool is_unpickled = false; //!< Then `columns` has them all, and `frames` is only counted.
+
+    //! With one antenna and one port, results have no axes for them.
+    bool has_pairs() const { return n_antennas > 1 || n_ports > 1; }
+    //! The shape of \p count values for each antenna and port.
+    array_shape for_each_pair(pybind11::ssize_t count) const
+    {
+        return has_pairs() ? array_shape{ n_antennas, n_ports, count } : array_shape{ count };
+    }
 };
 
 struct frame_estimate {

@@ -27,7 +27,20 @@ Args:
     pilot_symbols: Sets of the pilots' values.
     sync_words: The frame's first symbols, each fft_len cells with DC in the middle.
     constellation: A digital.constellation or its points, at the scale at which they are
-        sent. None means Gaussian data, which is safe for any modulation.)";
+        sent. None means Gaussian data, which is safe for any modulation.
+    ports: Antennas or streams that send at once, up to 4. With several, pilot_symbols and
+        sync_words have a leading axis of ports, and no default. A cell is known if any
+        port is non-zero there. A data cell carries one point from each port.)";
+
+constexpr const char* array_doc = R"(Where a receiver's antennas stand, so that paths get angles.
+
+A path's gain at an antenna turns by 2 pi (x sin(angle) cos(elevation) +
+y cos(angle) cos(elevation) + z sin(elevation)).
+
+Args:
+    positions: For each of up to 16 antennas x, (x, y) or (x, y, z), in wavelengths: x to
+        the right, y ahead and z up. They lie in one line or one plane. Or just a count.
+    gains: The complex gain of each receiver channel, its cable included. None: all 1.)";
 
 constexpr const char* options_doc = R"(Choices of method. The defaults need no tuning.
 
@@ -51,14 +64,29 @@ frame_format make_format(given fft_len,
                          given pilot_carriers,
                          given pilot_symbols,
                          given sync_words,
-                         given constellation)
+                         given constellation,
+                         given ports_given)
 {
+    const int ports = to_int(ports_given, "ports");
     return frame_format({ to_int(fft_len, "fft_len"), to_ints(cp_len, "cp_len"),
                           to_carrier_sets(occupied_carriers, "occupied_carriers"),
                           to_carrier_sets(pilot_carriers, "pilot_carriers"),
-                          to_symbol_sets(pilot_symbols, "pilot_symbols"),
-                          to_symbol_sets(sync_words, "sync_words"),
-                          to_constellation(constellation, "constellation") });
+                          to_port_sets(pilot_symbols, "pilot_symbols", ports),
+                          to_port_sets(sync_words, "sync_words", ports),
+                          to_constellation(constellation, "constellation"), ports });
+}
+
+//! The reverse of to_port_sets.
+template <const symbol_sets& (frame_format::*get)() const>
+py::object by_port(const frame_format& format)
+{
+    std::vector<symbol_sets> ports(format.ports());
+    for (const auto& set : (format.*get)()) {
+        const auto count = static_cast<std::ptrdiff_t>(set.size()) / format.ports();
+        for (int port = 0; port < format.ports(); ++port)
+            ports[port].emplace_back(set.begin() + port * count, set.begin() + (port + 1) * count);
+    }
+    return format.ports() == 1 ? py::cast(ports.front()) : py::cast(ports);
 }
 
 template <class Enum>
@@ -138,13 +166,15 @@ void bind_format(py::module_& module)
     type.def(py::init(&make_format), "fft_len"_a = defaults.fft_len,
              "cp_len"_a = defaults.cp_len.front(), "occupied_carriers"_a = py::none(),
              "pilot_carriers"_a = py::none(), "pilot_symbols"_a = py::none(),
-             "sync_words"_a = py::none(), "constellation"_a = py::none())
+             "sync_words"_a = py::none(), "constellation"_a = py::none(),
+             "ports"_a = defaults.ports)
+        .def_property_readonly("ports", &frame_format::ports)
         .def_property_readonly("fft_len", &frame_format::fft_len)
         .def_property_readonly("cp_len", &frame_format::cp_len, "The cycle of prefixes, a list.")
         .def_property_readonly("occupied_carriers", &frame_format::occupied_carriers)
         .def_property_readonly("pilot_carriers", &frame_format::pilot_carriers)
-        .def_property_readonly("pilot_symbols", &frame_format::pilot_symbols)
-        .def_property_readonly("sync_words", &frame_format::sync_words)
+        .def_property_readonly("pilot_symbols", &by_port<&frame_format::pilot_symbols>)
+        .def_property_readonly("sync_words", &by_port<&frame_format::sync_words>)
         .def_property_readonly("constellation", &frame_format::constellation,
                                "The points; an empty list for Gaussian data.")
         .def_property_readonly("n_sync_words", &frame_format::n_sync_words)
@@ -159,7 +189,26 @@ void bind_format(py::module_& module)
             },
             "symbol"_a, "Samples from the start of the first prefix to that of this symbol's.");
     make_value_type(type, { "fft_len", "cp_len", "occupied_carriers", "pilot_carriers",
-                            "pilot_symbols", "sync_words", "constellation" });
+                            "pilot_symbols", "sync_words", "constellation", "ports" });
+}
+
+void bind_antennas(py::module_& module)
+{
+    using self = const antenna_array&;
+    py::class_<antenna_array> type(module, "antenna_array", array_doc);
+    type.def(py::init(&to_antenna_array), "positions"_a, "gains"_a = py::none())
+        .def("__len__", &antenna_array::size)
+        .def_property_readonly(
+            "positions",
+            [](self array) {
+                return array.positions().empty() ? py::cast(array.size())
+                                                 : py::cast(array.positions());
+            },
+            "[x, y, z] for each antenna, or else their count.")
+        .def_property_readonly("gains", [](self array) -> py::object {
+            return array.gains().empty() ? py::none() : py::cast(array.gains());
+        });
+    make_value_type(type, { "positions", "gains" });
 }
 
 void bind_options(py::module_& module)
@@ -199,6 +248,7 @@ void bind_options(py::module_& module)
 void bind_settings(py::module_& module)
 {
     bind_format(module);
+    bind_antennas(module);
     bind_options(module);
 }
 

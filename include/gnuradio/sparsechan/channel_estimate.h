@@ -32,15 +32,20 @@ SPARSECHAN_API const char* to_string(frame_status status);
  *
  * received = response * sent + noise, with phase and delays as at the first sample of the frame's
  * first FFT window. The paths give response[k] = sum of gains * exp(-2j pi k delays / fft_len),
- * up to the diffuse part.
+ * up to the diffuse part. All antennas and ports share the delays.
  */
 struct SPARSECHAN_API channel_estimate {
     frame_status status = frame_status::ok;
     int n_symbols = 0;
-    std::vector<gr_complex> response; //!< fft_len values, DC in the middle.
+    int n_antennas = 1, n_ports = 1;
+    std::vector<gr_complex> response; //!< antennas x ports x fft_len, DC in the middle.
     std::vector<float> delays;        //!< In samples, rising.
     std::vector<float> delay_std;     //!< The standard deviation of each.
-    std::vector<gr_complex> gains;
+    std::vector<gr_complex> gains;    //!< antennas x ports x paths.
+    //! Of each path, in degrees from broadside. Empty unless the antennas have positions.
+    std::vector<float> angles, angle_std;
+    //! Likewise, above the horizon. Empty unless the antennas span a plane.
+    std::vector<float> elevations, elevation_std;
     double delay_spread = 0;  //!< The rms spread of the listed paths, in samples.
     double diffuse_power = 0; //!< Share of the response that no listed path explains.
     double cfo = 0;           //!< In carrier spacings; positive when the signal is too high.
@@ -51,9 +56,21 @@ struct SPARSECHAN_API channel_estimate {
     int iterations = 0;
     bool converged = false;
 
+    //! One for each antenna. One that was weighed out is not used, and has 0 in the other two.
+    std::vector<bool> antenna_used;
+    std::vector<double> antenna_noise_var, antenna_snr_db;
+    //! One for each port. `cfo` is the first.
+    std::vector<double> port_cfo;
+    //! What each carrier measured, with no model of the channel: shaped as `response`, and in its
+    //! phase and scale.
+    std::vector<gr_complex> measured;
+    //! The inverse variance of each; 0 where nothing was measured.
+    std::vector<float> measured_precision;
+
     bool valid() const { return status == frame_status::ok; }
     //! Makes this the estimate of a frame that gave nothing: all zeros, and the reason.
-    void reject(frame_status reason, int fft_len, int frame_symbols);
+    void
+    reject(frame_status reason, int fft_len, int frame_symbols, int antennas = 1, int ports = 1);
 };
 
 } // namespace gr::sparsechan

@@ -11,7 +11,8 @@ namespace gr::sparsechan {
 
 //! One received frame. It owns none of the samples, cells or points that it names.
 struct frame_view {
-    //! fft_len cells of one symbol, DC in the middle. A non-zero cell is known.
+    //! ports x fft_len cells of one symbol, DC in the middle. A cell is known if any port's is
+    //! non-zero.
     struct pilot_row {
         int symbol;
         const gr_complex* cells;
@@ -24,6 +25,7 @@ struct frame_view {
     };
 
     //! n_symbols rows of fft_len values: cells with DC in the middle, or samples with no prefix.
+    //! They are the first antenna's; the strides below lead to the others'.
     const gr_complex* symbols = nullptr;
     int n_symbols = 0;
     bool time_domain = false;
@@ -40,14 +42,28 @@ struct frame_view {
     //! How far from `cfo_hint` the offset can be. It overrides `options::max_cfo`.
     std::optional<double> cfo_reach;
     //! A rough response to start from, of any common phase, for frames with few known cells.
+    //! It is shaped as `channel_estimate::response`.
     const gr_complex* response_hint = nullptr;
+
+    //! Values from one antenna to the next, and from one symbol to the next. 0: packed as
+    //! antennas x symbols x fft_len.
+    std::size_t antenna_stride = 0, symbol_stride = 0;
+
+    //! The fft_len values of one antenna's symbol.
+    const gr_complex* symbol_at(int antenna, int symbol, int fft_len) const
+    {
+        const std::size_t to_symbol = symbol_stride != 0 ? symbol_stride : fft_len;
+        const std::size_t to_antenna = antenna_stride != 0 ? antenna_stride : n_symbols * to_symbol;
+        return symbols + antenna * to_antenna + symbol * to_symbol;
+    }
 };
 
 /*!
  * \brief Where to put the symbols that follow the sync words. Either pointer may be null.
  *
- * Each has n_symbols - n_sync_words rows of fft_len values, DC in the middle. Carriers that
- * never hold data or pilots, and all of a frame that gave no estimate, are zero in both.
+ * Each has n_symbols - n_sync_words rows of fft_len values, DC in the middle, for one port after
+ * the other. Carriers that never hold data or pilots, and all of a frame that gave no estimate,
+ * are zero in both.
  */
 struct equalized_view {
     //! Unsliced and unbiased, at the scale at which they were sent.

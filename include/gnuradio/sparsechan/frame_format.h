@@ -20,6 +20,9 @@ using symbol_sets = std::vector<std::vector<gr_complex>>;
  * the same carrier. The lists of occupied carriers, pilot carriers and pilot symbols each cycle on
  * their own length, from the first symbol after the sync words. A carrier in no list may hold
  * anything. A "bin" is an index into a symbol with DC in the middle, at fft_len / 2.
+ *
+ * With several ports, a cell is known if any port is non-zero there, and a data cell carries one
+ * point from each port.
  */
 class SPARSECHAN_API frame_format
 {
@@ -31,11 +34,14 @@ public:
         std::vector<int> cp_len = { 16 };
         std::optional<carrier_sets> occupied_carriers;
         std::optional<carrier_sets> pilot_carriers;
+        //! Each set has a value for each of its carriers, port after port.
         std::optional<symbol_sets> pilot_symbols;
-        //! Each has fft_len cells, DC in the middle.
+        //! Each has fft_len cells, DC in the middle, port after port.
         std::optional<symbol_sets> sync_words;
         //! The data's points at their own scale. Empty: Gaussian data, safe for any modulation.
         std::vector<gr_complex> constellation;
+        //! Antennas or streams that send at once. Several have no default pilots or sync words.
+        int ports = 1;
     };
 
     //! The format of `ofdm_tx`, with Gaussian data.
@@ -44,6 +50,7 @@ public:
     explicit frame_format(arguments given);
 
     int fft_len() const { return d_fft_len; }
+    int ports() const { return d_ports; }
     const std::vector<int>& cp_len() const { return d_cp_len; }
     //! Carriers come back signed, in the order given. No list holds fewer than one set.
     const carrier_sets& occupied_carriers() const { return d_occupied_carriers; }
@@ -68,7 +75,7 @@ public:
     int max_symbols() const;
 
 private:
-    int d_fft_len;
+    int d_fft_len, d_ports;
     std::vector<int> d_cp_len;
     std::vector<std::int64_t> d_cycle_starts;
     carrier_sets d_occupied_carriers;

@@ -17,6 +17,10 @@ constexpr std::size_t max_frame_cells = std::size_t{ 1 } << 24;
 constexpr int max_constellation_points = 4096;
 //! Of pilots, sync words and points: the squares of their sums must fit a float.
 constexpr float min_cell_power = 1e-12f, max_cell_power = 1e12f;
+//! Coherent antennas of one receiver, and ports of one frame.
+constexpr int max_antennas = 16, max_ports = 4;
+//! In wavelengths, from the first antenna: the search for angles grows with its square.
+constexpr double max_aperture = 32;
 constexpr int max_threads = 256;
 //! A receiver's input rate over the span of its carriers: a sound modem's 2 kHz from 122
 //! Msamples/s.

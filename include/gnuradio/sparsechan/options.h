@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include <gnuradio/sparsechan/antenna_array.h>
 #include <gnuradio/sparsechan/api.h>
 
 #include <optional>
 #include <utility>
+#include <vector>
 
 namespace gr::sparsechan {
 
@@ -42,6 +44,11 @@ struct SPARSECHAN_API options {
     std::optional<double> tolerance;
     //! Frames estimated at once. The results and their order do not depend on it.
     int threads = 1;
+    //! The receiver's antennas. A block has one input for each.
+    antenna_array antennas;
+    //! The radios' own response: antennas x ports x fft_len, DC in the middle, and 0 where it is
+    //! not known. Empty: none.
+    std::vector<gr_complex> calibration;
 
     //! Throws std::invalid_argument, with the name of the first wrong field and the reason.
     void check() const;

@@ -21,7 +21,8 @@ struct SPARSECHAN_API received_frame {
     bool truncated = false;
 
     channel_estimate estimate;
-    //! As in equalized_view: a row of fft_len values for each symbol after the sync words.
+    //! As in equalized_view: a row of fft_len values for each port and each symbol after the
+    //! sync words.
     std::vector<gr_complex> cells;
     std::vector<float> precisions;
 
@@ -32,11 +33,12 @@ struct SPARSECHAN_API received_frame {
     //! Fills `estimate`, `cells` and `precisions` from `view` as it now stands.
     void equalize(frame_estimator& estimator, const frame_format& format);
     //! Copies the data cells, and their precisions if wanted, in the order in which they were sent,
-    //! from \p first_row of `cells` on.
+    //! from \p first_row of one \p port's `cells` on.
     void gather(const frame_format& format,
                 int first_row,
                 std::vector<gr_complex>& data_cells,
-                std::vector<float>* data_precisions) const;
+                std::vector<float>* data_precisions,
+                int port = 0) const;
 };
 
 /*!
