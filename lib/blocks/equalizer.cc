@@ -2,6 +2,7 @@
 #include "blocks/symbol_block.h"
 
 #include <gnuradio/sparsechan/equalizer.h>
+#include <gnuradio/sparsechan/limits.h>
 
 #include <algorithm>
 #include <array>
@@ -9,12 +10,18 @@
 namespace gr::sparsechan {
 namespace {
 
-constexpr int symbol_port = 0, llr_port = 1;
-
 // The tagged-stream blocks that follow an equalizer need a whole frame in their input buffer.
 constexpr int buffered_cells = 1 << 17;
 constexpr int buffered_symbols = 128;
 constexpr int buffered_llrs = 1 << 19;
+
+//! The symbols of each of the format's ports, and then, if they are wanted, the LLRs of each.
+io_signature::sptr outputs_for(const frame_format& format)
+{
+    std::vector<int> sizes(format.ports(), static_cast<int>(sizeof(gr_complex)) * format.fft_len());
+    sizes.push_back(sizeof(float));
+    return io_signature::makev(format.ports(), 2 * format.ports(), sizes);
+}
 
 class equalizer_impl : public equalizer, public symbol_block<gr::block>
 {
@@ -23,47 +30,57 @@ public:
                    const options& opt,
                    const stream_format& stream,
                    bool lsb_first)
-        : gr::block(
-              "equalizer",
-              io_signature::make(1, 1, sizeof(gr_complex) * format.fft_len()),
-              io_signature::make2(1, 2, sizeof(gr_complex) * format.fft_len(), sizeof(float))),
+        : gr::block("equalizer",
+                    inputs_for(opt.antennas.size(), sizeof(gr_complex) * format.fft_len()),
+                    outputs_for(format)),
           symbol_block(
               format, opt, stream, lsb_first ? bit_order::lsb_first : bit_order::msb_first),
           d_length_key(pmt::intern(stream.length_tag_key.empty() ? stream_format().length_tag_key
-                                                                 : stream.length_tag_key))
+                                                                 : stream.length_tag_key)),
+          d_n_ports(format.ports())
     {
-        set_min_output_buffer(symbol_port,
-                              std::max(buffered_cells / format.fft_len(), buffered_symbols));
-        set_min_output_buffer(llr_port, buffered_llrs);
+        // GNU Radio appends to its list of sizes, so the outputs must come in order.
+        const int n_symbols = std::max(buffered_cells / format.fft_len(), buffered_symbols);
+        for (int output = 0; output < 2 * d_n_ports; ++output)
+            set_min_output_buffer(output, output < d_n_ports ? n_symbols : buffered_llrs);
     }
 
 private:
+    int n_outputs() { return static_cast<int>(outputs().size()); }
+
     void choose_outputs(symbol_job& job) override
     {
-        job.wants_llrs = outputs().size() > llr_port;
+        job.wants_llrs = n_outputs() > d_n_ports;
         // With one thread no other frame is on its way, so this one can be made in place.
-        void* in_place = threads() == 1 ? outputs()[symbol_port].room_for(job.n_rows) : nullptr;
-        const auto n_cells = static_cast<std::size_t>(job.n_rows) * job.method->format.fft_len();
-        job.cells =
-            in_place ? static_cast<gr_complex*>(in_place) : room_for(n_cells, job.own_cells);
+        void* in_place =
+            threads() == 1 && d_n_ports == 1 ? outputs()[0].room_for(job.n_rows) : nullptr;
+        job.cells = in_place ? static_cast<gr_complex*>(in_place)
+                             : room_for(d_n_ports * job.cells_per_port(), job.own_cells);
     }
 
-    //! The tags of the sync words move to the first symbol that is left, but for their pilots.
     void write(symbol_job& job) override
     {
         if (job.n_rows == 0)
             return;
         const collected_frame& frame = job.frame;
-        write_frame(symbol_port, job.cells, job.n_rows, frame);
-        if (!job.llrs.empty())
-            write_frame(llr_port, job.llrs.data(), static_cast<long>(job.llrs.size()), frame);
+        const long n_llrs = static_cast<long>(job.llrs.size()) / d_n_ports;
+        for (int port = 0; port < d_n_ports; ++port) {
+            write_frame(port, job.cells + port * job.cells_per_port(), job.n_rows, frame);
+            write_symbol_tags(port, job.n_rows, frame);
+            if (n_llrs > 0 && d_n_ports + port < n_outputs())
+                write_frame(d_n_ports + port, &job.llrs[port * n_llrs], n_llrs, frame);
+        }
+    }
 
-        const std::uint64_t first_row = frame.offset + (frame.view.n_symbols - job.n_rows);
-        const std::uint64_t offset = outputs()[symbol_port].offset();
+    //! The tags of the sync words move to the first symbol that is left, but for their pilots.
+    void write_symbol_tags(int port, int n_rows, const collected_frame& frame)
+    {
+        const std::uint64_t first_row = frame.offset + (frame.view.n_symbols - n_rows);
+        const std::uint64_t offset = outputs()[port].offset();
         for (const tag_t& tag : frame.other_tags)
             if (tag.offset >= first_row || !collector().is_pilot_tag(tag))
-                add_item_tag(symbol_port, offset + (std::max(tag.offset, first_row) - first_row),
-                             tag.key, tag.value, tag.srcid);
+                add_item_tag(port, offset + (std::max(tag.offset, first_row) - first_row), tag.key,
+                             tag.value, tag.srcid);
     }
 
     void write_frame(int port, const void* items, long length, const collected_frame& frame)
@@ -83,9 +100,10 @@ private:
     }
 
     const pmt::pmt_t d_length_key;
+    const int d_n_ports;
     // Kept from frame to frame, since most streams have one length.
-    std::array<tag_t, 2> d_length_tags;
-    std::array<long, 2> d_tagged_lengths = {};
+    std::array<tag_t, 2 * limits::max_ports> d_length_tags;
+    std::array<long, 2 * limits::max_ports> d_tagged_lengths = {};
 };
 
 } // namespace

@@ -31,10 +31,10 @@ pmt::pmt_t make_estimate_pdu(const channel_estimate& estimate,
                              const std::vector<tag_t>& tags = {},
                              std::initializer_list<pdu_entry> extras = {});
 
-//! About how much memory such a message takes.
-constexpr std::size_t estimate_pdu_bytes(int fft_len)
+//! About how much memory such a message takes, with so many values in its response.
+constexpr std::size_t estimate_pdu_bytes(int n_values)
 {
-    return 3000 + sizeof(gr_complex) * fft_len;
+    return 3000 + sizeof(gr_complex) * n_values;
 }
 
 } // namespace gr::sparsechan

@@ -57,8 +57,9 @@ void reset(collected_frame& frame)
 frame_collector::frame_collector(const frame_format& format,
                                  const stream_format& stream,
                                  bool may_borrow)
-    : d_fft_len(format.fft_len()), d_max_symbols(format.max_symbols()), d_may_borrow(may_borrow),
-      d_time_domain(stream.time_domain), d_symbols_skipped(stream.symbols_skipped),
+    : d_fft_len(format.fft_len()), d_n_ports(format.ports()), d_max_symbols(format.max_symbols()),
+      d_may_borrow(may_borrow), d_time_domain(stream.time_domain),
+      d_symbols_skipped(stream.symbols_skipped),
       d_length_key(tag_values::key(stream.length_tag_key)),
       d_pilot_key(tag_values::key(stream.pilot_tag_key)),
       d_constellation_key(tag_values::key(stream.constellation_tag_key)),
@@ -109,6 +110,7 @@ bool frame_collector::collect(input_window& window,
         return true;
     }
     d_clock.give_rate(d_given_rate, d_position);
+    d_n_antennas = window.n_antennas;
     const gr_complex* unstored = window.items;
     // Each turn reads one symbol's tags, and takes the symbols from there to the next tag.
     while (!window.empty()) {
@@ -139,7 +141,7 @@ bool frame_collector::collect(input_window& window,
         d_position += format.symbol_start(frame.view.n_symbols);
         d_missing -= static_cast<int>(count);
         if (d_missing == 0 || window.empty())
-            keep(unstored, window.items, frame);
+            keep(unstored, window, frame);
         if (d_missing == 0) {
             close(format, frame);
             return true;
@@ -152,15 +154,24 @@ bool frame_collector::collect(input_window& window,
 }
 
 void frame_collector::keep(const gr_complex* first,
-                           const gr_complex* last,
+                           const input_window& window,
                            collected_frame& frame) const
 {
     if (frame.status != frame_status::ok)
         return;
-    const bool borrows = d_may_borrow && d_missing == 0 && frame.storage.empty();
-    if (!borrows)
-        frame.storage.insert(frame.storage.end(), first, last);
-    frame.view.symbols = borrows ? first : frame.storage.data();
+    if (d_may_borrow && d_n_antennas == 1 && d_missing == 0 && frame.storage.empty()) {
+        frame.view.symbols = first;
+        return;
+    }
+    for (; first != window.items; first += d_fft_len) {
+        for (int antenna = 0; antenna < window.n_antennas; ++antenna) {
+            const gr_complex* symbol = window.beside(first, antenna);
+            frame.storage.insert(frame.storage.end(), symbol, symbol + d_fft_len);
+        }
+    }
+    frame.view.symbols = frame.storage.data();
+    frame.view.antenna_stride = d_fft_len;
+    frame.view.symbol_stride = d_n_antennas * d_fft_len;
 }
 
 void frame_collector::cut_short(collected_frame& frame, const char* reason)
@@ -228,10 +239,11 @@ bool frame_collector::read_cells_tag(const tag_t& tag, collected_frame& frame) c
 {
     const int symbol = frame.view.n_symbols;
     if (tag.key == d_pilot_key) {
-        if (const gr_complex* cells = tag_values::cells(tag.value, d_fft_len))
+        if (const gr_complex* cells = tag_values::cells(tag.value, d_n_ports * d_fft_len))
             set_for_symbol(frame.view.pilots, { symbol, cells });
         else
-            flag_tag(frame, "a pilots tag is not a c32vector of fft_len finite values");
+            flag_tag(frame,
+                     "a pilots tag is not a c32vector of fft_len finite values for each port");
         return true;
     }
     if (tag.key == d_constellation_key) {
@@ -271,9 +283,10 @@ void frame_collector::read_hint(const tag_t& tag, collected_frame& frame) const
         else if (d_given_rate == 0)
             frame.samp_rate = rate;
     } else if (tag.key == tag_keys().stock_response) {
-        view.response_hint = tag_values::cells(tag.value, d_fft_len);
+        view.response_hint = tag_values::cells(tag.value, d_n_antennas * d_n_ports * d_fft_len);
         if (!view.response_hint)
-            flag_tag(frame, "ofdm_sync_chan_taps is not a c32vector of fft_len finite values");
+            flag_tag(frame, "ofdm_sync_chan_taps is not a c32vector of fft_len finite values "
+                            "for each antenna and port");
     }
 }
 

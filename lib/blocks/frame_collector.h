@@ -22,7 +22,7 @@ struct collected_frame {
     std::vector<tag_t> user_tags;
     //! All others but the length. They own the cells and points that `view` names.
     std::vector<tag_t> other_tags;
-    //! The symbols, unless `view` borrows them from the window.
+    //! Symbols x antennas x fft_len, unless `view` borrows them from the window.
     std::vector<gr_complex> storage;
 };
 
@@ -34,7 +34,7 @@ struct collected_frame {
 class frame_collector
 {
 public:
-    //! With \p may_borrow, a frame that lies whole in one window is not copied.
+    //! With \p may_borrow, one antenna's frame that lies whole in one window is not copied.
     frame_collector(const frame_format& format, const stream_format& stream, bool may_borrow);
 
     /*!
@@ -60,10 +60,11 @@ private:
     void read_tag(const tag_t& tag, collected_frame& frame);
     bool read_cells_tag(const tag_t& tag, collected_frame& frame) const;
     void read_hint(const tag_t& tag, collected_frame& frame) const;
-    void keep(const gr_complex* first, const gr_complex* last, collected_frame& frame) const;
+    //! The symbols from \p first up to where the \p window now begins.
+    void keep(const gr_complex* first, const input_window& window, collected_frame& frame) const;
     void close(const frame_format& format, collected_frame& frame);
 
-    const std::size_t d_fft_len;
+    const std::size_t d_fft_len, d_n_ports;
     const int d_max_symbols;
     const bool d_may_borrow, d_time_domain;
     const int d_symbols_skipped;
@@ -72,6 +73,7 @@ private:
     std::atomic<double> d_given_rate = 0;
     std::atomic<std::uint64_t> d_stray_symbols = 0;
 
+    std::size_t d_n_antennas = 1;
     radio_clock d_clock;
     //! Of the next symbol, in samples with their prefixes. Strays do not count.
     std::int64_t d_position = 0;

@@ -16,7 +16,21 @@ bool frame_llrs::compute(const frame_format& format,
     d_cells.resize(std::max(d_cells.size(), most_cells));
     d_precisions.resize(d_cells.size());
     llrs.clear();
+    const std::size_t n_rows = std::max(frame.n_symbols - format.n_sync_words(), 0);
+    bool is_whole = true;
+    for (int port = 0; port < format.ports(); ++port) {
+        const std::size_t first = port * n_rows * format.fft_len();
+        is_whole &= add_port(format, frame,
+                             { equalized.cells + first, equalized.precisions + first }, llrs);
+    }
+    return is_whole;
+}
 
+bool frame_llrs::add_port(const frame_format& format,
+                          const frame_view& frame,
+                          equalized_view equalized,
+                          std::vector<float>& llrs)
+{
     bool is_whole = true;
     const gr_complex* points = format.constellation().data();
     std::size_t n_points = format.constellation().size();

@@ -13,13 +13,19 @@ class frame_llrs
 public:
     explicit frame_llrs(bit_order order) : d_order(order) {}
 
-    //! False if some data cells gave no bits, for want of a constellation of 2^n points.
+    //! Port after port. False if some data cells gave no bits, for want of a constellation of 2^n
+    //! points.
     bool compute(const frame_format& format,
                  const frame_view& frame,
                  equalized_view equalized,
                  std::vector<float>& llrs);
 
 private:
+    //! Appends one port's.
+    bool add_port(const frame_format& format,
+                  const frame_view& frame,
+                  equalized_view equalized,
+                  std::vector<float>& llrs);
     void gather(const frame_format& format,
                 const frame_view& frame,
                 int symbol,

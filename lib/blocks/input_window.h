@@ -23,15 +23,25 @@ struct tag_range {
     }
 };
 
-//! The part of a block's input that has come and has not been taken.
+//! The part of a block's inputs that has come and has not been taken. Tags are the first input's.
 struct input_window {
-    const gr_complex* items = nullptr; //!< The item at `offset`, and those after it.
+    const gr_complex* items = nullptr; //!< The first antenna's item at `offset`, and on.
     std::size_t item_width = 1;        //!< 1 for samples, fft_len for symbols.
     std::uint64_t offset = 0, end = 0;
     tag_range tags;
     //! The stream ends where the window does.
     bool is_last = false;
+    int n_antennas = 1;
+    //! With several antennas: where each one's items begin, in step.
+    const void* const* buffers = nullptr;
 
+    //! Where an antenna has what the first has at \p place.
+    const gr_complex* beside(const gr_complex* place, int antenna) const
+    {
+        const auto buffer = [&](int at) { return static_cast<const gr_complex*>(buffers[at]); };
+        return antenna == 0 ? place : buffer(antenna) + (place - buffer(0));
+    }
+    const gr_complex* items_of(int antenna) const { return beside(items, antenna); }
     bool empty() const { return offset == end; }
     //! Those on the first item.
     tag_range first_tags() const

@@ -14,10 +14,11 @@
 namespace gr::sparsechan {
 namespace {
 
-//! A format with no cells, for its checks of the FFT length and its limit on the frame's.
-frame_format blank_format(int fft_len)
+//! A format with no cells, for its checks of its arguments and its limit on the frame's length.
+frame_format blank_format(int fft_len, int ports)
 {
-    return frame_format({ fft_len, { 0 }, carrier_sets{}, carrier_sets{}, {}, symbol_sets{}, {} });
+    return frame_format(
+        { fft_len, { 0 }, carrier_sets{}, carrier_sets{}, {}, symbol_sets{}, {}, ports });
 }
 
 class pilot_tagger_impl : public pilot_tagger
@@ -31,8 +32,9 @@ public:
         : gr::sync_block("pilot_tagger",
                          io_signature::make(1, 1, sizeof(gr_complex) * format.fft_len()),
                          io_signature::make(1, 1, sizeof(gr_complex) * format.fft_len())),
-          d_fft_len(format.fft_len()), d_max_symbols(format.max_symbols()),
-          d_length_key(tag_values::key(length_tag_key)), d_pilot_key(tag_values::key(pilot_tag_key))
+          d_fft_len(format.fft_len()), d_n_ports(format.ports()),
+          d_max_symbols(format.max_symbols()), d_length_key(tag_values::key(length_tag_key)),
+          d_pilot_key(tag_values::key(pilot_tag_key))
     {
         require(length_tag_key != pilot_tag_key, "pilot_tag_key", "is also the length_tag_key");
         set_frame_len(frame_len);
@@ -54,8 +56,10 @@ public:
         std::vector<pmt::pmt_t> rows;
         for (const auto& cells : pilots) {
             const auto row = pmt::init_c32vector(cells.size(), cells);
-            require(cells.empty() || tag_values::cells(row, d_fft_len), "pilots", "row ",
-                    rows.size(), " must be empty or have fft_len = ", d_fft_len, " finite values");
+            require(cells.empty() ||
+                        tag_values::cells(row, static_cast<std::size_t>(d_n_ports) * d_fft_len),
+                    "pilots", "row ", rows.size(), " must be empty or have fft_len = ", d_fft_len,
+                    " finite values", d_n_ports > 1 ? " for each port" : "");
             const bool is_blank = std::all_of(cells.begin(), cells.end(),
                                               [](gr_complex cell) { return cell == 0.0f; });
             rows.push_back(is_blank || !d_pilot_key ? nullptr : row);
@@ -64,6 +68,8 @@ public:
         d_next.pilots = std::move(rows);
         d_has_changed = true;
     }
+
+    int ports() const final { return d_n_ports; }
 
     bool check_topology(int, int n_outputs) override
     {
@@ -123,7 +129,7 @@ private:
         ++d_symbol;
     }
 
-    const int d_fft_len, d_max_symbols;
+    const int d_fft_len, d_n_ports, d_max_symbols;
     const pmt::pmt_t d_length_key, d_pilot_key;
     buffer_limits d_buffer_limits;
     radio_clock d_clock;
@@ -142,10 +148,11 @@ pilot_tagger::sptr pilot_tagger::make(int fft_len,
                                       int frame_len,
                                       const symbol_sets& pilots,
                                       const std::string& length_tag_key,
-                                      const std::string& pilot_tag_key)
+                                      const std::string& pilot_tag_key,
+                                      int ports)
 {
-    return gnuradio::make_block_sptr<pilot_tagger_impl>(blank_format(fft_len), frame_len, pilots,
-                                                        length_tag_key, pilot_tag_key);
+    return gnuradio::make_block_sptr<pilot_tagger_impl>(blank_format(fft_len, ports), frame_len,
+                                                        pilots, length_tag_key, pilot_tag_key);
 }
 
 } // namespace gr::sparsechan

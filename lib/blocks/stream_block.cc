@@ -4,6 +4,8 @@
 #include <gnuradio/buffer_reader.h>
 #include <gnuradio/sync_block.h>
 
+#include <limits>
+
 namespace gr::sparsechan {
 namespace {
 
@@ -15,10 +17,18 @@ struct input_state {
     bool is_done;
 };
 
-input_state state_of(const buffer_reader_sptr& reader)
+//! That of the input with the fewest items.
+input_state state_of(block_detail& block)
 {
-    const gr::thread::scoped_lock lock(*reader->mutex());
-    return { reader->items_available(), reader->done() };
+    input_state least = { std::numeric_limits<int>::max(), false };
+    for (int port = 0; port < block.ninputs(); ++port) {
+        const buffer_reader_sptr reader = block.input(port);
+        const gr::thread::scoped_lock lock(*reader->mutex());
+        const input_state own = { reader->items_available(), reader->done() };
+        if (own.n_items < least.n_items || (own.n_items == least.n_items && own.is_done))
+            least = own;
+    }
+    return least;
 }
 
 int room_in(const buffer_sptr& output)
@@ -77,6 +87,7 @@ bool stream_block<Block>::start()
     // With no output connected, the scheduler would wait for that much input.
     this->set_relative_rate(1, 1);
     d_window = { nullptr, input_item_size() / sizeof(gr_complex), nitems_read(0), 0, {} };
+    d_window.n_antennas = detail()->ninputs();
     d_outputs.assign(detail()->noutputs(), {});
     d_has_run = false;
     for (message_port& port : d_ports)
@@ -105,10 +116,9 @@ template <class Block>
 void stream_block<Block>::forecast(int, gr_vector_int& required)
 {
     const int held = n_held();
-    const bool must_run =
-        !d_has_run || is_busy() ||
-        (held > 0 && (!needs_last_call() || state_of(detail()->input(0)).is_done));
-    required[0] = must_run ? held : held + 1;
+    const bool must_run = !d_has_run || is_busy() ||
+                          (held > 0 && (!needs_last_call() || state_of(*detail()).is_done));
+    std::fill(required.begin(), required.end(), must_run ? held : held + 1);
 }
 
 template <class Block>
@@ -124,18 +134,19 @@ int stream_block<Block>::general_work(int noutput_items,
             output_items[port], port == 0 ? noutput_items : room_in(detail()->output(port)),
             this->output_signature()->sizeof_stream_item(port), nitems_written(port));
     }
-    run(input_items[0], ninput_items[0]);
+    run(input_items, *std::min_element(ninput_items.begin(), ninput_items.end()));
     for (int port = 0; port < n_outputs; ++port)
         this->produce(port, static_cast<int>(d_outputs[port].offset() - nitems_written(port)));
     return Block::WORK_CALLED_PRODUCE;
 }
 
 template <class Block>
-int stream_block<Block>::run(const void* items, int count)
+int stream_block<Block>::run(const gr_vector_const_void_star& inputs, int count)
 {
     d_has_run = true;
-    const input_state before = state_of(detail()->input(0));
-    d_window.items = static_cast<const gr_complex*>(items) + n_held() * d_window.item_width;
+    const input_state before = state_of(*detail());
+    d_window.buffers = inputs.data();
+    d_window.items = static_cast<const gr_complex*>(inputs[0]) + n_held() * d_window.item_width;
     d_window.end = nitems_read(0) + count;
     d_window.is_last = before.is_done && before.n_items == count;
     this->get_tags_in_range(d_tags, 0, d_window.offset, d_window.end);

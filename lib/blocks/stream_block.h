@@ -6,9 +6,17 @@
 #include "blocks/message_port.h"
 #include "blocks/stream_output.h"
 
+#include <gnuradio/io_signature.h>
+
 #include <deque>
 
 namespace gr::sparsechan {
+
+//! One input for each antenna.
+inline io_signature::sptr inputs_for(int n_antennas, std::size_t item_bytes)
+{
+    return io_signature::make(n_antennas, n_antennas, static_cast<int>(item_bytes));
+}
 
 /*!
  * \brief The scheduler's side of a block that takes whatever input has come, and keeps its own
@@ -16,6 +24,7 @@ namespace gr::sparsechan {
  *
  * The scheduler ends a block without a last call once its input is empty and done. So while
  * anything is unfinished, the last item stays unconsumed, although it has been taken.
+ * Several inputs are read in step, and end with the shortest.
  */
 template <class Block>
 class stream_block : virtual public Block
@@ -52,8 +61,9 @@ protected:
     void stop_waiting_for_readers();
     //! Those that are connected.
     std::vector<stream_output>& outputs() { return d_outputs; }
-    //! Advances through the first \p count unconsumed items. Returns how many it has consumed.
-    int run(const void* items, int count);
+    //! Advances through the first \p count unconsumed items of each input. Returns how many it has
+    //! consumed.
+    int run(const gr_vector_const_void_star& inputs, int count);
 
 private:
     //! Items that have been taken but not consumed: none or one between work calls.

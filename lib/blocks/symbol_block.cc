@@ -14,9 +14,10 @@ symbol_block<Block>::symbol_block(const frame_format& format,
                                   const options& opt,
                                   const stream_format& stream,
                                   bit_order llr_order)
-    : frame_runner<symbol_job, Block>(opt), d_fft_len(format.fft_len()),
-      d_collector(format, stream, /*may_borrow=*/opt.threads == 1),
-      d_port(this->add_message_port("estimate", estimate_pdu_bytes(d_fft_len))),
+    : frame_runner<symbol_job, Block>(opt), d_fft_len(format.fft_len()), d_n_ports(format.ports()),
+      d_antennas(opt.antennas), d_collector(format, stream, /*may_borrow=*/opt.threads == 1),
+      d_port(this->add_message_port("estimate",
+                                    estimate_pdu_bytes(d_antennas.size() * d_n_ports * d_fft_len))),
       d_log(this->d_logger), d_demappers(opt.threads, frame_llrs(llr_order))
 {
     replace_method(format, opt);
@@ -27,6 +28,8 @@ void symbol_block<Block>::set_format(const frame_format& format)
 {
     require(format.fft_len() == d_fft_len, "fft_len", "cannot change from ", d_fft_len, " to ",
             format.fft_len(), ": it is the size of the block's items");
+    require(format.ports() == d_n_ports, "ports", "cannot change from ", d_n_ports, " to ",
+            format.ports(), " in a block that has been made");
     const std::lock_guard lock(d_setter_mutex);
     replace_method(format, d_latest_method->opt);
 }
@@ -40,8 +43,9 @@ void symbol_block<Block>::set_options(const options& opt)
 
 //! The caller's thread plans the FFTs, so that the stream is not held up.
 template <class Block>
-void symbol_block<Block>::replace_method(const frame_format& format, const options& opt)
+void symbol_block<Block>::replace_method(const frame_format& format, options opt)
 {
+    opt.antennas = d_antennas;
     auto method = std::make_shared<frame_method>(frame_method{ format, opt, {} });
     for (int worker = 0; worker < this->threads(); ++worker)
         method->estimators.emplace_back(format, opt);
@@ -62,20 +66,21 @@ std::optional<std::size_t> symbol_block<Block>::cut(input_window& window, symbol
     job.wants_pdu = d_port.connected();
     job.n_rows = std::max(job.frame.view.n_symbols - d_method->format.n_sync_words(), 0);
     choose_outputs(job);
-    return static_cast<std::size_t>(job.frame.view.n_symbols) * d_fft_len;
+    return static_cast<std::size_t>(job.frame.view.n_symbols) * d_fft_len * d_antennas.size();
 }
 
 template <class Block>
 void symbol_block<Block>::process(symbol_job& job, int worker)
 {
     const collected_frame& frame = job.frame;
-    const std::size_t n_cells = static_cast<std::size_t>(job.n_rows) * d_fft_len;
+    const std::size_t n_cells = d_n_ports * job.cells_per_port();
     const equalized_view equalized{ job.cells,
                                     job.wants_llrs ? room_for(n_cells, job.precisions) : nullptr };
     if (frame.status == frame_status::ok) {
         job.method->estimators[worker].compute(frame.view, job.estimate, equalized);
     } else {
-        job.estimate.reject(frame.status, d_fft_len, frame.view.n_symbols);
+        job.estimate.reject(frame.status, d_fft_len, frame.view.n_symbols, d_antennas.size(),
+                            d_n_ports);
         std::fill_n(equalized.cells, equalized.cells ? n_cells : 0, gr_complex(0));
         std::fill_n(equalized.precisions, equalized.precisions ? n_cells : 0, 0.0f);
     }

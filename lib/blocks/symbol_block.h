@@ -26,8 +26,13 @@ struct symbol_job {
     int n_rows = 0;              //!< Symbols after the sync words.
     gr_complex* cells = nullptr; //!< In the output buffer, in `own_cells`, or unwanted.
     std::vector<gr_complex> own_cells;
-    std::vector<float> precisions, llrs;
+    std::vector<float> precisions, llrs; //!< Port after port, like the cells.
     bool has_all_llrs = true;
+
+    std::size_t cells_per_port() const
+    {
+        return static_cast<std::size_t>(n_rows) * method->format.fft_len();
+    }
 };
 
 //! All that the estimator and the equalizer share: collect, estimate, publish, count.
@@ -60,9 +65,10 @@ private:
     std::optional<std::size_t> cut(input_window& window, symbol_job& job) final;
     void process(symbol_job& job, int worker) final;
     void publish(symbol_job& job) final;
-    void replace_method(const frame_format& format, const options& opt);
+    void replace_method(const frame_format& format, options opt);
 
-    const int d_fft_len;
+    const int d_fft_len, d_n_ports;
+    const antenna_array d_antennas;
     frame_collector d_collector;
     message_port& d_port;
     throttled_log d_log;

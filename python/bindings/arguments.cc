@@ -241,6 +241,13 @@ antenna_array to_antennas(py::handle antennas)
     return to_int(antennas, "antennas");
 }
 
+options to_options(py::handle opt, py::handle antennas)
+{
+    options both = to_options(opt);
+    both.antennas = to_antennas(antennas);
+    return both;
+}
+
 antenna_array to_antenna_array(given positions, given gains)
 {
     if (!is_list(positions)) {

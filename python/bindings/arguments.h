@@ -43,6 +43,7 @@ std::vector<gr_complex> to_constellation(pybind11::handle value, const char* nam
 //! The parameters `fmt` and `opt`. None is the default.
 frame_format to_format(pybind11::handle fmt);
 options to_options(pybind11::handle opt);
+options to_options(pybind11::handle opt, pybind11::handle antennas);
 //! The parameter `antennas`: a count or an antenna_array.
 antenna_array to_antennas(pybind11::handle antennas);
 //! The arguments of antenna_array: a count, or a list of x, (x, y) or (x, y, z); and gains or None.

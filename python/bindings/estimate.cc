@@ -252,8 +252,7 @@ py::object estimate(given symbols_given,
     const frame_format& format = py::isinstance<frame_format>(fmt) ? fmt.cast<const frame_format&>()
                                                                    : made.emplace(to_format(fmt));
     const cell_array symbols = to_cells(symbols_given, "symbols");
-    options opt = to_options(opt_given);
-    opt.antennas = to_antennas(antennas);
+    options opt = to_options(opt_given, antennas);
     const frame_axes axes = axes_of(symbols, format, opt.antennas.size());
     auto frames = views_of(symbols, axes, to_bool(time_domain, "time_domain"));
     std::optional<cell_array> pilots;

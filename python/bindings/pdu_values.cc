@@ -3,6 +3,7 @@
 #include "bindings.h"
 
 #include <gnuradio/gr_complex.h>
+#include <gnuradio/sparsechan/limits.h>
 #include <pybind11/complex.h>
 #include <pybind11/numpy.h>
 
@@ -70,18 +71,59 @@ void append_number(std::string& text, float value)
         text += "null";
 }
 
-std::string json_pairs(const py::array_t<gr_complex>& array)
+using cell_array = py::array_t<gr_complex, py::array::c_style | py::array::forcecast>;
+
+//! Appends one entry of this \p axis of the array, and moves \p next past its values.
+void append_nested(std::string& text,
+                   const cell_array& array,
+                   py::ssize_t axis,
+                   const gr_complex*& next)
 {
-    const auto values = array.unchecked<1>();
-    std::string text = "[";
-    for (py::ssize_t index = 0; index < values.size(); ++index) {
-        text += index ? ",[" : "[";
-        append_number(text, values(index).real());
+    text += '[';
+    if (axis == array.ndim()) {
+        append_number(text, next->real());
         text += ',';
-        append_number(text, values(index).imag());
-        text += ']';
+        append_number(text, next++->imag());
     }
-    return text += ']';
+    for (py::ssize_t index = 0; axis < array.ndim() && index < array.shape(axis); ++index)
+        append_nested(index ? text += ',' : text, array, axis + 1, next);
+    text += ']';
+}
+
+std::string json_pairs(const cell_array& array)
+{
+    std::string text;
+    const gr_complex* next = array.data();
+    append_nested(text, array, 0, next);
+    return text;
+}
+
+//! A PDU's vectors are flat. Those that do not fit the counts stay so.
+void add_axes(py::dict& fields)
+{
+    const auto count = [&](const char* key) {
+        const py::object value = fields.attr("get")(key);
+        return py::isinstance<py::int_>(value) && py::int_(1) < value &&
+                       value <= py::int_(limits::max_antennas)
+                   ? value.cast<py::ssize_t>()
+                   : 1;
+    };
+    const py::ssize_t n_antennas = count("n_antennas"), n_ports = count("n_ports");
+    if (n_antennas * n_ports == 1)
+        return;
+    const auto is_array = [&](const char* key) {
+        return py::isinstance<py::array>(fields.attr("get")(key));
+    };
+    for (const char* key : { "response", "gains" }) {
+        if (!is_array(key))
+            continue;
+        py::array values = fields[key];
+        if (values.size() % (n_antennas * n_ports) == 0)
+            fields[key] =
+                values.reshape({ n_antennas, n_ports, values.size() / (n_antennas * n_ports) });
+    }
+    if (is_array("antenna_used"))
+        fields["antenna_used"] = fields["antenna_used"].attr("astype")("bool");
 }
 
 } // namespace
@@ -95,6 +137,7 @@ py::dict to_dict(const pmt::pmt_t& pdu, const py::str& vector_key)
         if (const pmt::pmt_t item = pmt::car(rest); pmt::is_pair(item))
             fields[to_text(pmt::car(item))] = to_python(pmt::cdr(item));
     fields[vector_key] = to_python(pmt::cdr(pdu));
+    add_axes(fields);
     return fields;
 }
 

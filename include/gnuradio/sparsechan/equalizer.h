@@ -12,6 +12,7 @@ namespace gr::sparsechan {
  * Output 0 has the symbols after the sync words: fft_len unsliced cells, DC in the middle, at the
  * scale at which they were sent. The optional output 1 has a float for each bit of the data cells,
  * ln P(1) / P(0), as gr-fec's decoders take it. Each output has a length tag for each frame.
+ * With P ports, the first P outputs have their symbols, and the next P their bits.
  */
 class SPARSECHAN_API equalizer : virtual public gr::block, virtual public frame_stream
 {

@@ -9,7 +9,7 @@ namespace gr::sparsechan {
 /*!
  * \brief Publishes the sparse channel and the carrier offset of each frame, on the port `estimate`.
  *
- * An input item is one symbol of fft_len values. The optional output repeats the input and its
+ * An input item is one symbol of fft_len values. The optional outputs repeat the inputs and their
  * tags. Default buffers serve any frame length.
  */
 class SPARSECHAN_API estimator : virtual public gr::sync_block, virtual public frame_stream

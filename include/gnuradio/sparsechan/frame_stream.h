@@ -12,7 +12,7 @@ namespace gr::sparsechan {
 struct stream_format {
     //! On a frame's first symbol: its length in symbols, sync words included.
     std::string length_tag_key = "frame_len";
-    //! On any symbol: fft_len cells, DC in the middle. A non-zero cell is known.
+    //! On any symbol: ports x fft_len cells, DC in the middle. A non-zero cell is known.
     std::string pilot_tag_key = "pilots";
     //! On any symbol: the data's points, from there to the frame's end.
     std::string constellation_tag_key = "constellation";
@@ -31,6 +31,7 @@ struct stream_format {
 /*!
  * \brief What the estimator and the equalizer have in common. Any thread may call these.
  *
+ * There is an input for each of `options::antennas`, and tags are read from the first.
  * A setter applies to frames that are still to be estimated. When it throws
  * std::invalid_argument, nothing has changed.
  */
@@ -39,9 +40,9 @@ class SPARSECHAN_API frame_stream
 public:
     virtual ~frame_stream() = default;
 
-    //! The FFT length cannot change.
+    //! The FFT length and the number of ports cannot change.
     virtual void set_format(const frame_format& format) = 0;
-    //! The number of threads stays as it was when the block was made.
+    //! The number of threads and the antennas stay as they were when the block was made.
     virtual void set_options(const options& opt) = 0;
     virtual void set_frame_len(int frame_len) = 0;
     virtual void set_samp_rate(double samp_rate) = 0;

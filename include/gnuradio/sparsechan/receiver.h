@@ -9,7 +9,11 @@
 
 namespace gr::sparsechan {
 
-//! What the blocks that take samples have in common. Any thread may call these.
+/*!
+ * \brief What the blocks that take samples have in common. Any thread may call these.
+ *
+ * There is an input for each antenna, and tags are read from the first.
+ */
 class SPARSECHAN_API receiver : virtual public gr::block
 {
 public:
@@ -21,8 +25,8 @@ public:
     //! Frames with a good header that gave no packet, truncated ones included.
     virtual std::uint64_t bad_crcs() const = 0;
 
-    //! For the frames that follow; `threads` stays as it was. Throws std::invalid_argument, and
-    //! changes nothing, when the options are wrong.
+    //! For the frames that follow; `threads` and `antennas` stay as they were. Throws
+    //! std::invalid_argument, and changes nothing, when the options are wrong.
     virtual void set_options(const options& opt) = 0;
     //! As in `tuning`. A frame that is under way when it changes is cut short.
     virtual void set_freq_offset(double freq_offset) = 0;
