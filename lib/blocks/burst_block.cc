@@ -25,7 +25,7 @@ burst_block::burst_block(const waveform::sptr& kind,
                          reading depth)
     : frame_runner(opt), d_settings{ checked_rate(samp_rate), wanted },
       d_framer(kind, opt, d_settings.samp_rate, wanted, d_logger), d_format(kind->format()),
-      d_depth(depth), d_estimators(make_estimators(opt))
+      d_antennas(opt.antennas), d_depth(depth), d_estimators(make_estimators(opt))
 {
 }
 
@@ -39,8 +39,10 @@ estimator_set burst_block::make_estimators(const options& opt) const
     return made;
 }
 
-void burst_block::set_options(const options& opt)
+void burst_block::set_options(const options& given)
 {
+    options opt = given;
+    opt.antennas = d_antennas;
     auto tools = std::make_unique<frame_finder::tools>(d_framer.finder().kind(), opt);
     estimator_set estimators = make_estimators(opt);
     const std::lock_guard lock(d_settings_mutex);
@@ -94,7 +96,8 @@ std::optional<std::size_t> burst_block::cut(input_window& window, burst_job& job
 
 void burst_block::write_tag(int item, const pmt::pmt_t& key, const pmt::pmt_t& value)
 {
-    add_item_tag(0, outputs().front().offset() + item, key, value);
+    for (unsigned port = 0; port < outputs().size(); ++port)
+        add_item_tag(port, outputs()[port].offset() + item, key, value);
 }
 
 } // namespace gr::sparsechan

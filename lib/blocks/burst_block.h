@@ -46,7 +46,8 @@ protected:
     void change_bandwidth(std::optional<double> bandwidth);
 
     const frame_format& format() const { return d_format; }
-    //! Within write(): a tag on one of the frame's items.
+    int n_antennas() const { return d_antennas.size(); }
+    //! Within write(): a tag on one of the frame's items, on every output.
     void write_tag(int item, const pmt::pmt_t& key, const pmt::pmt_t& value);
 
 private:
@@ -70,6 +71,7 @@ private:
 
     sample_framer d_framer;
     const frame_format& d_format;
+    const antenna_array d_antennas;
     const reading d_depth;
     estimator_set d_estimators;
 };

@@ -59,10 +59,12 @@ public:
                     std::optional<double> samp_rate,
                     const std::string& length_key,
                     const tuning& wanted)
-        : gr::block("frame_sync",
-                    io_signature::make(1, 1, sizeof(gr_complex)),
-                    io_signature::make(
-                        1, 1, static_cast<int>(sizeof(gr_complex)) * kind->format().fft_len())),
+        : gr::block(
+              "frame_sync",
+              inputs_for(opt.antennas.size(), sizeof(gr_complex)),
+              io_signature::make(opt.antennas.size(),
+                                 opt.antennas.size(),
+                                 static_cast<int>(sizeof(gr_complex)) * kind->format().fft_len())),
           burst_block(kind, opt, samp_rate, wanted, reading::headers), d_fft(format().fft_len()),
           d_log(d_logger), d_length_key(pmt::intern(length_key))
     {
@@ -99,7 +101,9 @@ private:
         if (done.frame.truncated)
             return;
         const frame_view& view = done.frame.view;
-        outputs().front().write(done.samples.data(), view.n_symbols);
+        for (int antenna = 0; antenna < n_antennas(); ++antenna)
+            outputs()[antenna].write(view.symbol_at(antenna, 0, format().fft_len()),
+                                     view.n_symbols);
         const fixed_tag_keys& key = tag_keys();
         write_tag(0, d_length_key, pmt::from_long(view.n_symbols));
         write_tag(0, key.cfo_hint, pmt::from_double(view.cfo_hint));
@@ -113,7 +117,10 @@ private:
                 write_tag(0, tag.key, tag.value);
         for (const auto& [symbol, cells] : view.pilots)
             if (symbol < view.n_symbols)
-                write_tag(symbol, d_pilots_key, pmt::init_c32vector(format().fft_len(), cells));
+                write_tag(symbol, d_pilots_key,
+                          pmt::init_c32vector(static_cast<std::size_t>(format().ports()) *
+                                                  format().fft_len(),
+                                              cells));
         for (const auto& [symbol, points, n_points] : view.constellations)
             if (symbol < view.n_symbols)
                 write_tag(symbol, d_points_key, pmt::init_c32vector(n_points, points));
@@ -133,21 +140,24 @@ frame_sync::sptr frame_sync::make(const frame_format& format,
                                   std::optional<double> max_cfo,
                                   std::optional<double> samp_rate,
                                   const std::string& length_tag_key,
-                                  const tuning& wanted)
+                                  const tuning& wanted,
+                                  int antennas)
 {
     return make(std::make_shared<fixed_length_waveform>(format, frame_len), max_cfo, samp_rate,
-                length_tag_key, wanted);
+                length_tag_key, wanted, antennas);
 }
 
 frame_sync::sptr frame_sync::make(const waveform::sptr& kind,
                                   std::optional<double> max_cfo,
                                   std::optional<double> samp_rate,
                                   const std::string& length_tag_key,
-                                  const tuning& wanted)
+                                  const tuning& wanted,
+                                  int antennas)
 {
     require(kind != nullptr, "waveform", "must not be null");
     options opt;
     opt.max_cfo = max_cfo;
+    opt.antennas = antennas;
     opt.check();
     return gnuradio::make_block_sptr<frame_sync_impl>(kind, opt, samp_rate, length_tag_key, wanted);
 }

@@ -23,8 +23,9 @@ public:
                  const std::string& number_key,
                  bool debug_log,
                  const tuning& wanted)
-        : gr::block(
-              "ofdm_rx", io_signature::make(1, 1, sizeof(gr_complex)), io_signature::make(0, 1, 1)),
+        : gr::block("ofdm_rx",
+                    inputs_for(opt.antennas.size(), sizeof(gr_complex)),
+                    io_signature::make(0, 1, 1)),
           receiver_base(packet_waveform(settings), opt, samp_rate, wanted),
           d_length_key(pmt::intern(length_key)), d_number_key(tag_values::key(number_key)),
           d_debug_log(debug_log)

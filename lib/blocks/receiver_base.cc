@@ -31,7 +31,8 @@ receiver_base::receiver_base(const waveform::sptr& kind,
                              const tuning& wanted)
     : burst_block(kind, opt, samp_rate, wanted, reading::payloads),
       d_header_symbols(kind->header_symbols()),
-      d_estimate_port(add_message_port("estimate", estimate_pdu_bytes(format().fft_len()))),
+      d_estimate_port(
+          add_message_port("estimate", estimate_pdu_bytes(n_antennas() * format().fft_len()))),
       d_symbols_port(add_message_port("symbols", 32 * estimate_pdu_bytes(format().fft_len()))),
       d_bytes_port(add_message_port("bytes", typical_bytes_pdu))
 {

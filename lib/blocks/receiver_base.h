@@ -9,8 +9,8 @@ namespace gr::sparsechan {
 /*!
  * \brief Samples in, decoded frames out, with the ports `estimate`, `symbols` and `bytes`.
  *
- * A block derives from this and from its public class, constructs gr::block with one complex
- * input, and says in write() or publish() what else it makes of a frame.
+ * A block derives from this and from its public class, constructs gr::block with a complex input
+ * for each antenna, and says in write() or publish() what else it makes of a frame.
  */
 class receiver_base : public burst_block
 {

@@ -17,12 +17,13 @@ sample_framer::sample_framer(const waveform::sptr& kind,
                              const tuning& wanted,
                              gr::logger_ptr logger)
     : d_finder(kind, opt), d_band(occupied_band::of(kind->format())),
-      d_tag_margin(kind->format().fft_len() / 2), d_log(std::move(logger))
+      d_tag_margin(kind->format().fft_len() / 2), d_log(std::move(logger)),
+      d_n_antennas(opt.antennas.size())
 {
     tuner::check(wanted);
     set_input(samp_rate, wanted, 0);
     if (samp_rate > 0) {
-        d_tuner.emplace(wanted, samp_rate, d_band);
+        d_tuners.assign(d_n_antennas, tuner(wanted, samp_rate, d_band));
         d_tuner_settings = settings_for(d_tags.clock());
     }
 }
@@ -71,10 +72,12 @@ void sample_framer::feed(input_window& window)
         begin_stretch(position);
 
     const std::uint64_t count = std::min(window.run_length(), max_feed);
-    if (d_tuner) {
+    if (!d_tuners.empty()) {
         d_tags.release_before(input_position(d_finder.oldest_needed() - d_tag_margin));
-        const tuner::samples tuned = d_tuner->process(window.items, count);
-        d_finder.append(tuned.first, tuned.count);
+        for (int antenna = 0; antenna < d_n_antennas; ++antenna) {
+            const tuner::samples tuned = d_tuners[antenna].process(window.items_of(antenna), count);
+            d_finder.append(tuned.first, tuned.count, antenna);
+        }
     } else {
         d_tags.release_before(position);
     }
@@ -98,10 +101,14 @@ void sample_framer::begin_stretch(std::int64_t position)
     d_finder.restart(0);
 
     const tuner_settings settings = settings_for(d_tags.clock());
-    if (std::exchange(d_tuner_settings, settings) == settings && d_tuner)
-        return d_tuner->restart();
+    if (std::exchange(d_tuner_settings, settings) == settings && !d_tuners.empty()) {
+        for (tuner& each : d_tuners)
+            each.restart();
+        return;
+    }
+    d_tuners.clear();
     try {
-        d_tuner.emplace(d_tuning, d_tags.clock().rate(), d_band);
+        d_tuners.assign(d_n_antennas, tuner(d_tuning, d_tags.clock().rate(), d_band));
     } catch (const std::invalid_argument& fault) {
         d_log.warn("the samples from ", position, " on are skipped: ", fault.what());
     }
@@ -110,16 +117,18 @@ void sample_framer::begin_stretch(std::int64_t position)
 void sample_framer::end_stretch()
 {
     d_in_stretch = false;
-    if (!d_tuner)
+    if (d_tuners.empty())
         return;
-    const tuner::samples rest = d_tuner->finish();
-    d_finder.append(rest.first, rest.count);
+    for (int antenna = 0; antenna < d_n_antennas; ++antenna) {
+        const tuner::samples rest = d_tuners[antenna].finish();
+        d_finder.append(rest.first, rest.count, antenna);
+    }
     d_finder.finish();
 }
 
 std::int64_t sample_framer::input_position(std::int64_t position) const
 {
-    return d_stretch_begin + std::llround(static_cast<double>(position) * d_tuner->ratio());
+    return d_stretch_begin + std::llround(static_cast<double>(position) * d_tuners.front().ratio());
 }
 
 void sample_framer::locate(tagged_frame& found)
@@ -129,7 +138,7 @@ void sample_framer::locate(tagged_frame& found)
         d_tags.take(offset, input_position(found.start - d_tag_margin),
                     input_position(found.end - d_tag_margin), d_tuning.freq_offset, found.tags);
     found.frame.offset = offset;
-    found.is_resampled = d_tuner->ratio() != 1;
+    found.is_resampled = d_tuners.front().ratio() != 1;
     found.samp_rate = d_tuning.bandwidth.value_or(input_rate);
 }
 

@@ -65,10 +65,12 @@ private:
     throttled_log d_log;
 
     tuning d_wanted;
-    //! As it was when the stretch began. There is no tuner while the input cannot hold the signal.
+    //! As it was when the stretch began. There are no tuners while the input cannot hold the
+    //! signal.
     tuning d_tuning;
     tuner_settings d_tuner_settings;
-    std::optional<tuner> d_tuner;
+    const int d_n_antennas;
+    std::vector<tuner> d_tuners;
     bool d_in_stretch = false;
     std::int64_t d_stretch_begin = 0;
 };

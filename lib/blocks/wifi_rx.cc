@@ -26,8 +26,9 @@ class wifi_rx_impl : public wifi_rx, public receiver_base
 {
 public:
     wifi_rx_impl(double samp_rate, const options& opt, const tuning& wanted)
-        : gr::block(
-              "wifi_rx", io_signature::make(1, 1, sizeof(gr_complex)), io_signature::make(0, 0, 0)),
+        : gr::block("wifi_rx",
+                    inputs_for(opt.antennas.size(), sizeof(gr_complex)),
+                    io_signature::make(0, 0, 0)),
           receiver_base(wifi_waveform(*wanted.bandwidth), opt, samp_rate, wanted),
           d_frames_port(add_message_port("frames", typical_bytes_pdu))
     {

@@ -131,6 +131,24 @@ void lag_products(const gr_complex* values, int lag, int count, float scale, gr_
         sums[at] += (scale * values[at + lag]) * std::conj(scale * values[at]);
 }
 
+void multiples(const gr_complex* values, gr_complex factor, int count, gr_complex* sums)
+{
+    const hn::ScalableTag<float> d;
+    const int lanes = static_cast<int>(hn::Lanes(d));
+    const auto cosine = hn::Set(d, factor.real()), sine = hn::Set(d, factor.imag());
+    int at = 0;
+    for (; at + lanes <= count; at += lanes) {
+        hn::Vec<decltype(d)> real, imag, real_sum, imag_sum;
+        hn::LoadInterleaved2(d, parts(values + at), real, imag);
+        hn::LoadInterleaved2(d, parts(sums + at), real_sum, imag_sum);
+        hn::StoreInterleaved2(hn::MulAdd(real, cosine, hn::NegMulAdd(imag, sine, real_sum)),
+                              hn::MulAdd(imag, cosine, hn::MulAdd(real, sine, imag_sum)), d,
+                              reinterpret_cast<float*>(sums + at));
+    }
+    for (; at < count; ++at)
+        sums[at] += factor * values[at];
+}
+
 void correlations(const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out)
 {
     const chunk_floats d;
@@ -158,6 +176,7 @@ HWY_EXPORT(shift_and_scale);
 HWY_EXPORT(blank);
 HWY_EXPORT(energies);
 HWY_EXPORT(lag_products);
+HWY_EXPORT(multiples);
 HWY_EXPORT(correlations);
 
 std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out)
@@ -213,6 +232,11 @@ void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float
 void add_lag_products(const gr_complex* values, int lag, int count, float scale, gr_complex* sums)
 {
     HWY_DYNAMIC_DISPATCH(lag_products)(values, lag, count, scale, sums);
+}
+
+void add_multiple(const gr_complex* values, gr_complex factor, int count, gr_complex* sums)
+{
+    HWY_DYNAMIC_DISPATCH(multiples)(values, factor, count, sums);
 }
 
 void chunk_correlations(

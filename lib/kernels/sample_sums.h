@@ -46,6 +46,9 @@ void chunk_energies(const gr_complex* values, int chunk_len, int n_chunks, float
 //! sums[n] += scale^2 * values[n + lag] * conj(values[n]).
 void add_lag_products(const gr_complex* values, int lag, int count, float scale, gr_complex* sums);
 
+//! sums[n] += factor * values[n].
+void add_multiple(const gr_complex* values, gr_complex factor, int count, gr_complex* sums);
+
 //! The sum of values[n + lag] * conj(values[n]) in each chunk.
 void chunk_correlations(
     const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out);

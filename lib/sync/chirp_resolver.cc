@@ -51,17 +51,21 @@ chirp_resolver::chirp_resolver(const frame_format& format,
         d_view.constellations = { { format.n_sync_words(), nullptr, 0 } };
 }
 
-chirp_resolver::place
-chirp_resolver::resolve(const gr_complex* samples, double cfo, frame_estimator& estimator)
+chirp_resolver::place chirp_resolver::resolve(const std::vector<const gr_complex*>& antennas,
+                                              int clearest,
+                                              double cfo,
+                                              frame_estimator& estimator)
 {
-    const std::optional<place> aligned = align_prefixes(samples);
+    const std::optional<place> aligned = align_prefixes(antennas[clearest]);
     if (!aligned)
         return { 0, cfo, true };
     // The prefixes align on the middle of the paths, so the windows start early.
     d_windows.clear();
-    for (const prefix& each : d_prefixes) {
-        const gr_complex* window = samples + aligned->start + each.start + each.length / 2;
-        d_windows.insert(d_windows.end(), window, window + d_fft_len);
+    for (const gr_complex* samples : antennas) {
+        for (const prefix& each : d_prefixes) {
+            const gr_complex* window = samples + aligned->start + each.start + each.length / 2;
+            d_windows.insert(d_windows.end(), window, window + d_fft_len);
+        }
     }
     d_view.symbols = d_windows.data();
     estimator.compute(d_view, d_estimate);

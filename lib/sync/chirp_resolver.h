@@ -32,8 +32,14 @@ public:
     //! How many samples resolve() reads.
     int span() const { return d_prefixes.back().start + d_prefixes.back().length + 2 * d_fft_len; }
 
-    //! \p samples begin reach() before the supposed start of the strongest path's first prefix.
-    place resolve(const gr_complex* samples, double cfo, frame_estimator& estimator);
+    /*!
+     * Each of \p antennas begins reach() before the supposed start of the strongest path's first
+     * prefix. The prefixes are those of the \p clearest.
+     */
+    place resolve(const std::vector<const gr_complex*>& antennas,
+                  int clearest,
+                  double cfo,
+                  frame_estimator& estimator);
 
 private:
     struct prefix {

@@ -2,11 +2,33 @@
 #pragma once
 
 #include <gnuradio/gr_complex.h>
+#include <gnuradio/sparsechan/limits.h>
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 
 namespace gr::sparsechan {
+
+//! What one antenna has of a detection. All is zero for one that gave no samples worth the name.
+struct antenna_reading {
+    //! The power of all that arrived in the sync words' cells, and the share that they explain.
+    double power = 0;
+    float share = 0;
+    //! No word is missing from that share: they all show one channel.
+    bool words_agree = false;
+    //! Of the samples of the block in which it was found.
+    double block_variance = 0;
+
+    //! The receiver's DC offset, to be taken out of the frame.
+    gr_complex dc;
+    //! A tone drowns the frame, and is to be taken out of it too.
+    bool has_tone = false;
+
+    bool is_silent() const { return block_variance == 0; }
+    //! Brings the frame's samples near one, so that their squares fit a float at any level.
+    float unit_scale() const { return static_cast<float>(1 / std::sqrt(block_variance)); }
+};
 
 //! Sync words that were found in a stream.
 struct detection {
@@ -25,26 +47,12 @@ struct detection {
 
     //! As a multiple of the least that counts as a frame.
     float evidence = 0;
-    //! The power of all that arrived in the sync words' cells, and the share that they explain.
-    double power = 0;
-    float share = 0;
-    //! No word is missing from that share: they all show one channel.
-    bool words_agree = false;
-    //! Of the samples of the block in which it was found.
-    double block_variance = 0;
-
-    //! The receiver's DC offset, to be taken out of the frame.
-    gr_complex dc;
-    //! A tone drowns the frame, and is to be taken out of it too.
-    bool has_tone = false;
     //! The sync words leave `start` and `cfo` in doubt, until detector::resolve().
     bool is_in_doubt = false;
-};
 
-//! Brings the frame's samples near one, so that their squares fit a float at any level.
-inline float unit_scale(const detection& found)
-{
-    return static_cast<float>(1 / std::sqrt(found.block_variance));
-}
+    std::array<antenna_reading, limits::max_antennas> antennas;
+    //! The antenna on which the words stand out most. It is never silent.
+    int clearest = 0;
+};
 
 } // namespace gr::sparsechan

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "sync/beam.h"
 #include "sync/chirp_resolver.h"
 #include "sync/dc_tracker.h"
-#include "sync/preamble_fit.h"
 #include "sync/preamble_gate.h"
 #include "sync/preamble_search.h"
 #include "sync/rivalry.h"
-#include "sync/sample_buffer.h"
+#include "sync/sync_word_reader.h"
 
 #include <gnuradio/sparsechan/waveform.h>
 
@@ -21,6 +21,9 @@ namespace gr::sparsechan {
  * It steps through the stream in overlapping blocks at fixed positions, so the result does not
  * depend on how the samples arrive. Each block passes the gate, the search and the fit; what
  * overlaps then competes.
+ *
+ * Several antennas are searched as one beam, and then each alone, so that a faulty one hides
+ * nothing. They all have a say in where the frame starts.
  */
 class detector
 {
@@ -28,7 +31,8 @@ public:
     //! Throws std::invalid_argument when the format's sync words cannot be told from noise.
     //! Without \p max_cfo it looks as far as the guard band allows.
     //! The waveform outlives it.
-    detector(const waveform& kind, std::optional<double> max_cfo);
+    detector(const waveform& kind, std::optional<double> max_cfo, int n_antennas);
+    detector(const detector&) = delete;
 
     double max_cfo() const { return d_max_cfo; }
 
@@ -44,7 +48,7 @@ public:
     std::int64_t oldest_needed() const;
 
     //! Looks at the next block. Returns a detection once no better one can overlap it.
-    std::optional<detection> scan(const sample_buffer& stream);
+    std::optional<detection> scan(const antenna_streams& streams);
     //! The stream has ended: returns the detection that scan() still holds.
     std::optional<detection> flush();
     bool holds_detection() const { return d_state.best.has_value(); }
@@ -57,8 +61,8 @@ public:
         return std::min(found.start, found.arrival) - d_look_back;
     }
     std::int64_t doubt_end(const detection& found) const;
-    //! Past the end of \p stream it reads zeros.
-    void resolve(detection& found, const sample_buffer& stream, frame_estimator& estimator);
+    //! Past the end of the \p streams it reads zeros.
+    void resolve(detection& found, const antenna_streams& streams, frame_estimator& estimator);
 
 private:
     struct claim {
@@ -67,27 +71,64 @@ private:
     };
     struct state {
         std::int64_t position = 0;
-        dc_tracker dc;
+        std::array<dc_tracker, limits::max_antennas> dc;
         //! The best of some rivals, which a later block may still beat.
         std::optional<detection> best;
         std::optional<claim> on_air;
     };
 
-    detector(const waveform& kind, const preamble& sync, std::optional<double> max_cfo);
-    std::optional<detection> examine_block(const sample_buffer& stream);
-    //! The share below which nothing in this block, of this \p variance, could win.
-    float least_share(double variance) const;
+    //! What the present block is like at one antenna.
+    struct antenna_block {
+        preamble_gate gate;
+        //! Zero for an antenna that gives nothing.
+        double variance = 0;
+        bool passes = false, has_tone = false;
+    };
+    //! In place of an antenna's number.
+    static constexpr int the_beam = -1;
+
+    detector(const waveform& kind,
+             const std::vector<preamble>& ports,
+             std::optional<double> max_cfo,
+             int n_antennas);
+    int n_antennas() const { return static_cast<int>(d_antennas.size()); }
+    std::optional<detection> examine_block(const antenna_streams& streams);
+    //! Levels one antenna's block, and puts it to the gate.
+    void screen(const sample_buffer& stream, int antenna);
+    //! The same for the beam, which it leaves in the last row of d_blocks.
+    bool screen_beam(const antenna_streams& streams);
+    gr_complex* block_of(int antenna);
+    //! Replaces \p best by anything better that this antenna, or the beam, shows.
+    void search(const antenna_streams& streams, int antenna, std::optional<detection>& best);
+    sync_word_reader::score
+    measure(const antenna_streams& streams, int antenna, std::int64_t arrival, double cfo);
+    //! Reads at all antennas what has just been measured at one, or in the beam, with this score.
+    detection describe(const antenna_streams& streams,
+                       int measured,
+                       std::int64_t arrival,
+                       double cfo,
+                       sync_word_reader::score score);
+    //! The share below which nothing in this block could win.
+    float least_share(int antenna) const;
     //! Returns the former best if both it and \p found are frames.
     std::optional<detection> compete(const detection& found);
     bool is_part_of_frame_on_air(const detection& found) const;
 
     double d_max_cfo;
     leveller d_leveller;
-    preamble_search d_search;
-    preamble_gate d_gate;
-    preamble_fit d_fit;
+    //! One for each distinct port. They have one size of block.
+    std::deque<preamble_search> d_searches;
+    preamble_search& d_search;
+    preamble_gate d_beam_gate;
+    std::vector<antenna_block> d_antennas;
+    //! A row for each antenna and one for the beam, unless there is only one block to search.
+    std::vector<gr_complex> d_blocks;
+    std::vector<double> d_sizes;
+    beam d_beam;
+    sync_word_reader d_reader;
     rivalry d_rivalry;
     float d_threshold;
+    bool d_has_ports;
     int d_cp_len;
     int d_fft_len;
     //! After which most of the preamble repeats, or zero.

@@ -14,14 +14,15 @@ constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 } // namespace
 
 frame_finder::tools::tools(const waveform& kind, const options& opt)
-    : estimator(kind.format(), opt), search(kind, opt.max_cfo)
+    : estimator(kind.format(), opt), search(kind, opt.max_cfo, opt.antennas.size())
 {
 }
 
 frame_finder::frame_finder(waveform::sptr kind, const options& opt)
     : d_waveform(std::move(kind)), d_format(d_waveform->format()),
       d_header_symbols(d_format.n_sync_words() + d_waveform->header_symbols()),
-      d_tools(std::make_unique<tools>(*d_waveform, opt)), d_trim(d_format), d_cutter(d_format)
+      d_tools(std::make_unique<tools>(*d_waveform, opt)), d_trim(d_format), d_cutter(d_format),
+      d_streams(opt.antennas.size())
 {
     restart(0);
 }
@@ -41,21 +42,24 @@ void frame_finder::restart(std::int64_t position)
     d_open.reset();
     d_detected.reset();
     d_tools->search.restart(position);
-    d_stream.restart(d_tools->search.oldest_needed());
-    d_stream.append_zeros(position - d_tools->search.oldest_needed());
+    for (sample_buffer& stream : d_streams) {
+        stream.restart(d_tools->search.oldest_needed());
+        stream.append_zeros(position - d_tools->search.oldest_needed());
+    }
 }
 
-void frame_finder::append(const gr_complex* samples, std::size_t count)
+void frame_finder::append(const gr_complex* samples, std::size_t count, int antenna)
 {
-    d_stream.release_before(oldest_needed());
-    d_stream.append(samples, count);
-    d_end = d_stream.end();
+    d_streams[antenna].release_before(oldest_needed());
+    d_streams[antenna].append(samples, count);
+    d_end = d_streams.back().end();
 }
 
 void frame_finder::finish()
 {
     d_finished = true;
-    d_stream.append_zeros(d_tools->search.block_end() - d_tools->search.position());
+    for (sample_buffer& stream : d_streams)
+        stream.append_zeros(d_tools->search.block_end() - d_tools->search.position());
 }
 
 std::int64_t frame_finder::oldest_needed() const
@@ -88,7 +92,7 @@ bool frame_finder::next(found_frame& found)
             continue;
         }
         if (d_detected->is_in_doubt) {
-            d_tools->search.resolve(*d_detected, d_stream, d_tools->estimator);
+            d_tools->search.resolve(*d_detected, d_streams, d_tools->estimator);
             keep_within_stream(*d_detected);
             continue;
         }
@@ -121,7 +125,7 @@ std::int64_t frame_finder::next_search_due() const
 void frame_finder::scan()
 {
     std::optional<detection> found =
-        has_searched_all() ? d_tools->search.flush() : d_tools->search.scan(d_stream);
+        has_searched_all() ? d_tools->search.flush() : d_tools->search.scan(d_streams);
     if (!found)
         return;
     keep_within_stream(*found);
@@ -146,6 +150,7 @@ std::optional<int> frame_finder::read_header(const detection& place)
     frame.offset = std::max(place.start, d_begin);
     frame.truncated = frame.crc_ok = false;
     frame.estimate.n_symbols = 0;
+    frame.estimate.n_antennas = static_cast<int>(d_streams.size());
     frame.view = {};
     frame.view.time_domain = true;
     frame.view.cfo_hint = place.cfo_has_rivals ? 0 : place.cfo;
@@ -181,8 +186,9 @@ void frame_finder::settle_windows(std::int64_t limit)
 {
     detection& place = d_open->place;
     const int n_symbols = symbols_before(limit);
-    d_open->drift = d_cutter.measure_drift(d_stream, place, n_symbols);
-    const int move = d_trim.measure(d_stream.at(place.start), n_symbols, unit_scale(place));
+    d_open->drift = d_cutter.measure_drift(d_streams, place, n_symbols);
+    const int move = d_trim.measure(d_streams[place.clearest].at(place.start), n_symbols,
+                                    place.antennas[place.clearest].unit_scale());
     if (move != 0 && place.start + move >= d_begin) {
         d_current.frame.offset = d_current.start = place.start += move;
         place.last_path = move > 0 ? shortest_prefix(d_format) : place.last_path - move;
@@ -212,9 +218,10 @@ void frame_finder::collect(found_frame& found,
                            const clock_drift& drift,
                            int n_symbols)
 {
-    d_cutter.cut(d_stream, place, drift, n_symbols, found.samples);
+    d_cutter.cut(d_streams, place, drift, n_symbols, found.samples);
     found.frame.view.symbols = found.samples.data();
     found.frame.view.n_symbols = n_symbols;
+    found.frame.view.antenna_stride = found.samples.size() / d_streams.size();
 }
 
 } // namespace gr::sparsechan

@@ -15,6 +15,7 @@ namespace gr::sparsechan {
 struct found_frame {
     received_frame frame;
     std::unique_ptr<frame_decoder> decoder;
+    //! Antennas x symbols x fft_len.
     std::vector<gr_complex> samples;
     //! Where it starts in the stream, which may be a little before the stream does.
     std::int64_t start = 0;
@@ -46,8 +47,8 @@ public:
 
     //! Drops what is unfinished. The next sample begins a stream, at this \p position.
     void restart(std::int64_t position);
-    //! Not after finish().
-    void append(const gr_complex* samples, std::size_t count);
+    //! Not after finish(). Each antenna in turn gets as many.
+    void append(const gr_complex* samples, std::size_t count, int antenna = 0);
     //! The stream ends here: next() gives what is left.
     void finish();
 
@@ -97,7 +98,7 @@ private:
     window_trim d_trim;
     window_cutter d_cutter;
 
-    sample_buffer d_stream;
+    antenna_streams d_streams;
     std::int64_t d_begin = 0;
     std::int64_t d_end = 0;
     bool d_finished = false;

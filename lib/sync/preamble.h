@@ -13,7 +13,7 @@ inline int shortest_prefix(const frame_format& format)
     return *std::min_element(format.cp_len().begin(), format.cp_len().end());
 }
 
-//! A format's sync words as they are sent, and what the stages of detection need to know of them.
+//! One port's sync words as they are sent, and what the stages of detection need to know of them.
 struct preamble {
     //! samples[n + lag] = +-samples[n] for `length` values of n, from `first`.
     struct repeat {
@@ -23,13 +23,16 @@ struct preamble {
     };
 
     //! Throws std::invalid_argument when the format has no sync word, or only zeros in them.
-    explicit preamble(const frame_format& format);
+    explicit preamble(const frame_format& format, int of_port = 0);
 
     int length() const { return static_cast<int>(samples.size()); }
 
+    int port;
     int fft_len;
     //! The shortest prefix of the format.
     int cp_len;
+    //! The cells of each word.
+    symbol_sets words;
     //! The words' samples with their prefixes, at any scale.
     std::vector<gr_complex> samples;
     //! Where each word's FFT window starts in `samples`.
@@ -40,7 +43,11 @@ struct preamble {
     int carrier_step = 0;
     //! The cells of all words that are not zero.
     int n_cells = 0;
+    //! None among several ports, whose words may cancel each other's repeats.
     repeat longest_repeat;
 };
+
+//! Those of the ports whose words can be told from the others'. There is at least one.
+std::vector<preamble> distinct_preambles(const frame_format& format);
 
 } // namespace gr::sparsechan

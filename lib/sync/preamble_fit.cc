@@ -22,8 +22,7 @@ constexpr double rough_offset_error = 0.1;
 constexpr float interference_ratio = 6;
 //! Words as strong as all else have a coherence of a half, and unrelated ones of 1 / sqrt(cells).
 constexpr float agreeing_coherence = 0.35f;
-//! Rounding leaves at least this share unexplained.
-constexpr float least_unexplained = 1e-4f;
+constexpr float least_unexplained = 1 - preamble_fit::most_share;
 //! The window is placed for echoes up to this many prefixes from the strongest path.
 constexpr int echo_reach = 3;
 
@@ -62,7 +61,7 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
     : d_fft_len(sync.fft_len), d_cp_len(sync.cp_len), d_lead(sync.cp_len / 2),
       d_carrier_step(sync.carrier_step),
       d_group_len((3 / sync.carrier_step + 1) * sync.carrier_step),
-      d_window_starts(sync.window_starts), d_leveller(sync), d_placement(d_cp_len),
+      d_has_other_ports(format.ports() > 1), d_window_starts(sync.window_starts), d_leveller(sync),
       d_forward(d_plans.forward(d_fft_len)), d_samples(sync.length()), d_turns(d_fft_len)
 {
     d_profile.resolution =
@@ -86,8 +85,10 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
 
     // Delays repeat, and an echo is more often late than early.
     const int period = d_fft_len / d_carrier_step;
-    const int early = std::max(d_reach, std::min(echo_reach * d_cp_len, period / 3));
-    d_n_echo_delays = std::min(period, early + 1 + std::max(d_reach, echo_reach * d_cp_len));
+    // A distant one may be another port, with the same words shifted in time.
+    const int farthest = d_has_other_ports ? 0 : echo_reach * d_cp_len;
+    const int early = std::max(d_reach, std::min(farthest, period / 3));
+    d_n_echo_delays = std::min(period, early + 1 + std::max(d_reach, farthest));
     const auto delays = [&](int first, int count) {
         // A grid has one tap more at each end.
         return delay_grid(run, { d_lead + first + 1.0, d_lead + first + count - 2.0 }, d_fft_len,
@@ -99,7 +100,7 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
     std::vector<double> energies(band.size());
     for (std::size_t word = 0; word < d_window_starts.size(); ++word) {
         for (std::size_t at = 0; at < band.size(); ++at) {
-            d_words.push_back(format.sync_words()[word][format.bin(band[at])]);
+            d_words.push_back(sync.words[word][format.bin(band[at])]);
             energies[at] += std::norm(d_words.back());
         }
     }
@@ -247,6 +248,8 @@ preamble_fit::score preamble_fit::fit_runs_of_delays()
 
 std::optional<gr_complex> preamble_fit::advance() const
 {
+    if (d_has_other_ports)
+        return std::nullopt;
     gr_complex sum;
     float last_energy = 0, others_energy = 0;
     std::size_t at = 0;
@@ -346,10 +349,10 @@ void preamble_fit::fill_holes()
                         d_matched[at + 1] * d_tapered_weights[at + 1] * half_turn;
 }
 
-void preamble_fit::describe(detection& found)
+const power_profile& preamble_fit::describe(antenna_reading& reading)
 {
-    found.power = d_size * d_size * limit_groups() / static_cast<double>(d_words.size());
-    found.words_agree = std::abs(d_advance.value_or(1)) > agreeing_coherence;
+    reading.power = d_size * d_size * limit_groups() / static_cast<double>(d_words.size());
+    reading.words_agree = std::abs(d_advance.value_or(1)) > agreeing_coherence;
 
     if (d_places_by_last_word)
         d_matched = d_last_matched;
@@ -362,10 +365,7 @@ void preamble_fit::describe(detection& found)
         d_scratch.push_back(d_profile.powers[delay]);
     d_profile.noise = median_of(d_scratch);
     d_profile.powers.resize(d_n_echo_delays);
-
-    const window_place place = d_placement.place(d_profile);
-    found.start = found.arrival + place.start;
-    found.last_path = place.last_path;
+    return d_profile;
 }
 
 } // namespace gr::sparsechan

@@ -18,6 +18,9 @@ namespace gr::sparsechan {
 class preamble_fit
 {
 public:
+    //! Rounding leaves at least the rest unexplained.
+    static constexpr float most_share = 1 - 1e-4f;
+
     struct score {
         //! Noise gets more than x with a probability below exp(-x).
         float evidence = 0;
@@ -34,9 +37,9 @@ public:
     //! Looks for sync words near offset \p cfo in a preamble's length of samples, less \p dc.
     score measure(const gr_complex* samples, gr_complex dc, double cfo);
 
-    //! Sets `start`, `last_path`, `power` and `words_agree` from `arrival` and the words just
-    //! measured.
-    void describe(detection& found);
+    //! Sets `power` and `words_agree` from the words just measured, and returns their paths, by
+    //! their delay from the strongest.
+    const power_profile& describe(antenna_reading& reading);
 
 private:
     //! Sets d_matched and d_group_powers.
@@ -64,11 +67,12 @@ private:
     int d_reach = 0;
     //! Where words lie on different carriers, unequal gains would show as an echo.
     bool d_places_by_last_word = false;
+    //! Other ports' words are mixed in, so the turn from word to word tells nothing.
+    bool d_has_other_ports;
     std::vector<int> d_window_starts;
     leveller d_leveller;
     //! Only for sync words on few carriers.
     std::optional<delay_subspaces> d_subspaces;
-    window_placement d_placement;
     fft_plans d_plans;
     fft::fft_complex_fwd& d_forward;
     //! The delays within reach, and all that the carriers can tell apart.

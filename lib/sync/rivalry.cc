@@ -25,13 +25,14 @@ constexpr int fewest_unique_cells = 30;
 constexpr double power_deviations = 3;
 
 //! Whether a row's pilots are much of \p word, at any delay: neighbours' products ignore that.
-bool resembles(const frame_format& format, int row, const std::vector<gr_complex>& word)
+bool resembles(const frame_format& format, int port, int row, const std::vector<gr_complex>& word)
 {
     const std::vector<int>& carriers = format.pilot_carriers_at(row);
     std::vector<gr_complex> matches(word.size());
     for (std::size_t index = 0; index < carriers.size(); ++index) {
         const int bin = format.bin(carriers[index]);
-        const gr_complex match = format.pilot_symbols_at(row)[index] * std::conj(word[bin]);
+        const gr_complex match =
+            format.pilot_symbols_at(row)[port * carriers.size() + index] * std::conj(word[bin]);
         matches[bin] = match == gr_complex{} ? 0 : match / std::abs(match);
     }
     gr_complex sum, previous;
@@ -47,7 +48,8 @@ bool resembles(const frame_format& format, int row, const std::vector<gr_complex
 } // namespace
 
 rivalry::rivalry(const frame_format& format, const preamble& sync)
-    : d_format(format), d_length(sync.length()), d_cp_len(sync.cp_len), d_n_cells(sync.n_cells)
+    : d_format(format), d_words(sync.words), d_port(sync.port), d_length(sync.length()),
+      d_cp_len(sync.cp_len), d_n_cells(sync.n_cells)
 {
 }
 
@@ -61,8 +63,11 @@ bool rivalry::is_part_of(const detection& found, const detection& frame, std::in
         return false;
     const double overlap = static_cast<double>(shared) / static_cast<double>(span);
 
+    // They are compared where `found` has its best claim.
+    const antenna_reading &own = found.antennas[found.clearest],
+                          &whole = frame.antennas[found.clearest];
     const bool is_as_loud =
-        found.power < level_range * frame.power && frame.power < level_range * found.power;
+        own.power < level_range * whole.power && whole.power < level_range * own.power;
     const bool begins_within =
         found.arrival > frame.arrival && first + d_format.fft_len() / 2 < end;
     if (is_as_loud && begins_within &&
@@ -70,17 +75,17 @@ bool rivalry::is_part_of(const detection& found, const detection& frame, std::in
         return true;
 
     if (found.evidence > frame.evidence / 2 ||
-        found.share > (found.words_agree ? dominant_share : whole_share))
+        own.share > (own.words_agree ? dominant_share : whole_share))
         return false;
-    if (found.share * found.power > overlap * overlap * data_boost * frame.power)
+    if (own.share * own.power > overlap * overlap * data_boost * whole.power)
         return false;
 
     // Were the frame still on the air, it would be in what `found` leaves unexplained.
-    const double absent = (1 - frame.share) * frame.power;
-    const double present = absent + overlap * frame.share * frame.power;
+    const double absent = (1 - whole.share) * whole.power;
+    const double present = absent + overlap * whole.share * whole.power;
     const double doubt = std::exp(power_deviations / std::sqrt(d_n_cells));
-    return found.share < slight_share ||
-           (1 - found.share) * found.power * doubt > std::sqrt(absent * present);
+    return own.share < slight_share ||
+           (1 - own.share) * own.power * doubt > std::sqrt(absent * present);
 }
 
 bool rivalry::may_repeat_words(std::int64_t begin, std::int64_t end) const
@@ -93,8 +98,8 @@ bool rivalry::may_repeat_words(std::int64_t begin, std::int64_t end) const
                d_format.n_sync_words();
     };
     for (int row = std::max(0, row_at(begin)); row <= row_at(end - 1); ++row)
-        for (const std::vector<gr_complex>& word : d_format.sync_words())
-            if (resembles(d_format, row, word))
+        for (const std::vector<gr_complex>& word : d_words)
+            if (resembles(d_format, d_port, row, word))
                 return true;
     return false;
 }

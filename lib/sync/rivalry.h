@@ -31,6 +31,8 @@ private:
     bool may_repeat_words(std::int64_t begin, std::int64_t end) const;
 
     const frame_format& d_format;
+    symbol_sets d_words;
+    int d_port;
     int d_length;
     int d_cp_len;
     int d_n_cells;

@@ -52,4 +52,7 @@ private:
     std::int64_t d_end = 0;
 };
 
+//! One for each antenna, all at the same positions.
+using antenna_streams = std::vector<sample_buffer>;
+
 } // namespace gr::sparsechan

@@ -47,9 +47,9 @@ occupied_band occupied_band::of(const frame_format& format)
         for (const auto& set : *sets)
             std::for_each(set.begin(), set.end(), include);
     for (const auto& word : format.sync_words())
-        for (int bin = 0; bin < fft_len; ++bin)
-            if (word[bin] != gr_complex(0))
-                include(bin - format.bin(0));
+        for (int cell = 0; cell < format.ports() * fft_len; ++cell)
+            if (word[cell] != gr_complex(0))
+                include(cell % fft_len - format.bin(0));
     if (lowest > highest) // Tags will tell where the pilots are.
         return { -0.5, 0.5 };
     return { (lowest - 0.5) / fft_len, (highest + 0.5) / fft_len };

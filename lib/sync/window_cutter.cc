@@ -19,9 +19,10 @@ window_cutter::window_cutter(const frame_format& format)
 }
 
 clock_drift
-window_cutter::measure_drift(const sample_buffer& stream, const detection& place, int n_symbols)
+window_cutter::measure_drift(const antenna_streams& streams, const detection& place, int n_symbols)
 {
-    return d_drift.measure(stream.at(place.start), n_symbols, unit_scale(place));
+    return d_drift.measure(streams[place.clearest].at(place.start), n_symbols,
+                           place.antennas[place.clearest].unit_scale());
 }
 
 std::int64_t
@@ -31,38 +32,46 @@ window_cutter::end_of(const detection& place, const clock_drift& drift, int n_sy
     return place.start + length + drift.lateness(length - d_format.fft_len());
 }
 
-void window_cutter::cut(const sample_buffer& stream,
+void window_cutter::cut(const antenna_streams& streams,
                         const detection& place,
                         const clock_drift& drift,
                         int n_symbols,
                         std::vector<gr_complex>& windows)
 {
     const int fft_len = d_format.fft_len();
-    const gr_complex* samples = cleaned(stream, place, end_of(place, drift, n_symbols));
     windows.clear();
-    d_sources.clear();
-    for (int symbol = 0; symbol < n_symbols; ++symbol) {
-        const gr_complex* end = samples + (end_of(place, drift, symbol + 1) - place.start);
-        d_sources.push_back(end - fft_len);
-        windows.insert(windows.end(), end - fft_len, end);
-    }
-    d_repair.mend(place, d_sources, windows.data());
+    for (int antenna = 0; antenna < static_cast<int>(streams.size()); ++antenna) {
+        const antenna_reading& reading = place.antennas[antenna];
+        const gr_complex* samples =
+            cleaned(streams[antenna], reading, place.start, end_of(place, drift, n_symbols));
+        d_sources.clear();
+        for (int symbol = 0; symbol < n_symbols; ++symbol) {
+            const gr_complex* end = samples + (end_of(place, drift, symbol + 1) - place.start);
+            d_sources.push_back(end - fft_len);
+            windows.insert(windows.end(), end - fft_len, end);
+        }
+        gr_complex* rows = &windows[static_cast<std::size_t>(antenna) * n_symbols * fft_len];
+        if (!reading.is_silent())
+            d_repair.mend(place, antenna, d_sources, rows);
 
-    for (int symbol = 0; drift.rate != 0 && symbol < n_symbols; ++symbol)
-        turn_back(&windows[static_cast<std::size_t>(symbol) * fft_len],
-                  drift.lateness(d_format.symbol_start(symbol + 1) - fft_len), drift.turn);
+        for (int symbol = 0; drift.rate != 0 && symbol < n_symbols; ++symbol)
+            turn_back(rows + static_cast<std::size_t>(symbol) * fft_len,
+                      drift.lateness(d_format.symbol_start(symbol + 1) - fft_len), drift.turn);
+    }
 }
 
-const gr_complex*
-window_cutter::cleaned(const sample_buffer& stream, const detection& place, std::int64_t end)
+const gr_complex* window_cutter::cleaned(const sample_buffer& stream,
+                                         const antenna_reading& reading,
+                                         std::int64_t start,
+                                         std::int64_t end)
 {
-    if (place.dc == gr_complex{} && !place.has_tone)
-        return stream.at(place.start);
-    const std::int64_t length = end - place.start;
+    if (reading.dc == gr_complex{} && !reading.has_tone)
+        return stream.at(start);
+    const std::int64_t length = end - start;
     d_cleaned.resize(length);
-    std::transform(stream.at(place.start), stream.at(end), d_cleaned.begin(),
-                   [dc = place.dc](gr_complex sample) { return sample - dc; });
-    for (int symbol = 0; place.has_tone; symbol += symbols_per_tone) {
+    std::transform(stream.at(start), stream.at(end), d_cleaned.begin(),
+                   [dc = reading.dc](gr_complex sample) { return sample - dc; });
+    for (int symbol = 0; reading.has_tone; symbol += symbols_per_tone) {
         const bool is_last = d_format.symbol_start(symbol + 2 * symbols_per_tone) > length;
         const std::int64_t from = d_format.symbol_start(symbol);
         const std::int64_t to = is_last ? length : d_format.symbol_start(symbol + symbols_per_tone);

@@ -19,21 +19,24 @@ public:
     //! The format outlives the cutter.
     explicit window_cutter(const frame_format& format);
 
-    clock_drift measure_drift(const sample_buffer& stream, const detection& place, int n_symbols);
+    clock_drift
+    measure_drift(const antenna_streams& streams, const detection& place, int n_symbols);
     //! Where the first \p n_symbols of the frame end in the stream.
     std::int64_t end_of(const detection& place, const clock_drift& drift, int n_symbols) const;
 
-    //! Sets \p windows to a row for each of the frame's first \p n_symbols.
-    void cut(const sample_buffer& stream,
+    //! Sets \p windows to a row for each antenna and each of the frame's first \p n_symbols.
+    void cut(const antenna_streams& streams,
              const detection& place,
              const clock_drift& drift,
              int n_symbols,
              std::vector<gr_complex>& windows);
 
 private:
-    //! The frame's samples up to \p end, less its DC offset and tone.
-    const gr_complex*
-    cleaned(const sample_buffer& stream, const detection& place, std::int64_t end);
+    //! The frame's samples from \p start up to \p end, less its DC offset and tone.
+    const gr_complex* cleaned(const sample_buffer& stream,
+                              const antenna_reading& reading,
+                              std::int64_t start,
+                              std::int64_t end);
     void turn_back(gr_complex* window, std::int64_t lateness, gr_complex turn) const;
 
     const frame_format& d_format;

@@ -57,10 +57,13 @@ std::vector<int> empty_carriers(const frame_format& format)
         for (const auto& set : *sets)
             for (int carrier : set)
                 is_used[format.bin(carrier)] = true;
+    for (const auto& word : format.sync_words())
+        for (std::size_t cell = 0; cell < word.size(); ++cell)
+            if (word[cell] != gr_complex{})
+                is_used[cell % is_used.size()] = true;
     std::vector<int> carriers;
     for (int bin = 0; bin < format.fft_len(); ++bin)
-        if (!is_used[bin] && std::all_of(format.sync_words().begin(), format.sync_words().end(),
-                                         [bin](auto& word) { return word[bin] == gr_complex{}; }))
+        if (!is_used[bin])
             carriers.push_back(bin - format.bin(0));
     return carriers;
 }
@@ -92,9 +95,11 @@ window_repair::window_repair(const frame_format& format)
 }
 
 void window_repair::mend(const detection& place,
+                         int antenna,
                          const std::vector<const gr_complex*>& sources,
                          gr_complex* windows)
 {
+    d_scale = place.antennas[antenna].unit_scale();
     sum_symbols(place, sources);
     const gr_complex turn = median_turn();
     const double correction = std::remainder(std::arg(turn) / (2 * GR_M_PI) - place.cfo, 1);
@@ -148,7 +153,6 @@ float window_repair::symbol_sums::mismatch(gr_complex ratio) const
 void window_repair::sum_symbols(const detection& place,
                                 const std::vector<const gr_complex*>& sources)
 {
-    d_scale = unit_scale(place);
     d_n_pairs =
         std::min(d_cp_len, std::clamp(d_cp_len - place.last_path - 1, least_pairs, most_pairs));
     d_sums.clear();

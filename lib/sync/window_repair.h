@@ -26,6 +26,7 @@ public:
      * \param windows  copies of them, in rows. These are mended.
      */
     void mend(const detection& place,
+              int antenna,
               const std::vector<const gr_complex*>& sources,
               gr_complex* windows);
 

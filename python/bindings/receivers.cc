@@ -70,7 +70,7 @@ void bind_waveforms(py::module_& module)
             return packet_waveform(
                 to_packet_settings({ format.fft_len(), format.cp_len(), format.occupied_carriers(),
                                      format.pilot_carriers(), format.pilot_symbols(),
-                                     format.sync_words(), format.constellation() },
+                                     format.sync_words(), format.constellation(), format.ports() },
                                    bps_header, bps_payload, scramble_bits));
         },
         py::arg("fmt") = py::none(), py::arg("bps_header") = 1, py::arg("bps_payload") = py::none(),
@@ -122,26 +122,30 @@ samp_rate       the input's, in Hz; None: from rx_rate tags
 length_tag_key  of the tag that gives a frame's length
 freq_offset     where the signal's centre is in the input, in Hz
 bandwidth       the format's own sample rate, to which the input is resampled; None: samp_rate
-real_valued     the input has no imaginary part, and freq_offset is its carrier)")
+real_valued     the input has no imaginary part, and freq_offset is its carrier
+antennas        each has an input and an output, with the same windows and tags)")
         .def(py::init([](given fmt, given frame_len, given max_cfo, given samp_rate,
                          given length_tag_key, given freq_offset, given bandwidth,
-                         given real_valued) {
+                         given real_valued, given antennas) {
+                 const int count = to_antennas(antennas).size();
                  const tuning wanted = to_tuning(freq_offset, bandwidth, real_valued);
                  const auto reach = unless_none(to_real, max_cfo, "max_cfo");
                  const auto rate = unless_none(to_real, samp_rate, "samp_rate");
                  const std::string key = to_key(length_tag_key, "length_tag_key");
                  const int length = unless_none(to_int, frame_len, "frame_len").value_or(0);
                  if (!py::isinstance<waveform>(fmt))
-                     return frame_sync::make(to_format(fmt), length, reach, rate, key, wanted);
+                     return frame_sync::make(to_format(fmt), length, reach, rate, key, wanted,
+                                             count);
                  if (length != 0)
                      throw py::value_error(
                          "frame_len: leave it out, as this waveform's header gives it");
-                 return frame_sync::make(fmt.cast<waveform::sptr>(), reach, rate, key, wanted);
+                 return frame_sync::make(fmt.cast<waveform::sptr>(), reach, rate, key, wanted,
+                                         count);
              }),
              py::arg("fmt"), py::arg("frame_len") = py::none(), py::arg("max_cfo") = py::none(),
              py::arg("samp_rate") = py::none(), py::arg("length_tag_key") = "frame_len",
              py::arg("freq_offset") = 0.0, py::arg("bandwidth") = py::none(),
-             py::arg("real_valued") = false)
+             py::arg("real_valued") = false, py::arg("antennas") = 1)
         .def(
             "set_max_cfo",
             [](frame_sync& block, given max_cfo) {
@@ -169,6 +173,7 @@ samp_rate      the input's, in Hz; None: from rx_rate tags
 freq_offset    where the signal's centre is in the input, in Hz
 bandwidth      the transmitter's sample rate, to which the input is resampled; None: samp_rate
 real_valued    the input has no imaginary part, and freq_offset is its carrier
+antennas       their count, or an antenna_array; each has an input
 
 Message ports, for every frame with a good header:
   estimate  its channel, with crc_ok, length and packet_num
@@ -179,7 +184,7 @@ Message ports, for every frame with a good header:
                          given pilot_symbols, given bps_header, given bps_payload, given sync_word1,
                          given sync_word2, given debug_log, given scramble_bits,
                          given constellation, given opt, given samp_rate, given freq_offset,
-                         given bandwidth, given real_valued) {
+                         given bandwidth, given real_valued, given antennas) {
                  frame_format::arguments layout;
                  layout.fft_len = to_int(fft_len, "fft_len");
                  layout.cp_len = to_ints(cp_len, "cp_len");
@@ -190,7 +195,7 @@ Message ports, for every frame with a good header:
                  layout.sync_words = to_sync_words(layout, sync_word1, sync_word2);
                  return ofdm_rx::make(
                      to_packet_settings(layout, bps_header, bps_payload, scramble_bits),
-                     to_options(opt), unless_none(to_real, samp_rate, "samp_rate"),
+                     to_options(opt, antennas), unless_none(to_real, samp_rate, "samp_rate"),
                      to_key(packet_length_tag_key, "packet_length_tag_key"),
                      to_key(packet_num_tag_key, "packet_num_tag_key"),
                      to_bool(debug_log, "debug_log"),
@@ -207,7 +212,7 @@ Message ports, for every frame with a good header:
              py::arg("scramble_bits") = false, py::arg("constellation") = py::none(),
              py::arg("opt") = py::none(), py::arg("samp_rate") = py::none(),
              py::arg("freq_offset") = 0.0, py::arg("bandwidth") = py::none(),
-             py::arg("real_valued") = false)
+             py::arg("real_valued") = false, py::arg("antennas") = 1)
         .def("set_samp_rate", &set_samp_rate<ofdm_rx>, py::arg("samp_rate"))
         .def("set_bandwidth", &set_bandwidth<ofdm_rx>, py::arg("bandwidth"));
 }
@@ -227,7 +232,7 @@ void bind_receivers(py::module_& module)
              "Frames with a good header that gave no packet, truncated ones included.")
         .def(
             "set_options", [](receiver& block, given opt) { block.set_options(to_options(opt)); },
-            py::arg("opt"), "For the frames that follow; threads stays as it was.")
+            py::arg("opt"), "For the frames that follow; threads and antennas stay as they were.")
         .def(
             "set_freq_offset",
             [](receiver& block, given freq_offset) {

@@ -25,6 +25,7 @@ freq_offset  where the channel's centre is in the input, in Hz
 bandwidth    the channel's width; None: the widest of 20e6, 10e6 and 5e6 whose carriers fit, or
              samp_rate when that is below 5e6
 real_valued  the input has no imaginary part, and freq_offset is its carrier
+antennas     their count, or an antenna_array; each has an input
 
 Message ports:
   frames    each MAC frame whose FCS is right, FCS included, with its estimate's dictionary
@@ -35,12 +36,13 @@ Message ports:
 
 The estimate of an 802.11n or later frame comes from its legacy preamble alone.)")
         .def(py::init([](given samp_rate, given opt, given freq_offset, given bandwidth,
-                         given real_valued) {
-                 return wifi_rx::make(to_real(samp_rate, "samp_rate"), to_options(opt),
+                         given real_valued, given antennas) {
+                 return wifi_rx::make(to_real(samp_rate, "samp_rate"), to_options(opt, antennas),
                                       to_tuning(freq_offset, bandwidth, real_valued));
              }),
              py::arg("samp_rate") = 20e6, py::arg("opt") = py::none(), py::arg("freq_offset") = 0.0,
-             py::arg("bandwidth") = py::none(), py::arg("real_valued") = false);
+             py::arg("bandwidth") = py::none(), py::arg("real_valued") = false,
+             py::arg("antennas") = 1);
 }
 
 } // namespace gr::sparsechan::python

@@ -25,13 +25,15 @@ public:
      * \param max_cfo The largest offset, in carrier spacings. Unset: the guard band.
      * \param samp_rate The input's, in Hz. Unset: from `rx_rate` tags.
      * \param wanted Where the signal lies in the input.
+     * \param antennas Each has an input and an output. All get the same windows and tags.
      */
     static sptr make(const frame_format& format,
                      int frame_len,
                      std::optional<double> max_cfo = std::nullopt,
                      std::optional<double> samp_rate = std::nullopt,
                      const std::string& length_tag_key = "frame_len",
-                     const tuning& wanted = {});
+                     const tuning& wanted = {},
+                     int antennas = 1);
 
     //! For frames whose header gives their length. What else it tells goes into `pilots` and
     //! `constellation` tags.
@@ -39,7 +41,8 @@ public:
                      std::optional<double> max_cfo = std::nullopt,
                      std::optional<double> samp_rate = std::nullopt,
                      const std::string& length_tag_key = "frame_len",
-                     const tuning& wanted = {});
+                     const tuning& wanted = {},
+                     int antennas = 1);
 
     virtual void set_samp_rate(std::optional<double> samp_rate) = 0;
     virtual void set_bandwidth(std::optional<double> bandwidth) = 0;

@@ -59,7 +59,8 @@ std::optional<int> packet_decoder::read_header(received_frame& frame, frame_esti
 void packet_decoder::read_payload(received_frame& frame, frame_estimator& estimator)
 {
     if (frame.truncated) {
-        frame.estimate.reject(frame_status::truncated, d_format.fft_len(), frame.view.n_symbols);
+        frame.estimate.reject(frame_status::truncated, d_format.fft_len(), frame.view.n_symbols,
+                              frame.estimate.n_antennas);
         frame.cells.clear();
         return;
     }

@@ -28,6 +28,7 @@ std::vector<gr_complex> stock_points(int bits_per_cell, const char* name)
 frame_format packet_format(const packet_settings& settings)
 {
     frame_format::arguments layout = settings.layout;
+    require(layout.ports == 1, "ports", "GNU Radio's packets come from one, not ", layout.ports);
     const std::size_t n_points = layout.constellation.size();
     if (n_points == 0) {
         layout.constellation = stock_points(settings.bps_payload.value_or(1), "bps_payload");
