@@ -2,6 +2,7 @@
 #include "arguments.h"
 #include "bindings.h"
 
+#include <gnuradio/sparsechan/limits.h>
 #include <pybind11/complex.h>
 #include <pybind11/stl.h>
 
@@ -209,6 +210,7 @@ void bind_antennas(py::module_& module)
             return array.gains().empty() ? py::none() : py::cast(array.gains());
         });
     make_value_type(type, { "positions", "gains" });
+    module.attr("max_antennas") = limits::max_antennas;
 }
 
 void bind_options(py::module_& module)

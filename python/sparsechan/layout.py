@@ -25,6 +25,9 @@ from .sparsechan_python import frame_format
 MAX_BYTES = 32 << 20
 MAX_VALUES = 1 << 22
 
+_NULLS = ("null", "Null", "NULL", "~")
+_DEEPEST = 3  # lists within lists: ports, sets, values
+
 _Value = Union[str, list]
 
 
@@ -43,11 +46,11 @@ def read_layout(path: Union[str, PathLike]) -> Layout:
     try:
         if len(text) > MAX_BYTES:
             raise InputError(f"a layout file may have at most {MAX_BYTES >> 20} MiB")
-        given = {
-            key: _READERS[key](value, key)
-            for key, value in _Document(text).entries().items()
-            if value not in ("null", "Null", "NULL", "~")
-        }
+        entries = _Document(text).entries()
+        entries = {key: value for key, value in entries.items() if value not in _NULLS}
+        has_ports = _int32(entries.get("ports", "1"), "ports") > 1
+        readers = _READERS | (_PORT_READERS if has_ports else {})
+        given: dict[str, Any] = {key: readers[key](value, key) for key, value in entries.items()}
         others = {key: given.pop(key, None) for key in ("frame_len", "samp_rate", "center_freq")}
         return Layout(frame_format(**given), **others)
     except yaml.YAMLError as error:
@@ -80,7 +83,7 @@ class _Document:
             )
         entries: dict[str, _Value] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key = to_name(self._value(event, depth=2))
+            key = to_name(self._value(event, _DEEPEST))
             if key not in _READERS:
                 raise _at(
                     event, f"{unknown_key(key, _READERS)}; a layout has {', '.join(_READERS)}"
@@ -101,7 +104,7 @@ class _Document:
         if isinstance(event, yaml.ScalarEvent):
             value = event.value
             self._n_values += len(value) // 32 + value.count(",")  # it may be a list in itself
-        elif isinstance(event, yaml.SequenceStartEvent) and depth < 2:
+        elif isinstance(event, yaml.SequenceStartEvent) and depth < _DEEPEST:
             value = []
             while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
                 value.append(self._value(item, depth + 1))
@@ -146,6 +149,13 @@ def _sets(read: Callable[[Any, str], Any], value: _Value, key: str) -> list:
     return [_numbers(read, value, key)]
 
 
+def _port_sets(value: _Value, key: str) -> list:
+    """Sets for each port."""
+    if isinstance(value, str):
+        raise InputError(f"{key}: with several ports, it is a list with an entry for each")
+    return [_sets(to_complex, each, key) for each in value]
+
+
 def _constellation(value: _Value, key: str) -> Any:
     if isinstance(value, list) or "," in value:
         return _numbers(to_complex, value, key) or None
@@ -174,7 +184,9 @@ _READERS: dict[str, Callable[[_Value, str], Any]] = {
     "pilot_symbols": functools.partial(_sets, to_complex),
     "sync_words": functools.partial(_sets, to_complex),
     "constellation": _constellation,
+    "ports": _int32,
     "frame_len": _int32,
     "samp_rate": to_samp_rate,
     "center_freq": to_hertz,
 }
+_PORT_READERS = {"pilot_symbols": _port_sets, "sync_words": _port_sets}

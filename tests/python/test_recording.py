@@ -137,8 +137,12 @@ def test_two_real_channels_are_i_and_q_and_others_are_chosen(sigmf):
     assert contents(pair, channel=1) == pytest.approx(SAMPLES.imag)
     array = open_recording(sigmf(metadata({"core:num_channels": 4})))
     assert contents(array, channel=2) == pytest.approx(SAMPLES[2::4])
-    with pytest.raises(ValueError, match="4 channels: choose one"):
-        Signal(array)
+    assert contents(array) == pytest.approx(SAMPLES.reshape(-1, 4))
+    assert contents(array, channel=[3, 0]) == pytest.approx(SAMPLES.reshape(-1, 4)[:, [3, 0]])
+    with pytest.raises(ValueError, match="20 channels are more than the 16 antennas"):
+        Signal(open_recording(sigmf(metadata({"core:num_channels": 20}))))
+    with pytest.raises(ValueError, match="twice"):
+        Signal(array, [1, 1])
     with pytest.raises(ValueError, match="from 0 to 3"):
         Signal(array, 4)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..recordings.recording import Recording
 from ..recordings.samples import Array
+from ..recordings.signal import by_antenna
 from ..views.axes import with_prefix
 from ..views.report import Summary
 from . import evidence
@@ -35,16 +36,19 @@ def advice(search: Search, summary: Summary, n_samples: int) -> str:
     if n_samples < (symbol := search.layout.format.fft_len * search.tuning.ratio):
         return f"The recording is too short: a single symbol takes {symbol:,.0f} samples."
     excerpt = evidence.loudest_excerpt(search.signal)
-    fault = evidence.fault_in(excerpt, on_carrier=bool(search.tuning.freq_offset))
+    antennas = by_antenna(excerpt)
+    faults = [evidence.fault_in(each, bool(search.tuning.freq_offset)) for each in antennas]
+    soundest = faults.index(None) if None in faults else 0
+    fault, samples = faults[soundest], antennas[soundest]
     if fault and not summary.statuses["ok"]:
         return f"The recording cannot be used: {fault}."
     heading = _heading(search, summary)
-    band = evidence.occupied_band(excerpt, search.signal.is_real)
+    band = evidence.occupied_band(samples, search.signal.is_real)
     for options, changes in _remedies(search, band):
         if trial := _succeeds(search, excerpt, changes):
             found = f" {trial.settings}" if trial.settings else ""
             return f"{heading}, but the signal is received with {(options + found).strip()}."
-    checks = [*_measured_checks(search, summary, excerpt), *_usual_checks(search, summary, band)]
+    checks = [*_measured_checks(search, summary, samples), *_usual_checks(search, summary, band)]
     return f"{heading}. Check:" + "".join(f"\n  - {check}" for check in checks)
 
 
@@ -90,10 +94,11 @@ def _remedies(
 
 
 def _succeeds(search: Search, excerpt: np.ndarray, changes: dict[str, Any]) -> Optional[Search]:
-    """Runs the command on the excerpt, which is already one channel with I and Q as were asked."""
-    plain = {"channel": None, "swap_iq": False, "plot": None, "pcap": None, "bytes": False}
+    """Runs the command on the excerpt, which has only the channels, and I and Q, as asked."""
+    channels = ",".join(map(str, range(search.signal.n_antennas)))
+    plain = {"channel": channels, "swap_iq": False, "plot": None, "pcap": None, "bytes": False}
     args = argparse.Namespace(**{**vars(search.args), **plain, **changes})
-    rows = (excerpt.real if search.signal.is_real else excerpt)[:, None]
+    rows = (excerpt.real if search.signal.is_real else excerpt).reshape(len(excerpt), -1)
     try:
         trial = Search(args, Recording(Array(rows), search.tuning.samp_rate), search.layout)
     except ValueError:  # these options do not suit the recording

@@ -12,7 +12,7 @@ import pmt
 from ..layout import Layout
 from ..notation import InputError
 from ..recordings.pieces import Piece
-from ..recordings.signal import Signal
+from ..recordings.signal import Signal, by_antenna
 from ..sparsechan_python import burst_tuner
 from .tuning import Tuning
 
@@ -30,11 +30,13 @@ def annotated_frames(signal: Signal, layout: Layout, tuning: Tuning) -> Iterator
 
 
 class _TunedReader:
-    """Like `Signal.read`, but `count` and the result are at the format's rate."""
+    """Like `Signal.read`, but at the format's rate, and always with an axis of antennas."""
 
     def __init__(self, signal: Signal, fmt: Any, tuning: Tuning) -> None:
         self._signal, self._ratio = signal, tuning.ratio
-        self._tuner = burst_tuner(fmt, **tuning._asdict())
+        self._tuner = burst_tuner(
+            fmt, tuning.samp_rate, tuning.freq_offset, tuning.bandwidth, tuning.real_valued
+        )
         self._cycles_per_sample = tuning.freq_offset / (tuning.samp_rate or 1)
         # The frame must start on a sample at both rates, so the run-up is chosen to suit.
         leads = math.ceil(_FILTER_REACH * self._ratio) + np.arange(round(1 / _ALIGNMENT))
@@ -44,7 +46,8 @@ class _TunedReader:
     def __call__(self, start: int, count: int) -> np.ndarray:
         first, end = start - self._lead, start + math.ceil((count + _FILTER_REACH) * self._ratio)
         samples = self._signal.read(max(first, 0), end - max(first, 0))
-        tuned = self._tuner.tune(np.pad(samples, (max(-first, 0), 0)))
+        padded = np.pad(by_antenna(samples), ((0, 0), (max(-first, 0), 0)))
+        tuned = np.column_stack([self._tuner.tune(each) for each in padded])
         # One oscillator runs through the whole recording, as in the receivers.
         turn = np.exp(-2j * np.pi * (first * self._cycles_per_sample % 1))
         return tuned[round(self._lead / self._ratio):][:count] * np.complex64(turn)
@@ -88,8 +91,9 @@ def _frames(signal: Signal, layout: Layout, tuning: Tuning, read: _Reader) -> It
         if not symbols_in(len(samples)):
             skipped["cut off within a symbol by a gap or the recording's end"] += 1
             continue
-        shape = (len(samples) - fft_len + 1, fft_len)
-        windows: np.ndarray = np.ndarray(shape, samples.dtype, samples, 0, samples.strides * 2)
+        shape = (len(samples) - fft_len + 1, signal.n_antennas, fft_len)
+        strides = (samples.strides[0], samples.itemsize, samples.strides[0])
+        windows: np.ndarray = np.ndarray(shape, samples.dtype, samples, 0, strides)
         tags = {"frame_len": pmt.from_long(n_symbols), "sample_offset": pmt.from_uint64(start)}
         if label:
             tags["label"] = pmt.intern(label)

@@ -8,6 +8,7 @@ from typing import Optional, Sequence
 
 HEADER_MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3}  # bits in a cell
 PAYLOAD_MODULATIONS = {**HEADER_MODULATIONS, "16qam": 4}
+_TAKE_SIGNED_NUMBERS = ("--freq-offset", "--delay-range", "--positions", "--gains")
 
 _DESCRIPTION = """\
 Find the OFDM frames in a recording, and print the multipath channel, the carrier
@@ -17,6 +18,7 @@ _EXAMPLES = """\
 examples:
   gr_sparsechan office.sigmf-meta --waveform wifi --plot office.png --pcap office.pcap
   gr_sparsechan link.cf32 --waveform packet --output link.csv
+  gr_sparsechan left.cf32 right.cf32 --positions 0,0.5 --plot angles.png
   gr_sparsechan lte.sigmf --layout lte.yml --json | jq .cfo_hz
   hackrf_transfer -r - -f 2437000000 -s 20000000 -b 20000000 |
       gr_sparsechan - --format ci8 --samp-rate 20e6 --waveform wifi
@@ -42,7 +44,7 @@ def _with_numbers_attached(argv: Sequence[str]) -> list[str]:
     words: list[str] = []
     for word in argv:
         last = words[-1] if words else ""
-        if last in ("--freq-offset", "--delay-range") and re.match(r"[-+]?\.?\d", word):
+        if last in _TAKE_SIGNED_NUMBERS and re.match(r"[-+]?\.?\d", word):
             words[-1] += f"={word}"
         elif re.fullmatch(r"--delay-range=[^,:]+", last) and re.fullmatch(r"[-+.\de]+", word):
             words[-1] += f",{word}"
@@ -54,7 +56,7 @@ def _with_numbers_attached(argv: Sequence[str]) -> list[str]:
 def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="gr_sparsechan",
-        usage="%(prog)s RECORDING [--waveform packet|wifi | --layout FILE.yml] [option...]",
+        usage="%(prog)s RECORDING... [--waveform packet|wifi | --layout FILE.yml] [option...]",
         description=_DESCRIPTION,
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -62,10 +64,11 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     )
     add = parser.add_argument_group("the recording").add_argument
     add(
-        "recording",
+        "recordings",
         metavar="RECORDING",
+        nargs="+",
         help="SigMF (either file, their base name, or an archive), WAV, .npy, a File Meta Sink's "
-        "file, raw samples, or - for standard input",
+        "file, raw samples, or - for standard input. Several files are antennas, side by side",
     )
     add(
         "--format",
@@ -74,7 +77,18 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         "SigMF datatype, such as ci16_be or rf32",
     )
     add("--samp-rate", metavar="HZ", help="the recording's sample rate, such as 20e6 or 20M")
-    add("--channel", type=int, metavar="N", help="which of several channels to read, from 0")
+    add(
+        "--channel",
+        metavar="N[,N...]",
+        help="which channels to read, from 0 (default: all, as the antennas of one receiver)",
+    )
+    add(
+        "--positions",
+        metavar="X,X...",
+        help="of the antennas, in wavelengths, to get each path's angle: 0,0.5,1 for a line, and "
+        "X:Y or X:Y:Z for each in a plane",
+    )
+    add("--gains", metavar="G,G...", help="the receiver channels' complex gains, such as 1,0.9j")
     add("--swap-iq", action="store_true", help="the recording has Q before I")
 
     signal = parser.add_argument_group("the signal")
@@ -148,6 +162,7 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     add("-q", "--quiet", action="store_true", help="print no table, progress bar or summary")
 
     args = parser.parse_args(_with_numbers_attached(sys.argv[1:] if argv is None else argv))
+    args.recording = " + ".join(args.recordings)  # in messages
     if args.layout is None:
         args.waveform = args.waveform or "packet"
     for names, allowed, needed in (
@@ -155,6 +170,7 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         (("header", "payload", "scrambled"), args.waveform == "packet", "--waveform packet"),
         (("pcap",), args.waveform == "wifi", "--waveform wifi"),
         (("keep_bad",), args.pcap is not None, "--pcap"),
+        (("gains",), args.positions is not None, "--positions"),
         (("bytes",), args.layout is None, "--waveform"),
     ):
         for name in names:

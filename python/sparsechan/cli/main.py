@@ -11,8 +11,8 @@ from gnuradio import gr
 
 from ..layout import Layout, read_layout
 from ..notation import to_samp_rate
-from ..recordings.opening import open_recording
 from ..recordings.recording import Recording
+from ..recordings.side_by_side import open_side_by_side
 from ..sparsechan_python import frame_format
 from .arguments import parse_arguments
 from .replay import Batch, Replay
@@ -40,7 +40,8 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
 def _run(args: argparse.Namespace, stdout: StandardOutput) -> int:
     layout = Layout(frame_format()) if args.layout is None else read_layout(args.layout)
     samp_rate = None if args.samp_rate is None else to_samp_rate(args.samp_rate, "--samp-rate")
-    recording = open_recording(args.recording, args.format, samp_rate)
+    on_carrier = layout.center_freq is not None
+    recording = open_side_by_side(args.recordings, args.format, samp_rate, on_carrier)
     _print_warnings(recording)
     search = Search(args, recording, layout)
     for note in search.notes:

@@ -9,7 +9,7 @@ import numpy as np
 from gnuradio import blocks, gr
 
 from .. import sparsechan_python as native
-from ..recordings.pieces import Piece, Player
+from ..recordings.pieces import Piece, Player, play
 from ..recordings.signal import Signal
 from .arguments import HEADER_MODULATIONS, PAYLOAD_MODULATIONS
 from .tuning import Tuning
@@ -55,7 +55,7 @@ def find_settings(signal: Signal, choices: list[Settings], opt: Any, tuning: Tun
         excerpt = signal.read(start, size)
         for settings in choices:
             receiver = settings.receiver(opt, tuning)
-            if _count_bytes(receiver, excerpt):
+            if _count_bytes(receiver, excerpt, signal.n_antennas):
                 return settings
             if not receiver.frames_detected():  # the sync words are the same for all
                 break
@@ -66,9 +66,9 @@ def find_settings(signal: Signal, choices: list[Settings], opt: Any, tuning: Tun
     return choices[0]
 
 
-def _count_bytes(receiver: Any, samples: np.ndarray) -> int:
+def _count_bytes(receiver: Any, samples: np.ndarray, n_antennas: int) -> int:
     graph, sink = gr.top_block(), blocks.vector_sink_b()
-    source = native._python_source(1, Player(iter([Piece(samples, {}, len(samples))])))
-    graph.connect(source, receiver, sink)
+    play(graph, Player(iter([Piece(samples, {}, len(samples))])), receiver, n_antennas)
+    graph.connect(receiver, sink)
     graph.run()
     return len(sink.data())

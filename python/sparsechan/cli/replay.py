@@ -10,7 +10,7 @@ from gnuradio import gr
 from .. import sparsechan_python as native
 from ..layout import Layout
 from ..logs.log import Estimate
-from ..recordings.pieces import Piece, Player, all_samples
+from ..recordings.pieces import Piece, Player, all_samples, connect_antennas, play
 from ..recordings.signal import Signal
 from .annotated import annotated_frames
 from .tuning import Tuning
@@ -32,13 +32,14 @@ class _cell_probe(gr.sync_block):
     """Keeps a few of the equalizer's latest cells: of the data's carriers, if there are any."""
 
     def __init__(self, fmt: Any) -> None:
-        super().__init__("cell_probe", in_sig=[(np.complex64, fmt.fft_len)], out_sig=None)
+        inputs = [(np.complex64, fmt.fft_len)] * fmt.ports
+        super().__init__("cell_probe", in_sig=inputs, out_sig=None)
         carriers = set().union(*fmt.occupied_carriers) or set().union(*fmt.pilot_carriers)
         self._bins = np.array(sorted(carriers), int) + fmt.fft_len // 2
         self._latest: list[np.ndarray] = []
 
     def work(self, input_items: list[np.ndarray], output_items: list[np.ndarray]) -> int:
-        cells = input_items[0][:, self._bins]
+        cells = np.stack(input_items, 1)[..., self._bins]
         self._latest = self._latest[-31:] + [cells[cells != 0]]
         return len(cells)
 
@@ -50,12 +51,13 @@ class _cell_probe(gr.sync_block):
 class Replay:
     """A flowgraph from a recording to queues, and the loop that empties them."""
 
-    def __init__(self, signal: Signal, pieces: Iterator[Piece], vlen: int = 1) -> None:
+    def __init__(self, signal: Signal, pieces: Iterator[Piece], first: Any, vlen: int = 1) -> None:
+        """The block `first` gets the pieces."""
         self._first_index = signal.recording.first_index
         # A block that the scheduler ends for an exception would leave the others waiting.
         self._graph = gr.top_block("gr_sparsechan", catch_exceptions=False)
         self._player = Player(pieces)
-        self._source = native._python_source(vlen, self._player)
+        play(self._graph, self._player, first, signal.n_antennas, vlen)
         self._queues: dict[str, Any] = {}
         self._probe: Optional[_cell_probe] = None
         self._unlisted: dict[str, Callable[[], int]] = {}
@@ -69,22 +71,22 @@ class Replay:
     ) -> "Replay":
         """Takes the frames from the annotations; with none, it searches for the sync words."""
         fmt, annotated = layout.format, bool(signal.recording.annotations)
+        last = (native.equalizer if with_cells else native.estimator)(
+            fmt, opt, time_domain=annotated, samp_rate=tuning.own_rate, antennas=tuning.antennas
+        )
         if annotated:
-            self = cls(signal, annotated_frames(signal, layout, tuning), fmt.fft_len)
+            self = cls(signal, annotated_frames(signal, layout, tuning), last, fmt.fft_len)
             self._tags_at = lambda start: signal.recording.tags_at(start, tuning.freq_offset)
-            chain = [self._source]
         else:
-            self = cls(signal, all_samples(signal))
             sync = native.frame_sync(fmt, layout.frame_len, opt.max_cfo, **tuning._asdict())
+            self = cls(signal, all_samples(signal), sync)
             self._unlisted[CUT_SHORT] = sync.frames_truncated
-            chain = [self._source, sync]
-        make = native.equalizer if with_cells else native.estimator
-        chain.append(make(fmt, opt, time_domain=annotated, samp_rate=tuning.own_rate))
-        self._listen(chain[-1], "estimate", capacity=min(512, (1 << 19) // fmt.fft_len))
+            connect_antennas(self._graph, sync, last, signal.n_antennas)
+        n_values = signal.n_antennas * fmt.ports * fmt.fft_len
+        self._listen(last, "estimate", capacity=min(512, 1 + (1 << 19) // n_values))
         if with_cells:
             self._probe = _cell_probe(fmt)
-            chain.append(self._probe)
-        self._graph.connect(*chain)
+            connect_antennas(self._graph, last, self._probe, fmt.ports)
         return self
 
     @classmethod
@@ -97,8 +99,7 @@ class Replay:
         with_bytes: bool = False,
     ) -> "Replay":
         """`packet_port` fills each batch's packets; `with_bytes` gives estimates theirs, in hex."""
-        self = cls(signal, all_samples(signal))
-        self._graph.connect(self._source, receiver)
+        self = cls(signal, all_samples(signal), receiver)
         self._unlisted[BAD_HEADER] = receiver.bad_headers
         self._listen(receiver, "estimate", capacity=512)
         if packet_port:

@@ -52,7 +52,8 @@ class Results:
         if args.plot:
             from ..views.plot import Picture
 
-            title = "standard input" if args.recording == "-" else Path(args.recording).name
+            names = " + ".join(Path(name).name for name in args.recordings)
+            title = "standard input" if args.recording == "-" else names
             self._picture = Picture(title, fmt, recording)
             self._writers.append(lambda batch: self._picture.add(batch.estimates, batch.cells))
         if make_log:

@@ -11,6 +11,7 @@ from ..layout import Layout
 from ..notation import InputError, to_hertz, to_real, to_samp_rate
 from ..recordings.recording import Recording
 from ..recordings.signal import Signal
+from .antennas import to_antennas, to_channels
 from .packets import Settings, candidates, find_settings
 from .replay import Replay
 from .tuning import Tuning
@@ -25,7 +26,8 @@ class Search:
         self.args, self.layout = args, layout
         self.notes: list[str] = []
         self.settings: Optional[Settings] = None  # of packets
-        self.signal = Signal(recording, args.channel, args.swap_iq, layout.center_freq is not None)
+        channels = to_channels(args.channel)
+        self.signal = Signal(recording, channels, args.swap_iq, layout.center_freq is not None)
         self.tuning = self._tuning()
         opt = native.options(
             max_cfo=args.max_cfo, delay_range=_to_range(args.delay_range), threads=args.threads
@@ -55,7 +57,8 @@ class Search:
             if args.waveform == "wifi":
                 rate = recording.samp_rate = bandwidth or _WIFI_RATE
                 self.notes.append(f"no --samp-rate was given: taking {rate / 1e6:g}e6")
-        return Tuning(recording.samp_rate, freq_offset or 0, bandwidth, is_real)
+        antennas = to_antennas(args, self.signal.n_antennas)
+        return Tuning(recording.samp_rate, freq_offset or 0, bandwidth, is_real, antennas)
 
     def _receiver_replay(self, opt: Any) -> Replay:
         args = self.args

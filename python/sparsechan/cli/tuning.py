@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Where the signal lies in the recording."""
 
-from typing import NamedTuple, Optional
+from typing import Any, NamedTuple, Optional
 
 
 class Tuning(NamedTuple):
@@ -11,6 +11,7 @@ class Tuning(NamedTuple):
     freq_offset: float = 0
     bandwidth: Optional[float] = None
     real_valued: bool = False
+    antennas: Any = 1
 
     @property
     def own_rate(self) -> Optional[float]:

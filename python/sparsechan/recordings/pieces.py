@@ -6,13 +6,14 @@ from typing import Any, Iterator, NamedTuple, Optional
 
 import numpy as np
 import pmt
-from gnuradio import gr
+from gnuradio import blocks, gr
 
+from ..sparsechan_python import _python_source
 from .signal import Signal
 
 
 class Piece(NamedTuple):
-    items: np.ndarray
+    items: np.ndarray  # with several antennas, each item has theirs side by side
     tags: dict[str, Any]  # PMTs, for the first item
     position: int  # how far into the recording it ends, in samples
 
@@ -80,3 +81,18 @@ class Player:
         except Exception as error:  # the scheduler would only print it
             self.error, self._ended = error, True
             return None
+
+
+def play(graph: Any, player: Player, receiver: Any, n_antennas: int, vlen: int = 1) -> None:
+    """Connects each antenna's stream, of items of `vlen` samples, to an input of `receiver`."""
+    source = _python_source(n_antennas * vlen, player)
+    if n_antennas > 1:
+        streams = blocks.vector_to_streams(gr.sizeof_gr_complex * vlen, n_antennas)
+        graph.connect(source, streams)
+        source = streams
+    connect_antennas(graph, source, receiver, n_antennas)
+
+
+def connect_antennas(graph: Any, first: Any, second: Any, n_antennas: int) -> None:
+    for antenna in range(n_antennas):
+        graph.connect((first, antenna), (second, antenna))

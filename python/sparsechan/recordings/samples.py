@@ -27,6 +27,7 @@ class Samples(ABC):
     length: Optional[int] = None  # unknown for a pipe
     n_channels = 1
     is_real = False
+    has_pairs = True  # two real channels may be I and Q
 
     @abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
