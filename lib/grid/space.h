@@ -14,6 +14,11 @@ inline double dot(const vector3& a, const vector3& b)
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 
+inline vector3 cross(const vector3& a, const vector3& b)
+{
+    return { a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0] };
+}
+
 //! a + factor b
 inline vector3 plus(const vector3& a, const vector3& b, double factor)
 {
