@@ -11,6 +11,8 @@ namespace {
 
 //! Of the power method. Where more would be needed, the second direction is nearly as good.
 constexpr int n_rounds = 4;
+//! Two antennas' noise is this much alike in one block of twelve. To pass over the rest saves time.
+constexpr float chance_deviations = 1.5f;
 
 float energy_of(const gr_complex* values, std::size_t count)
 {
@@ -42,7 +44,7 @@ bool beam::steer(const gr_complex* blocks, int block_len, const std::vector<doub
             d_correlations[column * count + row] = std::conj(correlation);
         }
     }
-    if (!find_direction())
+    if (!find_direction(summed))
         return false;
     d_weights.assign(count, 0);
     for (int row = 0; row < count; ++row)
@@ -52,7 +54,7 @@ bool beam::steer(const gr_complex* blocks, int block_len, const std::vector<doub
     return true;
 }
 
-bool beam::find_direction()
+bool beam::find_direction(int n_samples)
 {
     const std::size_t count = d_scales.size();
     std::size_t most_alike = 0;
@@ -63,11 +65,12 @@ bool beam::find_direction()
             most_alike = row;
         }
     }
-    if (!std::isnormal(most))
+    const auto n_others = static_cast<float>(count - 1);
+    if (most * static_cast<float>(n_samples) <= n_others + chance_deviations * std::sqrt(n_others))
         return false;
 
     // The diagonal changes no eigenvector. At the others' size it makes the first prevail soonest.
-    const float diagonal = std::sqrt(most / static_cast<float>(count - 1));
+    const float diagonal = std::sqrt(most / n_others);
     d_direction.assign(count, 0);
     d_direction[most_alike] = 1;
     d_next.resize(count);

@@ -28,8 +28,8 @@ public:
     const std::vector<gr_complex>& weights() const { return d_weights; }
 
 private:
-    //! Sets d_direction from d_correlations, unless they are all zero.
-    bool find_direction();
+    //! Sets d_direction from d_correlations of so many samples, unless they are only chance.
+    bool find_direction(int n_samples);
 
     std::vector<float> d_scales;
     std::vector<gr_complex> d_correlations, d_direction, d_next, d_weights, d_samples;

@@ -248,12 +248,10 @@ void detector::screen(const sample_buffer& stream, int antenna)
         return own.gate.reset();
     d_state.dc[antenna].add(levels->mean, levels->variance, d_search.n_starts());
     const float share = least_share(antenna);
-    own.passes = own.gate.passes(block, levels->size, share);
-    // Another antenna may find a frame here, and a tone would draw the beam.
-    if (own.passes || n_antennas() > 1)
-        own.has_tone = remove_tone(block, d_search.block_len());
-    if (own.passes && own.has_tone)
-        own.passes = own.gate.still_passes(block, share);
+    if (!own.gate.passes(block, levels->size, share))
+        return;
+    own.has_tone = remove_tone(block, d_search.block_len());
+    own.passes = !own.has_tone || own.gate.still_passes(block, share);
 }
 
 bool detector::screen_beam(const antenna_streams& streams)

@@ -23,11 +23,13 @@ struct preamble {
     };
 
     //! Throws std::invalid_argument when the format has no sync word, or only zeros in them.
-    explicit preamble(const frame_format& format, int of_port = 0);
+    explicit preamble(const frame_format& format);
+    //! With these \p cells in place of a port's own.
+    preamble(const frame_format& format, int of_port, symbol_sets cells);
 
     int length() const { return static_cast<int>(samples.size()); }
 
-    int port;
+    int port, n_ports;
     int fft_len;
     //! The shortest prefix of the format.
     int cp_len;
@@ -41,13 +43,16 @@ struct preamble {
     std::vector<int> carriers;
     //! They all lie a multiple of this apart: 2 for one word with repeating halves.
     int carrier_step = 0;
+    //! Products of cells this far apart keep the words' pattern, whatever the channels.
+    int product_step = 0;
     //! The cells of all words that are not zero.
     int n_cells = 0;
     //! None among several ports, whose words may cancel each other's repeats.
     repeat longest_repeat;
 };
 
-//! Those of the ports whose words can be told from the others'. There is at least one.
+//! Those of the ports whose words can be told from the others', each less what it shares with
+//! those before it. There is at least one.
 std::vector<preamble> distinct_preambles(const frame_format& format);
 
 } // namespace gr::sparsechan

@@ -22,7 +22,8 @@ constexpr double rough_offset_error = 0.1;
 constexpr float interference_ratio = 6;
 //! Words as strong as all else have a coherence of a half, and unrelated ones of 1 / sqrt(cells).
 constexpr float agreeing_coherence = 0.35f;
-constexpr float least_unexplained = 1 - preamble_fit::most_share;
+//! Rounding leaves at least this share unexplained.
+constexpr float least_unexplained = 1e-4f;
 //! The window is placed for echoes up to this many prefixes from the strongest path.
 constexpr int echo_reach = 3;
 
@@ -44,15 +45,17 @@ float surprise(float share, float part, float total)
            (total - part) * std::log((1 - expected) / (1 - share));
 }
 
-//! Keeps the better of \p best and a fit of \p part of \p total dimensions.
-void keep_better(preamble_fit::score& best, float share, float part, float total)
+std::vector<float> word_shares(const frame_format& format, std::size_t n_words)
 {
-    const float evidence = surprise(share, part, total);
-    if (evidence <= best.evidence)
-        return;
-    best.evidence = evidence;
-    // The fit also takes in its part of the noise.
-    best.share = 1 - std::max(1 - share, least_unexplained) * total / (total - part);
+    std::vector<float> shares;
+    for (std::size_t word = 0; word < n_words; ++word) {
+        const std::vector<gr_complex>& cells = format.sync_words()[word];
+        shares.push_back(kernels::sum_powers(cells.data(), size_of(cells), 1).energy);
+    }
+    const float total = std::accumulate(shares.begin(), shares.end(), 0.0f);
+    for (float& share : shares)
+        share /= total;
+    return shares;
 }
 
 } // namespace
@@ -61,7 +64,8 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
     : d_fft_len(sync.fft_len), d_cp_len(sync.cp_len), d_lead(sync.cp_len / 2),
       d_carrier_step(sync.carrier_step),
       d_group_len((3 / sync.carrier_step + 1) * sync.carrier_step),
-      d_has_other_ports(format.ports() > 1), d_window_starts(sync.window_starts), d_leveller(sync),
+      d_has_other_ports(format.ports() > 1), d_window_starts(sync.window_starts),
+      d_word_shares(word_shares(format, sync.words.size())), d_leveller(sync),
       d_forward(d_plans.forward(d_fft_len)), d_samples(sync.length()), d_turns(d_fft_len)
 {
     d_profile.resolution =
@@ -162,6 +166,8 @@ preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex 
         for (gr_complex& sample : d_samples)
             sample += gr_complex(own_mean / d_size);
     remove_tone(d_samples.data(), count);
+    if (d_has_other_ports)
+        even_out_words();
 
     demodulate(cfo);
     score best = fit_runs_of_delays();
@@ -174,6 +180,43 @@ preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex 
     if (exact.evidence > evidence_to_refine)
         exact = refine_offset(exact);
     return exact.evidence > best.evidence ? exact : best;
+}
+
+preamble_fit::score preamble_fit::score_of(float fitted_share, float dimensions) const
+{
+    const auto total = static_cast<float>(d_words.size() - d_n_void_words * d_band.size());
+    const float evidence = surprise(fitted_share, dimensions, total);
+    if (!(evidence > 0) || dimensions >= total)
+        return {};
+    // The fit also takes in its part of the noise.
+    return { evidence,
+             1 - std::max(1 - fitted_share, least_unexplained) * total / (total - dimensions), 0,
+             fitted_share, dimensions };
+}
+
+void preamble_fit::keep_better(score& best, float fitted_share, float dimensions) const
+{
+    if (const score trial = score_of(fitted_share, dimensions); trial.evidence > best.evidence)
+        best = trial;
+}
+
+//! Ports' channels could make any word silent. Silence before the frame must not pass for that.
+void preamble_fit::even_out_words()
+{
+    d_scratch.clear();
+    d_n_void_words = 0;
+    for (const int start : d_window_starts) {
+        const gr_complex* word = &d_samples[start];
+        const bool is_void = std::equal(word + 1, word + d_fft_len, word);
+        d_n_void_words += is_void;
+        d_scratch.push_back(is_void ? 0 : kernels::sum_powers(word, d_fft_len, 1).energy);
+    }
+    const float total = std::accumulate(d_scratch.begin(), d_scratch.end(), 0.0f);
+    for (std::size_t word = 0; word < d_scratch.size(); ++word) {
+        const float scale = std::sqrt(total * d_word_shares[word] / d_scratch[word]);
+        std::for_each_n(&d_samples[d_window_starts[word]], d_fft_len,
+                        [&](gr_complex& sample) { sample *= std::isfinite(scale) ? scale : 0; });
+    }
 }
 
 //! Sums over the words, for each carrier, received * conj(sent) and |received|^2.
@@ -241,7 +284,7 @@ preamble_fit::score preamble_fit::fit_runs_of_delays()
             most = std::max(most, energy);
         }
         keep_better(best, most / static_cast<float>(d_band.size()),
-                    static_cast<float>(std::max(1.0, width / resolution)), n_cells);
+                    static_cast<float>(std::max(1.0, width / resolution)));
     }
     return best;
 }
@@ -302,7 +345,7 @@ preamble_fit::score preamble_fit::fit_subspaces()
     float n_delays = 0;
     for (const float explained : d_subspaces->explained(d_response))
         keep_better(best, 1 - std::max(energy - explained, least_unexplained * energy) / as_noise,
-                    ++n_delays, static_cast<float>(d_words.size()));
+                    ++n_delays);
     return best;
 }
 

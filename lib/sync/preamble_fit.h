@@ -18,15 +18,14 @@ namespace gr::sparsechan {
 class preamble_fit
 {
 public:
-    //! Rounding leaves at least the rest unexplained.
-    static constexpr float most_share = 1 - 1e-4f;
-
     struct score {
         //! Noise gets more than x with a probability below exp(-x).
         float evidence = 0;
         //! Of the energy in the sync words' cells.
         float share = 0;
         double cfo = 0;
+        //! The share with the noise that the fit took in, and the dimensions that it used.
+        float fitted_share = 0, dimensions = 0;
     };
 
     preamble_fit(const frame_format& format, const preamble& sync);
@@ -37,11 +36,17 @@ public:
     //! Looks for sync words near offset \p cfo in a preamble's length of samples, less \p dc.
     score measure(const gr_complex* samples, gr_complex dc, double cfo);
 
+    //! The score of a fit that takes \p fitted_share with so many \p dimensions.
+    score score_of(float fitted_share, float dimensions) const;
+
     //! Sets `power` and `words_agree` from the words just measured, and returns their paths, by
     //! their delay from the strongest.
     const power_profile& describe(antenna_reading& reading);
 
 private:
+    void even_out_words();
+    //! Keeps the better of \p best and such a fit.
+    void keep_better(score& best, float fitted_share, float dimensions) const;
     //! Sets d_matched and d_group_powers.
     void demodulate(double cfo);
     score fit_runs_of_delays();
@@ -70,6 +75,8 @@ private:
     //! Other ports' words are mixed in, so the turn from word to word tells nothing.
     bool d_has_other_ports;
     std::vector<int> d_window_starts;
+    //! With other ports: each word's share of what they all send.
+    std::vector<float> d_word_shares;
     leveller d_leveller;
     //! Only for sync words on few carriers.
     std::optional<delay_subspaces> d_subspaces;
@@ -96,6 +103,8 @@ private:
     std::vector<float> d_energies;
     Eigen::VectorXcf d_response;
 
+    //! Words of digital silence, whose cells hold not even noise.
+    std::size_t d_n_void_words = 0;
     std::optional<gr_complex> d_advance;
     std::vector<float> d_group_powers;
     std::vector<float> d_group_weights;

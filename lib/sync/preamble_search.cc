@@ -63,8 +63,8 @@ preamble_search::preamble_search(const preamble& sync, double max_cfo)
       d_bins_per_carrier(static_cast<double>(d_block_len) / sync.fft_len),
       d_max_shift(static_cast<int>(
           std::min(std::ceil(max_cfo * d_bins_per_carrier), d_block_len / 2.0 - 1))),
-      d_product_lag(static_cast<int>(std::lround(sync.carrier_step * d_bins_per_carrier))),
-      d_has_few_cells(sync.n_cells < min_cells_to_shortlist),
+      d_product_lag(static_cast<int>(std::lround(sync.product_step * d_bins_per_carrier))),
+      d_has_few_cells(sync.n_cells * sync.n_ports < min_cells_to_shortlist),
       d_tries_every_shift(d_has_few_cells && n_offsets() <= max_offsets_to_try),
       d_forward(d_block_len), d_inverse(d_block_len),
       d_spectrum(2 * static_cast<std::size_t>(d_block_len)), d_powers(d_block_len),

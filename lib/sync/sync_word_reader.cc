@@ -10,15 +10,8 @@ namespace {
 
 //! The rounding of a profile's peak, for one that has no noise.
 constexpr float least_noise = 1e-10f;
-
-//! Fisher's method: -ln of the chance that \p count independent scores of noise add up to \p sum.
-float joint_evidence(float sum, std::size_t count)
-{
-    double term = 1, series = 1;
-    for (std::size_t order = 1; order < count; ++order)
-        series += term *= sum / static_cast<double>(order);
-    return sum - static_cast<float>(std::log(series));
-}
+//! Each further port chooses the best of about e^this runs of delays that hardly overlap.
+constexpr float evidence_per_port = 2;
 
 } // namespace
 
@@ -34,18 +27,22 @@ sync_word_reader::score
 sync_word_reader::measure(const gr_complex* samples, gr_complex dc, double cfo)
 {
     score clearest;
-    float evidence = 0, share = 0;
+    float fitted_share = 0, dimensions = 0;
     for (std::size_t port = 0; port < d_fits.size(); ++port) {
         const score own = d_fits[port].measure(samples, dc, cfo);
-        evidence += own.evidence;
-        share += own.share;
+        fitted_share += own.fitted_share;
+        dimensions += own.dimensions;
         if (port == 0 || own.evidence > clearest.evidence) {
             clearest = own;
             d_clearest_port = port;
         }
     }
-    return { joint_evidence(evidence, d_fits.size()), std::min(share, preamble_fit::most_share),
-             clearest.cfo };
+    if (d_fits.size() == 1)
+        return clearest;
+    score joint = d_fits[d_clearest_port].score_of(fitted_share, dimensions);
+    joint.evidence -= evidence_per_port * static_cast<float>(d_fits.size() - 1);
+    joint.cfo = clearest.cfo;
+    return joint.evidence > clearest.evidence ? joint : clearest;
 }
 
 void sync_word_reader::describe(antenna_reading& reading)

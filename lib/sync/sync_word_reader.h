@@ -23,7 +23,7 @@ public:
     int lead() const { return d_fits.front().lead(); }
     //! How many samples measure() reads.
     int length() const { return d_length; }
-    //! As preamble_fit's, with the evidence and the shares of the ports together.
+    //! As preamble_fit's, for the ports together.
     score measure(const gr_complex* samples, gr_complex dc, double cfo);
 
     //! Sets `power` and `words_agree` from the words just measured, and keeps their paths.
