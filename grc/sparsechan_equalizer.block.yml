@@ -72,21 +72,29 @@ parameters:
   default: ''
   category: Advanced
   hide: part
+- id: antennas
+  label: Antennas
+  dtype: raw
+  default: '1'
+  hide: ${ 'part' if antennas == 1 else 'none' }
 
 inputs:
 - label: in
   domain: stream
   dtype: complex
   vlen: ${ getattr(fmt, 'fft_len', 64) }
+  multiplicity: ${ len(antennas) if hasattr(antennas, 'positions') else antennas }
 
 outputs:
 - label: out
   domain: stream
   dtype: complex
   vlen: ${ getattr(fmt, 'fft_len', 64) }
+  multiplicity: ${ getattr(fmt, 'ports', 1) }
 - label: llr
   domain: stream
   dtype: float
+  multiplicity: ${ getattr(fmt, 'ports', 1) }
   hide: ${ llr_output == 'False' }
 - id: estimate
   domain: message
@@ -114,6 +122,9 @@ asserts:
 - >-
   ${ len({length_tag_key or 1, pilot_tag_key or 2, constellation_tag_key or 3, packet_len_tag_key or 4}) == 4
   # each tag needs a key of its own }
+- >-
+  ${ isinstance(antennas, sparsechan.antenna_array) or antennas in range(1, 17)
+  # Antennas is a count up to 16, or the ID of an Antenna Array block }
 
 templates:
   imports: from gnuradio import sparsechan
@@ -129,7 +140,8 @@ templates:
         samp_rate=${samp_rate or None},
         symbols_skipped=${symbols_skipped},
         packet_len_tag_key=${packet_len_tag_key},
-        lsb_first=${lsb_first})
+        lsb_first=${lsb_first},
+        antennas=${antennas or 1})
   callbacks:
   - set_format(${fmt or None})
   - set_options(${opt or None})
@@ -141,12 +153,13 @@ documentation: |-
 
   Input: one OFDM symbol in each item. Frequency Domain is the output of an FFT with Shift on. Time Domain is the same symbol before that FFT, with no prefix.
     A length tag on a frame's first symbol counts its symbols, sync words included. With no such tags, set Fixed Frame Length.
-    A pilots tag on any symbol is a complex vector of FFT length. Its non-zero cells are known.
+    A pilots tag on any symbol is a complex vector of FFT length for each port in turn. Its non-zero cells are known.
     A constellation tag on any symbol is a complex vector of points, in force to the frame's end.
 
   Outputs
     out: the symbols after the sync words, unsliced, DC in the middle, at the scale at which they were sent. Each frame has a length tag. A frame that gave no estimate is zeros.
     llr: with LLR Output, ln P(1)/P(0) for each bit of the data cells, as the FEC decoders take it, with a length tag for each frame. A cell's bits are its point's index, so the format or a tag must give a constellation.
+    With several ports in the format, each has an out and an llr.
     estimate: a PDU for each frame, as from the Channel Estimator.
 
   Frame Format: the ID of a Frame Format block. None is the format of the OFDM Transmitter.
@@ -156,5 +169,6 @@ documentation: |-
   Packet Length Tag Key: a tag that counts the frame's used data cells, when the last symbol is not full.
 
   In place of the payload equalizer of a stock receiver: a format with Sync Words (), and Symbols Skipped 1.
+  Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.
 
 file_format: 1

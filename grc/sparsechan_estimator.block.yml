@@ -65,18 +65,25 @@ parameters:
   default: ''
   category: Advanced
   hide: part
+- id: antennas
+  label: Antennas
+  dtype: raw
+  default: '1'
+  hide: ${ 'part' if antennas == 1 else 'none' }
 
 inputs:
 - label: in
   domain: stream
   dtype: complex
   vlen: ${ getattr(fmt, 'fft_len', 64) }
+  multiplicity: ${ len(antennas) if hasattr(antennas, 'positions') else antennas }
 
 outputs:
 - label: out
   domain: stream
   dtype: complex
   vlen: ${ getattr(fmt, 'fft_len', 64) }
+  multiplicity: ${ len(antennas) if hasattr(antennas, 'positions') else antennas }
   hide: ${ passthrough == 'False' }
 - id: estimate
   domain: message
@@ -104,6 +111,9 @@ asserts:
 - >-
   ${ len({length_tag_key or 1, pilot_tag_key or 2, constellation_tag_key or 3, packet_len_tag_key or 4}) == 4
   # each tag needs a key of its own }
+- >-
+  ${ isinstance(antennas, sparsechan.antenna_array) or antennas in range(1, 17)
+  # Antennas is a count up to 16, or the ID of an Antenna Array block }
 
 templates:
   imports: from gnuradio import sparsechan
@@ -118,7 +128,8 @@ templates:
         time_domain=${domain == 'time'},
         samp_rate=${samp_rate or None},
         symbols_skipped=${symbols_skipped},
-        packet_len_tag_key=${packet_len_tag_key})
+        packet_len_tag_key=${packet_len_tag_key},
+        antennas=${antennas or 1})
   callbacks:
   - set_format(${fmt or None})
   - set_options(${opt or None})
@@ -130,7 +141,7 @@ documentation: |-
 
   Input: one OFDM symbol in each item. Frequency Domain is the output of an FFT with Shift on. Time Domain is the same symbol before that FFT, with no prefix.
     A length tag on a frame's first symbol counts its symbols, sync words included. With no such tags, set Fixed Frame Length.
-    A pilots tag on any symbol is a complex vector of FFT length. Its non-zero cells are known.
+    A pilots tag on any symbol is a complex vector of FFT length for each port in turn. Its non-zero cells are known.
     A constellation tag on any symbol is a complex vector of points, in force to the frame's end.
 
   Outputs
@@ -142,5 +153,6 @@ documentation: |-
   Sample Rate: in Hz, for cfo_hz. None takes it from rx_rate tags.
   Symbols Skipped: symbols taken out upstream, such as a header. The carrier lists start after them.
   Packet Length Tag Key: a tag that counts the frame's used data cells, when the last symbol is not full.
+  Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.
 
 file_format: 1

@@ -44,8 +44,13 @@ parameters:
   dtype: raw
   default: None
   hide: ${ 'all' if layout_file else 'part' if constellation is None else 'none' }
+- id: ports
+  label: Ports
+  dtype: int
+  default: '1'
+  hide: ${ 'all' if layout_file else 'part' if ports == 1 else 'none' }
 
-value: ${ sparsechan.read_layout(layout_file).format if layout_file else sparsechan.frame_format(fft_len, cp_len, occupied_carriers, pilot_carriers, pilot_symbols, sync_words, constellation) }
+value: ${ sparsechan.read_layout(layout_file).format if layout_file else sparsechan.frame_format(fft_len, cp_len, occupied_carriers, pilot_carriers, pilot_symbols, sync_words, constellation, ports) }
 
 # Brackets make 0,5,20 one argument. The callback has no keywords: Companion would take them for
 # the flowgraph's variables.
@@ -62,7 +67,8 @@ templates:
         pilot_carriers=(${pilot_carriers or None}),
         pilot_symbols=(${pilot_symbols or None}),
         sync_words=(${sync_words or None}),
-        constellation=(${constellation or None}))
+        constellation=(${constellation or None}),
+        ports=${ports})
     % endif
   callbacks:
   - >-
@@ -74,7 +80,8 @@ templates:
     (${pilot_carriers or None}),
     (${pilot_symbols or None}),
     (${sync_words or None}),
-    (${constellation or None})))
+    (${constellation or None}),
+    ${ports}))
 
 documentation: |-
   What the cells of an OFDM frame hold: sync words, then symbols of pilots and data. Give its ID to the Sparse Channel blocks.
@@ -92,5 +99,7 @@ documentation: |-
   Each sync word has FFT Length cells, DC in the middle. A carrier in no list may hold anything.
 
   Constellation: a Constellation Object, or its points at the scale at which they are sent. Giving it gains about 6 dB. None is safe for any modulation.
+
+  Ports: antennas or streams that send at once, up to 4. With several, Pilot Symbols and Sync Words are lists with an entry for each port, and have no default.
 
 file_format: 1

@@ -70,17 +70,24 @@ parameters:
   default: frame_len
   category: Advanced
   hide: part
+- id: antennas
+  label: Antennas
+  dtype: raw
+  default: '1'
+  hide: ${ 'part' if antennas == 1 else 'none' }
 
 inputs:
 - label: in
   domain: stream
   dtype: complex
+  multiplicity: ${ len(antennas) if hasattr(antennas, 'positions') else antennas }
 
 outputs:
 - label: out
   domain: stream
   dtype: complex
   vlen: ${ 64 if length_from == 'wifi' else getattr(fmt, 'fft_len', 64) }
+  multiplicity: ${ len(antennas) if hasattr(antennas, 'positions') else antennas }
 
 asserts:
 - >-
@@ -107,6 +114,9 @@ asserts:
 - >-
   ${ samp_rate is None or abs(freq_offset) <= samp_rate / 2
   # Frequency Offset is within half the Sample Rate }
+- >-
+  ${ isinstance(antennas, sparsechan.antenna_array) or antennas in range(1, 17)
+  # Antennas is a count up to 16, or the ID of an Antenna Array block }
 
 templates:
   imports: from gnuradio import sparsechan
@@ -126,7 +136,8 @@ templates:
         length_tag_key=${length_tag_key},
         freq_offset=${freq_offset or 0},
         bandwidth=${bandwidth or None},
-        real_valued=${real_valued})
+        real_valued=${real_valued},
+        antennas=${antennas or 1})
   callbacks:
   - set_max_cfo(${max_cfo or None})
   - set_samp_rate(${samp_rate or None})
@@ -148,5 +159,6 @@ documentation: |-
   Bandwidth: the signal's own sample rate, FFT length times the carrier spacing, in Hz. The input is resampled to it. None is the Sample Rate.
   Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Max Offset: the largest carrier offset, in carrier spacings. None is all that the guard band allows.
+  Antennas: their count, or the ID of an Antenna Array block. Each has an input and an output, and all get the same windows and tags.
 
 file_format: 1

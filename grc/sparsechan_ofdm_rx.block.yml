@@ -107,11 +107,17 @@ parameters:
   option_labels: ['No', 'Yes']
   category: Advanced
   hide: part
+- id: antennas
+  label: Antennas
+  dtype: raw
+  default: '1'
+  hide: ${ 'part' if antennas == 1 else 'none' }
 
 inputs:
 - label: in
   domain: stream
   dtype: complex
+  multiplicity: ${ len(antennas) if hasattr(antennas, 'positions') else antennas }
 
 outputs:
 - label: out
@@ -159,6 +165,9 @@ asserts:
 - >-
   ${ samp_rate is None or abs(freq_offset) <= samp_rate / 2
   # Frequency Offset is within half the Sample Rate }
+- >-
+  ${ isinstance(antennas, sparsechan.antenna_array) or antennas in range(1, 17)
+  # Antennas is a count up to 16, or the ID of an Antenna Array block }
 
 templates:
   imports: |-
@@ -187,7 +196,8 @@ templates:
         samp_rate=${samp_rate or None},
         freq_offset=${freq_offset or 0},
         bandwidth=${bandwidth or None},
-        real_valued=${real_valued})
+        real_valued=${real_valued},
+        antennas=${antennas or 1})
   callbacks:
   - set_options(${opt or None})
   - set_samp_rate(${samp_rate or None})
@@ -212,5 +222,6 @@ documentation: |-
   Bandwidth: the signal's own sample rate, FFT length times the carrier spacing, in Hz. The input is resampled to it. None is the Sample Rate.
   Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Options: the ID of an Estimator Options block, or None.
+  Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.
 
 file_format: 1

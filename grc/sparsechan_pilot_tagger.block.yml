@@ -16,6 +16,11 @@ parameters:
   label: Pilots
   dtype: raw
   default: '[]'
+- id: ports
+  label: Ports
+  dtype: int
+  default: '1'
+  hide: ${ 'part' if ports == 1 else 'none' }
 - id: length_tag_key
   label: Length Tag Key
   dtype: string
@@ -45,7 +50,7 @@ asserts:
   ${ 1 <= frame_len <= min(65536, 2**24 // fft_len)
   # a frame has up to 65536 symbols and 2^24 cells }
 - >-
-  ${ sparsechan.pilot_tagger(fft_len, 1, pilots)
+  ${ sparsechan.pilot_tagger(fft_len, 1, pilots, ports=ports)
   # Pilots holds rows of FFT Length cells, not carrier numbers }
 - >-
   ${ length_tag_key != pilot_tag_key
@@ -54,7 +59,7 @@ asserts:
 templates:
   imports: from gnuradio import sparsechan
   make: |-
-    sparsechan.pilot_tagger(${fft_len}, ${frame_len}, (${pilots}), ${length_tag_key}, ${pilot_tag_key})
+    sparsechan.pilot_tagger(${fft_len}, ${frame_len}, (${pilots}), ${length_tag_key}, ${pilot_tag_key}, ${ports})
   callbacks:
   - set_frame_len(${frame_len})
   - set_pilots((${pilots}))
@@ -66,7 +71,8 @@ documentation: |-
 
   Frame Length: symbols in a frame, sync words included.
   Pilots: rows of FFT Length cells, DC in the middle, that cycle from each frame's first symbol. A non-zero cell is known. An empty row, [], is a symbol with no pilots. A flat list is one row, for every symbol.
+  Ports: with several, Pilots is a list of such rows for each port. Of several antennas, only the first needs a tagger.
 
-  Both can change while the flowgraph runs, from the next frame.
+  Frame Length and Pilots can change while the flowgraph runs, from the next frame.
 
 file_format: 1

@@ -31,6 +31,11 @@ parameters:
   dtype: raw
   default: None
   hide: ${ 'part' if channel is None else 'none' }
+- id: antennas
+  label: Antennas
+  dtype: int
+  default: '1'
+  hide: ${ 'part' if antennas == 1 else 'none' }
 - id: swap_iq
   label: Swap I and Q
   dtype: bool
@@ -43,6 +48,7 @@ outputs:
 - label: out
   domain: stream
   dtype: complex
+  multiplicity: ${antennas}
 
 asserts:
 - >-
@@ -52,14 +58,17 @@ asserts:
   ${ samp_rate is None or samp_rate > 0
   # Sample Rate is in Hz, or None }
 - >-
-  ${ channel is None or (isinstance(channel, int) and channel >= 0)
-  # Channel counts from 0, or is None }
+  ${ channel is None or isinstance(channel, (list, tuple, range)) or (isinstance(channel, int) and channel >= 0)
+  # Channel counts from 0, or is a list, or None }
+- >-
+  ${ 1 <= antennas <= 16
+  # Antennas is a count up to 16 }
 
 templates:
   imports: from gnuradio import sparsechan
   make: >-
     sparsechan.recording_source(${path}, format=${sample_format}, samp_rate=${samp_rate or None},
-    repeat=${repeat}, channel=${channel or None}, swap_iq=${swap_iq})
+    repeat=${repeat}, channel=(${channel or None}), swap_iq=${swap_iq}, antennas=${antennas})
 
 documentation: |-
   Plays any recording that gr_sparsechan reads: SigMF, WAV, .npy, a File Meta Sink's file, or raw samples.
@@ -68,6 +77,7 @@ documentation: |-
 
   Sample Format: for raw samples whose name does not tell. Any SigMF datatype may be typed in.
   Sample Rate: in Hz. None takes the recording's.
-  Channel: which of several to play, from 0. With None, two real channels are I and Q. One real channel comes out with no imaginary part: set Real-Valued Input in the receiver.
+  Channel: which of several to play, from 0, or a list of them. None plays all, but two real channels are I and Q. One real channel comes out with no imaginary part: set Real-Valued Input in the receiver.
+  Antennas: how many channels are played. Each has an output.
 
 file_format: 1

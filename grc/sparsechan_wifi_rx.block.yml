@@ -31,11 +31,17 @@ parameters:
   dtype: raw
   default: None
   hide: ${ 'part' if opt is None else 'none' }
+- id: antennas
+  label: Antennas
+  dtype: raw
+  default: '1'
+  hide: ${ 'part' if antennas == 1 else 'none' }
 
 inputs:
 - label: in
   domain: stream
   dtype: complex
+  multiplicity: ${ len(antennas) if hasattr(antennas, 'positions') else antennas }
 
 outputs:
 - id: frames
@@ -64,6 +70,9 @@ asserts:
 - >-
   ${ abs(freq_offset) <= samp_rate / 2
   # Frequency Offset is within half the Sample Rate }
+- >-
+  ${ isinstance(antennas, sparsechan.antenna_array) or antennas in range(1, 17)
+  # Antennas is a count up to 16, or the ID of an Antenna Array block }
 
 templates:
   imports: from gnuradio import sparsechan
@@ -73,7 +82,8 @@ templates:
         ${opt or None},
         freq_offset=${freq_offset or 0},
         bandwidth=${bandwidth or None},
-        real_valued=${real_valued})
+        real_valued=${real_valued},
+        antennas=${antennas or 1})
   callbacks:
   - set_options(${opt or None})
   - set_freq_offset(${freq_offset or 0})
@@ -96,5 +106,6 @@ documentation: |-
   Bandwidth: the channel's width in Hz: 20e6 for 802.11a and g, 10e6 for 802.11p. None is the widest of 20, 10 and 5 MHz whose carriers fit; below 5 Msamples/s it is the Sample Rate, for a link that is clocked down.
   Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Options: the ID of an Estimator Options block, or None.
+  Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.
 
 file_format: 1
