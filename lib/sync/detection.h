@@ -2,11 +2,10 @@
 #pragma once
 
 #include <gnuradio/gr_complex.h>
-#include <gnuradio/sparsechan/limits.h>
 
-#include <array>
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 namespace gr::sparsechan {
 
@@ -50,7 +49,7 @@ struct detection {
     //! The sync words leave `start` and `cfo` in doubt, until detector::resolve().
     bool is_in_doubt = false;
 
-    std::array<antenna_reading, limits::max_antennas> antennas;
+    std::vector<antenna_reading> antennas;
     //! The antenna on which the words stand out most. It is never silent.
     int clearest = 0;
 };

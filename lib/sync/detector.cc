@@ -131,8 +131,9 @@ std::optional<detection> detector::scan(const antenna_streams& streams)
 
 std::optional<detection> detector::flush()
 {
-    const std::optional<detection> best = std::exchange(d_state.best, std::nullopt);
-    return best && !is_part_of_frame_on_air(*best) ? best : std::nullopt;
+    if (d_state.best && is_part_of_frame_on_air(*d_state.best))
+        d_state.best.reset();
+    return std::exchange(d_state.best, std::nullopt);
 }
 
 std::optional<detection> detector::compete(const detection& found)
@@ -309,6 +310,7 @@ detection detector::describe(const antenna_streams& streams,
                              sync_word_reader::score score)
 {
     detection found;
+    found.antennas.resize(d_antennas.size());
     found.arrival = arrival;
     found.is_in_doubt = d_resolver.has_value();
     // One port's words at another offset look much like the next port's.

@@ -9,8 +9,10 @@
 #include "sync/rivalry.h"
 #include "sync/sync_word_reader.h"
 
+#include <gnuradio/sparsechan/limits.h>
 #include <gnuradio/sparsechan/waveform.h>
 
+#include <array>
 #include <optional>
 
 namespace gr::sparsechan {

@@ -129,7 +129,7 @@ void frame_finder::scan()
     if (!found)
         return;
     keep_within_stream(*found);
-    d_detected = found;
+    d_detected = std::move(found);
     ++n_detected;
 }
 
