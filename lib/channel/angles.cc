@@ -68,7 +68,7 @@ struct geometry {
     explicit geometry(const antenna_array& antennas);
     point at(int column, int row) const
     {
-        return { step * (column - reach), step * (row - n_rows / 2) };
+        return { step * (column - reach), n_rows > 1 ? step * (row - reach) : 0 };
     }
     //! The angle and the elevation, in degrees.
     std::array<double, 2> bearing(point direction) const;
