@@ -1,22 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/burst_block.h"
 
-#include "em/require.h"
-
-#include <cmath>
-
 namespace gr::sparsechan {
-namespace {
-
-//! 0 stands for none.
-double checked_rate(std::optional<double> samp_rate)
-{
-    require(!samp_rate || (std::isfinite(*samp_rate) && *samp_rate > 0), "samp_rate",
-            "must be positive and finite, not ", samp_rate.value_or(0));
-    return samp_rate.value_or(0);
-}
-
-} // namespace
 
 burst_block::burst_block(const waveform::sptr& kind,
                          const options& opt,

@@ -37,6 +37,7 @@ class Layout:
     frame_len: Optional[int] = None  # in symbols, sync words included
     samp_rate: Optional[float] = None  # the format's own
     center_freq: Optional[float] = None  # the carrier, in a real-valued recording
+    zero_padded: bool = False  # the guard is silence after each symbol, not a prefix
 
 
 def read_layout(path: Union[str, PathLike]) -> Layout:
@@ -51,7 +52,8 @@ def read_layout(path: Union[str, PathLike]) -> Layout:
         has_ports = _int32(entries.get("ports", "1"), "ports") > 1
         readers = _READERS | (_PORT_READERS if has_ports else {})
         given: dict[str, Any] = {key: readers[key](value, key) for key, value in entries.items()}
-        others = {key: given.pop(key, None) for key in ("frame_len", "samp_rate", "center_freq")}
+        keys = ("frame_len", "samp_rate", "center_freq", "zero_padded")
+        others = {key: given.pop(key) for key in keys if key in given}
         return Layout(frame_format(**given), **others)
     except yaml.YAMLError as error:
         reason = " ".join(str(error).replace('in "<byte string>",', "at").split())
@@ -133,6 +135,13 @@ def _int32(value: _Value, key: str) -> int:
     return number
 
 
+def _truth(value: _Value, key: str) -> bool:
+    word = to_name(value) if isinstance(value, str) else "a list"
+    if word not in ("true", "false", "yes", "no"):
+        raise InputError(f"{key}: must be true or false, not {word[:40]!r}")
+    return word in ("true", "yes")
+
+
 def _numbers(read: Callable[[Any, str], Any], value: _Value, key: str) -> list:
     """A list, in brackets or not."""
     items = value.split(",") if isinstance(value, str) else value
@@ -188,5 +197,6 @@ _READERS: dict[str, Callable[[_Value, str], Any]] = {
     "frame_len": _int32,
     "samp_rate": to_samp_rate,
     "center_freq": to_hertz,
+    "zero_padded": _truth,
 }
 _PORT_READERS = {"pilot_symbols": _port_sets, "sync_words": _port_sets}

@@ -14,10 +14,12 @@ from ..views.report import Summary
 from . import evidence
 from .replay import BAD_HEADER, CUT_SHORT
 from .search import Search
+from .standards import STANDARDS
 
 # The SNR in dB above which a steady channel loses next to no frames to noise.
 _AMPLE_SNR_BY_MBPS = {6: 8, 9: 10, 12: 11, 18: 14, 24: 17, 36: 21, 48: 25, 54: 27}  # at 20 MHz
 _AMPLE_SNR_BY_PAYLOAD = {"bpsk": 14, "qpsk": 17, "8psk": 22, "16qam": 24}  # with no code
+_UNBROKEN_SECONDS, _MOST_UNBROKEN = 0.25, 1 << 23  # two frames of any standard; samples
 _WIFI_SPAN = 16.6e6  # of the carriers in a 20 MHz channel
 _OFF_CENTRE = 0.03  # of the sample rate: less is within a receiver's own search
 _STATUS_CHECKS = {
@@ -44,6 +46,9 @@ def advice(search: Search, summary: Summary, n_samples: int) -> str:
         return f"The recording cannot be used: {fault}."
     heading = _heading(search, summary)
     band = evidence.occupied_band(samples, search.signal.is_real)
+    if (search.standard or search.follows_pilots) and search.signal.recording.samples.length:
+        seconds = _UNBROKEN_SECONDS * (search.tuning.samp_rate or 0) if search.standard else np.inf
+        excerpt = search.signal.read(0, int(min(seconds, n_samples, _MOST_UNBROKEN)))
     for options, changes in _remedies(search, band):
         if trial := _succeeds(search, excerpt, changes):
             found = f" {trial.settings}" if trial.settings else ""
@@ -86,6 +91,12 @@ def _remedies(
             yield f"--bandwidth {megahertz}e6", {"bandwidth": megahertz * 1e6}
     elif args.waveform == "packet":
         yield "--waveform wifi", {"waveform": "wifi"}
+    elif search.standard:
+        for width in search.standard.bandwidths:
+            yield f"--bandwidth {width / 1e6:g}e6", {"bandwidth": width}
+        for name in STANDARDS:
+            if name != args.waveform:
+                yield f"--waveform {name}", {"waveform": name, "bandwidth": None}
     if band and samp_rate:
         centre = sum(band) / 2 * samp_rate
         if abs(centre - freq_offset) > _OFF_CENTRE * (search.tuning.own_rate or samp_rate):
@@ -112,7 +123,10 @@ def _succeeds(search: Search, excerpt: np.ndarray, changes: dict[str, Any]) -> O
 def _measured_checks(search: Search, summary: Summary, excerpt: np.ndarray) -> Iterator[str]:
     if share := evidence.clipped_share(excerpt):
         yield f"the radio's gain, and --format: {share:.0%} of the loudest values are at full scale"
-    if summary.failed.items:
+    if summary.failed.items and search.standard:
+        snr = np.median(summary.failed.items, axis=0)[0]
+        yield f"the SNR: at {snr:.0f} dB the channel can be measured, but the signalling not read"
+    elif summary.failed.items:
         snr, mbps = np.median(summary.failed.items, axis=0)
         if search.settings:
             ample = _AMPLE_SNR_BY_PAYLOAD[search.settings.payload]
@@ -135,7 +149,9 @@ def _usual_checks(
     args, tuning = search.args, search.tuning
     if summary.statuses["ok"]:
         return
-    if args.waveform == "packet":
+    if search.standard:
+        yield f"the signal: this run looked for {search.standard.searched(tuning, args.max_cfo)}"
+    elif args.waveform == "packet":
         yield (
             "the waveform: this run looked for GNU Radio's packets, on their default carriers; "
             "others need --layout"
@@ -150,6 +166,12 @@ def _usual_checks(
             yield "that there is OFDM traffic: beacons at 2.4 GHz are mostly 802.11b, not OFDM"
     else:
         yield f"that the carriers, pilots and sync words in {args.layout} are the signal's"
+        if search.follows_pilots:
+            guards = "silence after" if search.layout.zero_padded else "a prefix before"
+            yield (
+                f"zero_padded and samp_rate: this run looked for {guards} each symbol, at a time "
+                f"scale within {'2,000' if search.is_sound else 150} ppm"
+            )
         if _follows_annotations(search):
             yield "that each annotation starts at the first sample of a frame's first prefix"
             yield "that the annotations are frames at all: --search passes them over"

@@ -6,6 +6,8 @@ import re
 import sys
 from typing import Optional, Sequence
 
+from .standards import STANDARDS
+
 HEADER_MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3}  # bits in a cell
 PAYLOAD_MODULATIONS = {**HEADER_MODULATIONS, "16qam": 4}
 _TAKE_SIGNED_NUMBERS = ("--freq-offset", "--delay-range", "--positions", "--gains")
@@ -17,6 +19,7 @@ offset and the SNR of each."""
 _EXAMPLES = """\
 examples:
   gr_sparsechan office.sigmf-meta --waveform wifi --plot office.png --pcap office.pcap
+  gr_sparsechan block12c.cu8 --samp-rate 2.048e6 --waveform dab
   gr_sparsechan link.cf32 --waveform packet --output link.csv
   gr_sparsechan left.cf32 right.cf32 --positions 0,0.5 --plot angles.png
   gr_sparsechan lte.sigmf --layout lte.yml --json | jq .cfo_hz
@@ -56,7 +59,7 @@ def _with_numbers_attached(argv: Sequence[str]) -> list[str]:
 def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="gr_sparsechan",
-        usage="%(prog)s RECORDING... [--waveform packet|wifi | --layout FILE.yml] [option...]",
+        usage="%(prog)s RECORDING... [--waveform NAME | --layout FILE.yml] [option...]",
         description=_DESCRIPTION,
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -95,10 +98,11 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     add = signal.add_mutually_exclusive_group().add_argument
     add(
         "--waveform",
-        choices=["packet", "wifi"],
+        choices=["packet", "wifi", *STANDARDS],
         type=str.lower,
         help="packet: that of GNU Radio's OFDM Transmitter (the default); wifi: 802.11a/g/p, and "
-        "the preambles of newer frames",
+        "the preambles of newer frames; "
+        + "; ".join(f"{name}: {each.help}" for name, each in STANDARDS.items()),
     )
     add("--layout", metavar="FILE.yml", help="any other OFDM format: see below")
     add = signal.add_argument
@@ -106,8 +110,8 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     add(
         "--bandwidth",
         metavar="HZ",
-        help="the signal's own sample rate; for Wi-Fi, the channel's width (default: the layout's "
-        "samp_rate, the widest Wi-Fi channel that fits, or else the recording's rate)",
+        help="the signal's own sample rate; for Wi-Fi and DVB-T, the channel's width (default: the "
+        "layout's samp_rate, the widest channel that fits, or else the recording's rate)",
     )
     add(
         "--frame-len",
@@ -171,7 +175,7 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         (("pcap",), args.waveform == "wifi", "--waveform wifi"),
         (("keep_bad",), args.pcap is not None, "--pcap"),
         (("gains",), args.positions is not None, "--positions"),
-        (("bytes",), args.layout is None, "--waveform"),
+        (("bytes",), args.waveform in ("packet", "wifi"), "--waveform packet or wifi"),
     ):
         for name in names:
             if not allowed and getattr(args, name) != parser.get_default(name):

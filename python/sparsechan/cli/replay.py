@@ -97,17 +97,19 @@ class Replay:
         with_cells: bool = False,
         packet_port: Optional[str] = None,
         with_bytes: bool = False,
+        is_continuous: bool = False,
     ) -> "Replay":
         """`packet_port` fills each batch's packets; `with_bytes` gives estimates theirs, in hex."""
         self = cls(signal, all_samples(signal), receiver)
         self._unlisted[BAD_HEADER] = receiver.bad_headers
-        self._listen(receiver, "estimate", capacity=512)
+        self._unlisted[CUT_SHORT] = receiver.frames_truncated if is_continuous else lambda: 0
+        self._listen(receiver, "estimate", capacity=32 if is_continuous else 512)
         if packet_port:
             self._listen(receiver, packet_port, capacity=512, name="packets")
         if with_bytes:
             self._listen(receiver, "bytes", capacity=512)
         if with_cells:
-            self._listen(receiver, "symbols", capacity=64, lossless=False)
+            self._listen(receiver, "symbols", capacity=4 if is_continuous else 64, lossless=False)
         return self
 
     def _listen(

@@ -17,6 +17,8 @@ from ..notation import InputError
 from ..recordings.recording import Recording
 from ..views.report import Summary, Table
 from .replay import Batch
+from .standards import STANDARDS
+from .standards.table import EchoTable
 
 _PICTURE_KINDS = ("png", "svg", "pdf")
 
@@ -58,8 +60,11 @@ class Results:
             self._writers.append(lambda batch: self._picture.add(batch.estimates, batch.cells))
         if make_log:
             self._add_log(make_log(self._files["output"]))
-        if args.json or not (args.quiet or args.output):
-            self._add_log(JsonLog(stdout) if args.json else Table(stdout))
+        if args.json:
+            self._add_log(JsonLog(stdout))
+        elif not (args.quiet or args.output):
+            standard = STANDARDS.get(args.waveform)
+            self._add_log(EchoTable(stdout, standard.columns) if standard else Table(stdout))
 
     def _add_log(self, log: Log) -> None:
         self._logs.append(log)

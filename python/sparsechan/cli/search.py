@@ -14,6 +14,7 @@ from ..recordings.signal import Signal
 from .antennas import to_antennas, to_channels
 from .packets import Settings, candidates, find_settings
 from .replay import Replay
+from .standards import STANDARDS
 from .tuning import Tuning
 
 _WIFI_RATE = 20e6
@@ -24,6 +25,7 @@ class Search:
 
     def __init__(self, args: argparse.Namespace, recording: Recording, layout: Layout) -> None:
         self.args, self.layout = args, layout
+        self.standard = STANDARDS.get(args.waveform)
         self.notes: list[str] = []
         self.settings: Optional[Settings] = None  # of packets
         channels = to_channels(args.channel)
@@ -34,6 +36,18 @@ class Search:
         )
         self.replay = self._receiver_replay(opt) if args.waveform else self._layout_replay(opt)
 
+    @property
+    def is_sound(self) -> bool:
+        rate = self.tuning.own_rate
+        return rate <= native.layout_rx.most_sound_rate if rate else self.layout.zero_padded
+
+    @property
+    def follows_pilots(self) -> bool:
+        """Whether a layout needs more than frame_sync's search for sync words."""
+        if self.args.layout is None or self.signal.recording.annotations:
+            return False
+        return self.layout.zero_padded or not self.layout.format.sync_words
+
     def _tuning(self) -> Tuning:
         args, recording, is_real = self.args, self.signal.recording, self.signal.is_real
         bandwidth, freq_offset = self.layout.samp_rate, self.layout.center_freq if is_real else None
@@ -41,12 +55,18 @@ class Search:
             bandwidth = to_samp_rate(args.bandwidth, "--bandwidth")
         if args.freq_offset is not None:
             freq_offset = to_hertz(args.freq_offset, "--freq-offset")
-        if is_real and not (freq_offset and (bandwidth or args.waveform == "wifi")):
+        knows_its_rate = args.waveform == "wifi" or self.standard
+        if is_real and not (freq_offset and (bandwidth or knows_its_rate)):
             raise InputError(
                 f"{args.recording}: its samples are real, not I and Q, so the signal's carrier and "
                 "its own sample rate are needed: give center_freq and samp_rate in a layout, or "
                 "--freq-offset and --bandwidth"
             )
+        if recording.samp_rate is None and self.standard:
+            if freq_offset or bandwidth or not self.standard.default_rate:
+                raise InputError(f"{args.recording} states no sample rate: give --samp-rate")
+            rate = recording.samp_rate = self.standard.default_rate
+            self.notes.append(f"no --samp-rate was given: taking {rate / 1e6:.9g}e6")
         if recording.samp_rate is None:
             if freq_offset or (args.bandwidth is not None and args.waveform != "wifi"):
                 raise InputError(
@@ -60,8 +80,13 @@ class Search:
         antennas = to_antennas(args, self.signal.n_antennas)
         return Tuning(recording.samp_rate, freq_offset or 0, bandwidth, is_real, antennas)
 
+    def _continuous(self, receiver: Any) -> Replay:
+        return Replay.of_receiver(self.signal, receiver, bool(self.args.plot), is_continuous=True)
+
     def _receiver_replay(self, opt: Any) -> Replay:
         args = self.args
+        if self.standard:
+            return self._continuous(self.standard.receiver(opt, self.tuning))
         if args.waveform == "wifi":
             receiver = native.wifi_rx(opt=opt, **self.tuning._asdict())
         else:
@@ -80,19 +105,24 @@ class Search:
         most = layout.format.max_symbols
         if layout.frame_len is not None and not 1 <= layout.frame_len <= most:
             raise InputError(f"frame_len: must be from 1 to {most} symbols, not {layout.frame_len}")
-        if args.search:
+        if layout.zero_padded and recording.annotations and not args.search:
+            self.notes.append("zero-padded frames are searched for, and annotations passed over")
+        if args.search or layout.zero_padded:
             recording.annotations = []
         if not recording.annotations:
-            if not layout.format.sync_words:
+            if not (layout.format.sync_words or any(layout.format.pilot_carriers)):
                 raise InputError(
-                    f"{args.layout} has no sync_words to search for, so SigMF annotations must "
-                    "say where the frames are"
+                    f"{args.layout} has no sync_words or pilots to search for, so SigMF "
+                    "annotations must say where the frames are"
                 )
             if layout.frame_len is None:
                 raise InputError(
                     "with no annotations to follow, a frame's length in symbols is needed: give "
                     f"--frame-len, or frame_len in {args.layout}"
                 )
+            if self.follows_pilots:
+                frames = layout.format, layout.frame_len, layout.zero_padded
+                return self._continuous(native.layout_rx(*frames, opt=opt, **self.tuning._asdict()))
         return Replay.of_layout(self.signal, layout, opt, self.tuning, bool(args.plot))
 
 

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "sync/continuous/flywheel.h"
+#include "sync/continuous/frame_pattern.h"
+#include "sync/continuous/guard_fold.h"
+
+namespace gr::sparsechan {
+
+//! How far a signal's clocks may be off, and how fast they change.
+struct clock_limits {
+    double max_sfo = 0;
+    //! How far the clock may wander from one frame to the next.
+    double sfo_walk = 0;
+    //! In cycles for each sample: the carrier, where a change of time scale moves it too.
+    double carrier = 0;
+
+    //! Cheap radios are off by up to 100 ppm, and drift as they warm.
+    static constexpr clock_limits of_radios() { return { 150e-6, 0.2e-6, 0 }; }
+};
+
+/*!
+ * \brief Finds a pattern's first frame in a stream, with its carrier offset and its time scale.
+ *
+ * The guards give the symbols' timing, and prefixes the offset's fraction of a carrier. That is
+ * cheap, and noise gets no further. Then the known cells are tried at each symbol, each whole
+ * offset that the band's edges suggest, and whatever the guards have left open.
+ */
+class pattern_search
+{
+public:
+    //! The pattern outlives the search.
+    pattern_search(const frame_pattern& pattern, const clock_limits& limits);
+
+    //! How many samples a search needs, and how many of them it covers.
+    std::int64_t span() const;
+    std::int64_t step() const;
+
+    //! The guards in the first span() of \p stream, if noise would not give them.
+    std::optional<guard_match> find_guards(const stream_span& stream) const;
+    //! \p max_cfo is in carriers; unset, it is all that the guard band allows.
+    std::optional<signal_place> find_frame(const stream_span& stream,
+                                           const guard_match& guards,
+                                           std::optional<double> max_cfo,
+                                           symbol_cutter& cutter) const;
+    //! For a frame that find_frame() gave.
+    flywheel::settings flywheel_settings() const;
+
+private:
+    const frame_pattern& d_pattern;
+    clock_limits d_limits;
+};
+
+} // namespace gr::sparsechan

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/continuous/signal_finder.h"
+
+#include "kernels/row_math.h"
+
+#include <cmath>
+
+namespace gr::sparsechan {
+namespace {
+
+//! The squares of an FFT's values, summed over a symbol, must fit a float.
+constexpr float loudest = 1e11f;
+
+} // namespace
+
+signal_finder::signal_finder(std::unique_ptr<continuous_standard> standard, const options& opt)
+    : d_standard(std::move(standard)), d_tools(std::in_place, opt), d_buffers(opt.antennas.size())
+{
+    restart();
+}
+
+void signal_finder::restart()
+{
+    for (sample_buffer& buffer : d_buffers)
+        buffer.restart(0);
+    d_dc_removers.assign(d_buffers.size(), dc_remover(d_standard->share_at_dc()));
+    d_signals.clear();
+    d_locks.clear();
+    d_begin = d_last_search = d_next_search = 0;
+    d_n_fruitless = 0;
+    d_is_finished = false;
+}
+
+void signal_finder::append(const gr_complex* samples, std::size_t count, int antenna)
+{
+    if (kernels::row_math().peak(reinterpret_cast<const float*>(samples), 2 * count) > loudest) {
+        d_cleaned.resize(count);
+        std::replace_copy_if(
+            samples, samples + count, d_cleaned.begin(),
+            [](gr_complex sample) { return !(std::abs(sample) <= loudest); }, gr_complex(0));
+        samples = d_cleaned.data();
+    }
+    sample_buffer& buffer = d_buffers[antenna];
+    buffer.release_before(std::min(d_begin, buffer.end()));
+    d_dc_removers[antenna].append(samples, count, buffer);
+}
+
+std::int64_t signal_finder::oldest_needed() const { return std::min(d_begin, end()); }
+
+stream_span signal_finder::span_of(sample_range range) const
+{
+    stream_span span;
+    span.end = std::clamp(range.end, oldest_needed(), end());
+    span.begin = std::clamp(range.begin, oldest_needed(), span.end);
+    for (const sample_buffer& buffer : d_buffers)
+        span.antennas.push_back(buffer.at(span.begin));
+    return span;
+}
+
+bool signal_finder::next(due_frame& frame)
+{
+    for (;;) {
+        sample_range range{ d_next_search, d_next_search + d_standard->search_len() };
+        std::optional<std::size_t> due;
+        for (std::size_t index = 0; index < d_signals.size(); ++index) {
+            if (const sample_range own = d_signals[index]->next_frame(); own.begin < range.begin) {
+                range = own;
+                due = index;
+            }
+        }
+        // What a search finds may have begun a little earlier.
+        d_begin = std::max(d_begin, range.begin - d_standard->search_len() / 4);
+        if (d_is_finished ? range.begin >= end() : range.end > end())
+            return false;
+        if (!due)
+            search();
+        else if (take_frame(*due, range, frame))
+            return true;
+    }
+}
+
+void signal_finder::search()
+{
+    d_last_search = d_next_search;
+    ++d_n_fruitless;
+    const stream_span span = span_of({ d_last_search, d_last_search + d_standard->search_len() });
+    for (auto& signal : d_standard->search(span, d_signals, *d_tools))
+        adopt(std::move(signal));
+    d_next_search =
+        d_last_search + d_standard->search_step(static_cast<int>(d_signals.size()), d_n_fruitless);
+}
+
+void signal_finder::adopt(std::unique_ptr<followed_signal> signal)
+{
+    const auto same = std::find_if(d_signals.begin(), d_signals.end(), [&](const auto& followed) {
+        return followed->name() == signal->name();
+    });
+    if (same == d_signals.end()) {
+        d_signals.push_back(std::move(signal));
+        d_locks.emplace_back();
+        d_n_fruitless = 0;
+    } else if (lock_state& lock = d_locks[same - d_signals.begin()]; lock.n_missed > 0) {
+        *same = std::move(signal);
+        lock = {};
+    }
+}
+
+bool signal_finder::take_frame(std::size_t index, sample_range range, due_frame& frame)
+{
+    followed_signal& signal = *d_signals[index];
+    lock_state& lock = d_locks[index];
+    frame.samples = span_of(range);
+    std::optional<frame_task> task = signal.take_frame(frame.samples, *d_tools);
+    if (!task) {
+        lock.follows_on = false;
+        if (++lock.n_missed > signal.patience())
+            drop(index, range.begin);
+        return false;
+    }
+    frame.is_first = !lock.follows_on;
+    lock = { 0, true, bool(task->read) };
+    ++n_detected;
+    if (!task->read) {
+        ++n_truncated;
+        return false;
+    }
+    frame.task = std::move(*task);
+    frame.sender = signal.name();
+    return true;
+}
+
+void signal_finder::drop(std::size_t index, std::int64_t position)
+{
+    const bool was_real = d_locks[index].has_held;
+    d_signals.erase(d_signals.begin() + static_cast<std::ptrdiff_t>(index));
+    d_locks.erase(d_locks.begin() + static_cast<std::ptrdiff_t>(index));
+    // What is found but cannot be followed must not make the searches come faster.
+    const std::int64_t step = was_real && d_signals.empty()
+                                  ? 1
+                                  : d_standard->search_step(static_cast<int>(d_signals.size()), 1);
+    d_next_search = std::min(d_next_search, std::max(position, d_last_search + step));
+}
+
+} // namespace gr::sparsechan

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "sync/continuous/sounding.h"
+
+#include "channel/delay_profile.h"
+#include "em/significance.h"
+#include "kernels/fft_plans.h"
+
+#include <numeric>
+
+namespace gr::sparsechan {
+namespace {
+
+using kernels::row_math;
+
+//! Under Hann's window: how many resolution cells a path's power covers, over how many the noise's
+//! power is alike, and the band's rms width as a share of the whole.
+constexpr double cells_per_lobe = 1.5, cells_per_look = 1.94, rms_width = 0.141;
+//! Gaps that differ by less than this share are one, as where prefixes differ by a sample.
+constexpr double same_gap = 0.01;
+//! In resolution cells: a parabola places no lobe better.
+constexpr double least_slide_doubt = 0.005;
+
+//! The lowest and the highest bin that is known in any of the soundings.
+std::pair<int, int> known_band(const std::vector<const sounding*>& soundings, int n_bins)
+{
+    int lowest = n_bins, highest = -1;
+    for (const sounding* group : soundings) {
+        for (const known_symbol& symbol : *group) {
+            for (int bin = 0; bin < lowest; ++bin)
+                lowest = symbol.cells[bin] != gr_complex(0) ? bin : lowest;
+            for (int bin = n_bins - 1; bin > highest; --bin)
+                highest = symbol.cells[bin] != gr_complex(0) ? bin : highest;
+        }
+    }
+    return { lowest, highest };
+}
+
+} // namespace
+
+std::pair<double, double> highest_lobe(const std::vector<float>& values)
+{
+    const auto top = std::max_element(values.begin(), values.end());
+    const auto place = static_cast<double>(top - values.begin());
+    if (top == values.begin() || top + 1 == values.end() || !(std::min(top[-1], top[1]) > 0))
+        return { place, *top };
+    const auto [shift, height] =
+        parabola_peak(std::log(top[-1] / *top), 0, std::log(top[1] / *top));
+    return { place + shift, *top * std::exp(height) };
+}
+
+double sounding_profile::looks_in(double n_taps) const
+{
+    const double n_own = std::min(n_taps * step / resolution, n_cells) / cells_per_look;
+    return n_looks * std::max(1.0, n_own);
+}
+
+double sounding_profile::evidence() const
+{
+    // Runs of 1, 2, 4... taps find a single path as well as a crowd of them.
+    double most = 0;
+    std::vector<float> sums = powers;
+    for (std::size_t width = 1; !sums.empty(); width *= 2) {
+        const auto n_taps = static_cast<double>(width);
+        const double mean = *std::max_element(sums.begin(), sums.end()) / n_taps;
+        if (mean > 1)
+            most = std::max(most, looks_in(n_taps) * (mean - 1 - std::log(mean)));
+        const std::size_t count = sums.size() - std::min(sums.size(), width);
+        for (std::size_t tap = 0; tap < count; ++tap)
+            sums[tap] += sums[tap + width];
+        sums.resize(count);
+    }
+    return most - std::log(1 + 2 * n_cells);
+}
+
+double sounding_profile::sharpness() const
+{
+    return std::inner_product(powers.begin(), powers.end(), powers.begin(), 0.0);
+}
+
+float sounding_profile::noise() const
+{
+    // An even sample is enough. The mean of n exponential powers has its median 1 / 3n below 1.
+    constexpr std::size_t sample_size = 1024;
+    std::vector<float> some;
+    for (std::size_t tap = 0; tap < powers.size(); tap += powers.size() / sample_size + 1)
+        some.push_back(powers[tap]);
+    const auto median = some.begin() + static_cast<std::ptrdiff_t>(some.size() / 2);
+    std::nth_element(some.begin(), median, some.end());
+    // Noise cannot be more than all there is, as it would seem where paths fill the delays.
+    return std::clamp(*median / (1 - 1 / (3 * static_cast<float>(n_looks))), 1e-6f, 1.0f);
+}
+
+float sounding_profile::noise_ceiling() const
+{
+    const double nats = em::one_in::fifty + std::log(1 + n_cells);
+    return noise() * static_cast<float>(em::most_by_chance(n_looks, nats) / n_looks);
+}
+
+std::vector<float> sounding_profile::paths() const
+{
+    const float floor =
+        std::min(*std::max_element(powers.begin(), powers.end()) / 2, noise_ceiling());
+    std::vector<float> excess(powers.size());
+    std::transform(powers.begin(), powers.end(), excess.begin(),
+                   [floor](float power) { return std::max(0.0f, power - floor); });
+    return excess;
+}
+
+sounded_cells::sounded_cells(const stream_span& stream,
+                             const signal_place& cut_at,
+                             const symbol_shape& given_shape,
+                             const std::vector<sounding>& soundings,
+                             symbol_cutter& cutter)
+    : place(cut_at), shape(given_shape), n_antennas(stream.n_antennas())
+{
+    std::vector<double> windows;
+    for (const sounding& group : soundings) {
+        // A window that lacks a quarter still tells most of what it would.
+        const double first = place.position(group.front().window + shape.fft_len / 4.0),
+                     last = place.position(group.back().window + 3 * shape.fft_len / 4.0);
+        if (first < static_cast<double>(stream.begin) || last > static_cast<double>(stream.end))
+            continue;
+        held.push_back(&group);
+        for (const known_symbol& symbol : group)
+            windows.push_back(symbol.window);
+    }
+    symbol_shape whole = shape;
+    whole.n_bins = shape.fft_len;
+    cutter.cut(stream, place, whole, windows, cells);
+}
+
+channel_soundings::channel_soundings(const sounded_cells& received,
+                                     double delay_span,
+                                     symbol_cutter& cutter,
+                                     int shift)
+    : d_place(received.place), d_n_antennas(received.n_antennas)
+{
+    const symbol_shape& shape = received.shape;
+    const auto [lowest, highest] = known_band(received.held, shape.n_bins);
+    const int count = highest - lowest + 1;
+    if (count < 2)
+        return;
+    for (const sounding* group : received.held)
+        d_times.push_back((group->front().window + group->back().window + shape.fft_len) / 2);
+
+    // The taper ends one spacing beyond the outer cells, so that these count too.
+    const int beyond = std::max(static_cast<int>(shape.fft_len / delay_span) - 1, 0);
+    const real_row wide_taper = band_taper({ shape.n_bins, lowest, count + 2 * beyond });
+    real_row taper(count, 0);
+    std::copy_n(wide_taper.data() + beyond, count, taper.data());
+
+    // With carriers counted from the band's middle, a path has one phase all over its lobe.
+    const int size = fft_plans::fast_size(2 * (count + 2 * beyond)), half = count / 2;
+    const int middle = lowest + half - shape.n_bins / 2;
+    d_middle = static_cast<double>(middle) / shape.fft_len;
+    d_profile.resolution = static_cast<double>(shape.fft_len) / (count + 2 * beyond);
+    d_profile.step = static_cast<double>(shape.fft_len) / size;
+    d_profile.n_cells = delay_span / d_profile.resolution;
+    // A span shorter than the guard is shown twice, so that every lobe is whole once.
+    const double shown = delay_span < shape.guard_len ? 2 * delay_span : delay_span;
+    const int n_taps = std::clamp(static_cast<int>(shown / d_profile.step), 1, size);
+    const auto first_tap = static_cast<int>(shape.guard_len / 2.0 / d_profile.step) - n_taps / 2;
+    d_profile.first_delay = first_tap * d_profile.step;
+
+    real_row total(n_taps, 0);
+    d_responses.resize(received.held.size() * d_n_antennas * n_taps);
+    gr_complex* out = d_responses.data();
+    const gr_complex* row = received.cells.data();
+    const kernels::cyclic_run sent_run{ shape.n_bins, lowest, count },
+        heard_run{ shape.fft_len, lowest - shape.n_bins / 2 + shape.fft_len / 2 + shift, count };
+    for (int antenna = 0; antenna < d_n_antennas; ++antenna) {
+        for (const sounding* group : received.held) {
+            complex_row match = complex_row::zeros(count);
+            float energy = 0;
+            for (const known_symbol& symbol : *group) {
+                const complex_row own = row_math().weighted(
+                    row_math().conj_times(row_math().read(symbol.cells, sent_run, 1),
+                                          row_math().read(row, heard_run, 1)),
+                    taper);
+                energy += row_math().inner(own, own).real();
+                match = row_math().plus(match, own, 1);
+                row += shape.fft_len;
+            }
+            if (std::isnormal(energy)) {
+                const complex_row taps =
+                    transform(cutter.plans().inverse(size), match, { size, -half, count },
+                              { size, first_tap, n_taps }, 1 / std::sqrt(energy));
+                row_math().write(taps, { n_taps, 0, n_taps }, out);
+                row_math().add(row_math().powers(taps), total);
+                ++d_profile.n_looks;
+            }
+            out += n_taps;
+        }
+    }
+    if (d_profile.n_looks == 0)
+        return;
+    d_profile.powers.assign(total.data(), total.data() + n_taps);
+    for (float& power : d_profile.powers)
+        power *= 1 / static_cast<float>(d_profile.n_looks);
+}
+
+void channel_soundings::find_path_taps()
+{
+    d_noise = d_profile.noise();
+    const std::vector<float> paths = d_profile.paths();
+    for (int tap = 0; tap < size_of(paths); ++tap)
+        if (paths[tap] > 0)
+            d_path_taps.emplace_back(tap, paths[tap] / d_profile.powers[tap]);
+}
+
+const gr_complex* channel_soundings::response(int index, int antenna) const
+{
+    return &d_responses[(antenna * d_times.size() + index) * d_profile.powers.size()];
+}
+
+double channel_soundings::mean_time() const
+{
+    return std::accumulate(d_times.begin(), d_times.end(), 0.0) / size_of(d_times);
+}
+
+std::vector<std::pair<int, int>> channel_soundings::pairs() const
+{
+    std::vector<std::pair<int, int>> all;
+    const int last = size_of(d_times) - 1;
+    for (int lag = 1; lag < last; lag *= 2)
+        for (int first = 0; first + lag <= last; first += lag)
+            all.emplace_back(first, first + lag);
+    if (last > 0)
+        all.emplace_back(0, last);
+    return all;
+}
+
+std::vector<double> channel_soundings::gaps() const
+{
+    std::vector<double> all;
+    for (const auto& [first, second] : pairs())
+        all.push_back(d_times[second] - d_times[first]);
+    std::sort(all.begin(), all.end());
+    const auto are_same = [](double a, double b) { return b - a < same_gap * a; };
+    all.erase(std::unique(all.begin(), all.end(), are_same), all.end());
+    return all;
+}
+
+sounding_change channel_soundings::change_over(double gap, double expected, double reach)
+{
+    if (d_path_taps.empty())
+        find_path_taps();
+    const int n_taps = size_of(d_profile.powers);
+    const int n_each_way = std::min(static_cast<int>(reach / d_profile.step) + 2, n_taps);
+    const int first_shift = static_cast<int>(std::lround(expected / d_profile.step)) - n_each_way;
+    std::vector<gr_complex> products(2 * n_each_way + 1);
+    double energy = 0, n_cells = 0;
+    int n_pairs = 0;
+    for (const auto& [first, second] : pairs()) {
+        if (const double own = d_times[second] - d_times[first];
+            own < gap || own - gap >= same_gap * gap)
+            continue;
+        ++n_pairs;
+        for (int antenna = 0; antenna < d_n_antennas; ++antenna) {
+            const gr_complex *early = response(first, antenna), *late = response(second, antenna);
+            for (const auto& [tap, share] : d_path_taps) {
+                const gr_complex weight = share * std::conj(early[tap]);
+                const int from = tap + first_shift;
+                for (int at = std::max(0, -from); at < std::min(size_of(products), n_taps - from);
+                     ++at)
+                    products[at] += weight * late[from + at];
+                energy += share * (std::norm(early[tap]) + std::norm(late[tap])) / 2;
+                n_cells += share;
+            }
+        }
+    }
+    std::vector<float> powers(products.size());
+    std::transform(products.begin(), products.end(), powers.begin(),
+                   [](gr_complex product) { return std::norm(product); });
+    const auto [place, power] = highest_lobe(powers);
+    const double slide = (first_shift + place) * d_profile.step;
+
+    // The phase is blurred by noise, and by whatever else the channel has changed.
+    const double taps_per_lobe = cells_per_lobe * d_profile.resolution / d_profile.step;
+    const double snr = std::sqrt(power) / (d_noise * taps_per_lobe);
+    const double n_lobes = std::max<double>(n_pairs, n_cells / taps_per_lobe);
+    const double unexplained = std::max(0.0, square(energy) / power - 1);
+    const double variance =
+        ((1 + n_lobes / (2 * snr)) / snr + unexplained / (2 * n_lobes)) / square(two_pi);
+    const double slide_variance =
+        (variance / square(rms_width) + square(least_slide_doubt)) * square(d_profile.resolution);
+    return { std::arg(products[std::lround(place)]) / two_pi + d_middle * slide,
+             variance + square(d_middle) * slide_variance, slide, slide_variance };
+}
+
+} // namespace gr::sparsechan
