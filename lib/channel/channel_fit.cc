@@ -124,7 +124,7 @@ channel_fit with_remainder(channel_fit fit, const carrier_statistics& seen)
     const auto ratio = static_cast<float>(fit.remainder / noise_var);
     real_row steps(seen.weight.width(), 0);
     double freedom = 0, complexity = 0;
-    for (int k = 0; k < seen.carriers.count; ++k) {
+    for (int k = 0; k < steps.width(); ++k) {
         const float snr = ratio * seen.weight[k];
         steps[k] = ratio / (1 + snr);
         freedom += snr / (1 + snr);
@@ -188,8 +188,8 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         const double left =
             std::max(0.0, fit.misfit - diffuse.taps.misfit.energy) / diffuse.noise_var;
         const double n_more =
-            std::min(left / path_thresholds(search, fitting_nats).alone,
-                     std::max(0.0, diffuse.taps.freedom / taps_per_path +
+            std::min(left / path_thresholds(search, fitting_nats, seen.n_links).alone,
+                     std::max(0.0, diffuse.taps.freedom / (taps_per_path * seen.n_links) +
                                        size_of(diffuse.lone_paths) - size_of(fit.sparse.paths)));
         return fit.complexity * (1 + n_more / std::max(1, size_of(fit.sparse.paths))) +
                std::min(left, 1.5 * std::log1p(left)) - diffuse.taps.complexity - variances_cost;
@@ -210,13 +210,14 @@ channel_fit fit_channel(const channel_fit& earlier,
     return fit_on_sample_grid(seen, search, opt, earlier.noise_var);
 }
 
-tap_prior prior_of(const channel_fit& fit, const band& carriers, const delay_search& search)
+tap_prior
+prior_of(const channel_fit& fit, const carrier_statistics& seen, const delay_search& search)
 {
     if (fit.diffuse_share <= 0.5)
-        return prior_around(fit.sparse.paths, carriers, search);
+        return prior_around(fit.sparse.paths, seen, search);
     tap_prior prior = fit.diffuse->prior;
     if (!fit.diffuse->lone_paths.empty())
-        row_math().add(prior_around(fit.diffuse->lone_paths, carriers, search).variances,
+        row_math().add(prior_around(fit.diffuse->lone_paths, seen, search).variances,
                        prior.variances);
     return prior;
 }
@@ -230,7 +231,7 @@ double energy_within(const channel_fit& fit,
         return energy_within(fit.sparse, seen, match);
     const carrier_statistics other(seen.carriers, match, seen.weight, {});
     return row_math()
-        .inner(match, fit_taps(prior_of(fit, seen.carriers, search), other, fit.noise_var).response)
+        .inner(match, fit_taps(prior_of(fit, seen, search), other, fit.noise_var).response)
         .real();
 }
 

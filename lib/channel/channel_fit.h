@@ -10,6 +10,7 @@ namespace gr::sparsechan {
 
 //! response = paths or taps, whichever the evidence favours, + a remainder on each carrier.
 struct channel_fit {
+    //! Of each link. They share the delays and the prior variances.
     complex_row response;
     double noise_var = 0;
     double misfit = 0;
@@ -41,7 +42,8 @@ channel_fit fit_channel(const channel_fit& earlier,
                         const options& opt);
 
 //! The prior of this fit, as one for changes of its response.
-tap_prior prior_of(const channel_fit& fit, const band& carriers, const delay_search& search);
+tap_prior
+prior_of(const channel_fit& fit, const carrier_statistics& seen, const delay_search& search);
 
 //! How much of the energy of a row of matches the fit's parameters could explain.
 double energy_within(const channel_fit& fit,

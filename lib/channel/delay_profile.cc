@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "channel/delay_profile.h"
 
+#include "kernels/stacks.h"
+
 #include "kernels/row_math.h"
 
 #include <cmath>
@@ -54,6 +56,16 @@ complex_row delay_grid::respond(const complex_row& taps) const
 real_row delay_grid::profile(const complex_row& row) const
 {
     return row_math().powers(correlate(row));
+}
+
+real_row delay_grid::tapered_profile(const complex_row& responses) const
+{
+    const real_row taper = band_taper(d_band);
+    const auto of_part = [&](const complex_row& own) {
+        return profile(row_math().weighted(own, taper));
+    };
+    return summed(each_part(responses, d_band.width(), of_part), kernels::padded(d_count),
+                  responses.width() / d_band.width());
 }
 
 list<delay_peak> delay_grid::peaks(const real_row& profile, float least) const

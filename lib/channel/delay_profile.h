@@ -45,6 +45,8 @@ public:
     complex_row respond(const complex_row& taps) const;
     //! The delay profile: the power of that correlation.
     real_row profile(const complex_row& row) const;
+    //! The sum of those of a stack's responses, each under `band_taper`.
+    real_row tapered_profile(const complex_row& responses) const;
     //! A profile's peaks above \p least, placed between the taps; the strongest first.
     list<delay_peak> peaks(const real_row& profile, float least) const;
 

@@ -96,7 +96,7 @@ public:
     learner(const carrier_statistics& seen, const delay_search& search, fit_effort effort)
         : d_most_rounds(effort == fit_effort::draft ? most_draft_rounds : most_rounds),
           d_seen(seen), d_search(search), d_grid(search.coarse),
-          d_resolution(seen.carriers.resolution()), d_needed(search, fitting_nats)
+          d_resolution(seen.carriers.resolution()), d_needed(search, fitting_nats, seen.n_links)
     {
     }
 
@@ -133,7 +133,7 @@ public:
         list<em::relevance<float>> evidence = evidence_of(left);
         for (int tap = 0; tap < d_grid.count(); ++tap) {
             if (fit.prior.variances[tap] > 0 && taper[tap] > least_taper)
-                evidence[tap] = { evidence[tap].power + std::norm(fit.taps.taps[tap]) / taper[tap],
+                evidence[tap] = { evidence[tap].power + fit.taps.powers[tap] / taper[tap],
                                   fit.taps.determined[tap] };
             else if (left[tap] < d_needed.beside * fit.noise_var * d_seen.total_weight)
                 evidence[tap] = {};
@@ -146,10 +146,12 @@ public:
                       double noise_var) const
     {
         const real_row taper = taper_of(support, d_grid, d_resolution);
-        const float least = least_explained * static_cast<float>(noise_var) / d_seen.total_weight;
+        const float least =
+            least_explained * static_cast<float>(d_seen.n_links * noise_var) / d_seen.total_weight;
         return solve(
             { std::move(support),
-              { d_grid, pooled_variances(evidence, taper, d_resolution / d_grid.step(), least) },
+              { d_grid, pooled_variances(evidence, taper, d_resolution / d_grid.step(), least),
+                d_seen.prior_shares() },
               {},
               noise_var,
               {} });
@@ -167,7 +169,7 @@ public:
         constexpr double fall = 0.7;
         for (int round = 1;; ++round) {
             const double assumed = std::exchange(fit.noise_var, noise_var_of(fit));
-            const real_row left = d_grid.profile(fit.taps.misfit.residual);
+            const real_row left = d_seen.profile(d_grid, fit.taps.misfit.residual);
             list<delay_window> support = fit.support;
             const bool is_wider = widen(support, left, fit.noise_var);
             if (round == d_most_rounds || (!is_wider && fit.noise_var > fall * assumed))
@@ -218,9 +220,9 @@ diffuse_fit fit_diffuse(const list<path>& seeds,
     const learner steps(seen, search, effort);
     noise_var = steps.first_noise_var(noise_var);
     list<delay_window> support = support_of(seeds, seen.carriers.resolution());
-    steps.widen(support, search.coarse.profile(residual), noise_var);
+    steps.widen(support, seen.profile(search.coarse, residual), noise_var);
     return steps.improve(steps.solve(
-        std::move(support), steps.evidence_of(search.coarse.profile(seen.match)), noise_var));
+        std::move(support), steps.evidence_of(seen.profile(search.coarse, seen.match)), noise_var));
 }
 
 diffuse_fit fit_diffuse(const diffuse_fit& earlier,
@@ -235,12 +237,13 @@ diffuse_fit fit_diffuse(const diffuse_fit& earlier,
                     steps.first_noise_var(seen.noise_var.value_or(earlier.noise_var))));
 }
 
-tap_prior prior_around(const list<path>& paths, const band& carriers, const delay_search& search)
+tap_prior
+prior_around(const list<path>& paths, const carrier_statistics& seen, const delay_search& search)
 {
-    tap_prior prior{ search.coarse, real_row(search.coarse.count(), 0) };
+    tap_prior prior{ search.coarse, real_row(search.coarse.count(), 0), seen.prior_shares() };
     for (const path& own : paths) {
-        const real_row taper =
-            taper_of({ { own.delay, own.delay } }, prior.grid, ray_spread * carriers.resolution());
+        const real_row taper = taper_of({ { own.delay, own.delay } }, prior.grid,
+                                        ray_spread * seen.carriers.resolution());
         for (int tap = 0; tap < prior.grid.count(); ++tap)
             prior.variances[tap] += taper[tap] * own.variance;
     }

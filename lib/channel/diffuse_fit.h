@@ -20,7 +20,7 @@ struct diffuse_fit {
     //! Paths that stand alone stay paths. The taps explain what they leave.
     list<path> lone_paths;
 
-    double freedom() const { return taps.freedom + 1.5 * static_cast<double>(lone_paths.size()); }
+    double freedom() const { return taps.freedom + freedom_of(lone_paths); }
 };
 
 //! Starts from where these paths are, and from what they leave.
@@ -38,6 +38,7 @@ diffuse_fit fit_diffuse(const diffuse_fit& earlier,
                         fit_effort effort);
 
 //! A prior for changes of these paths, which may each be several rays.
-tap_prior prior_around(const list<path>& paths, const band& carriers, const delay_search& search);
+tap_prior
+prior_around(const list<path>& paths, const carrier_statistics& seen, const delay_search& search);
 
 } // namespace gr::sparsechan

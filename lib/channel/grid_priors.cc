@@ -111,23 +111,32 @@ channel_fit fit_on_sample_grid(const carrier_statistics& seen,
 {
     const auto first_delay = static_cast<int>(std::ceil(search.window.earliest));
     const auto count = static_cast<int>(std::max(1.0, tap_count(search.window)));
-    em::regression<complex> problem = regression_of(seen, first_delay, count);
-    opt.noise_var.reset();
-    if (seen.noise_var)
-        opt.noise_var = std::max(*seen.noise_var, problem.noise_floor());
-    const fitted_taps fitted = solve(problem, opt, rough_noise_var);
+    // These priors tie no taps together, so each link is a regression of its own.
+    list<fitted_taps> links;
+    for (int link = 0; link < seen.n_links; ++link) {
+        em::regression<complex> problem = regression_of(seen.of_link(link), first_delay, count);
+        opt.noise_var.reset();
+        if (seen.noise_var)
+            opt.noise_var = std::max(*seen.noise_var, problem.noise_floor());
+        links.push_back(solve(problem, opt, rough_noise_var));
+    }
 
     channel_fit fit;
     list<path> taps;
-    for (int tap = 0; tap < count; ++tap)
-        if (fitted.h[tap] != 0.0)
-            taps.push_back({ static_cast<double>(first_delay + tap), gr_complex(fitted.h[tap]), 0,
-                             0, grid_variance });
+    for (int tap = 0; tap < count; ++tap) {
+        link_gains gains = link_gains::zeros(seen.n_links);
+        for (int link = 0; link < seen.n_links; ++link)
+            gains[link] = gr_complex(links[link].h[tap]);
+        if (const float power = gains.power(); power > 0)
+            taps.push_back({ static_cast<double>(first_delay + tap), std::move(gains), power, 0,
+                             grid_variance });
+    }
     fit.sparse = evaluate_paths(std::move(taps), seen);
     fit.response = fit.sparse.response;
     fit.misfit = fit.sparse.misfit.energy;
     // The sigma of (38) scales the prior, but is biased: decisions and the SNR need a fair one.
-    fit.freedom = std::min<double>(fitted.freedom, seen.n_carriers);
+    for (const fitted_taps& own : links)
+        fit.freedom = std::min<double>(fit.freedom + own.freedom, seen.n_carriers);
     // Where the taps leave hardly a cell to tell it, the rough one stays.
     const bool has_spare = seen.noise_var || seen.count() > fit.freedom + least_spare_cells;
     fit.noise_var = has_spare ? seen.noise_var_given(fit.misfit, fit.freedom) : rough_noise_var;
@@ -138,9 +147,10 @@ channel_fit fit_on_sample_grid(const carrier_statistics& seen,
     tap_prior learned{ grid, real_row(grid.count(), 0) };
     for (int tap = 0; tap < count; ++tap) {
         const auto place = static_cast<int>(std::lround(grid.place(first_delay + tap)));
-        if (fitted.weights[tap] > 0)
-            learned.variances[place % grid.count()] =
-                static_cast<float>(fit.noise_var / fitted.weights[tap]);
+        for (const fitted_taps& own : links)
+            if (own.weights[tap] > 0)
+                learned.variances[place % grid.count()] +=
+                    static_cast<float>(fit.noise_var / (seen.n_links * own.weights[tap]));
     }
     fit.diffuse = diffuse_fit{ { search.window }, std::move(learned), {}, fit.noise_var, {} };
     fit.diffuse_share = 1;

@@ -156,12 +156,9 @@ motion_fit fit_motion(const list<snapshot>& snapshots, double noise_var)
     return fit;
 }
 
-double delay_drift(const complex_row& response,
-                   const real_row& reference,
-                   const real_row& taper,
-                   const delay_grid& grid)
+double delay_drift(const complex_row& response, const real_row& reference, const delay_grid& grid)
 {
-    const real_row profile = grid.profile(row_math().weighted(response, taper));
+    const real_row profile = grid.tapered_profile(response);
     const auto overlap = [&](int lag) {
         float total = 0;
         for (int tap = std::max(0, lag); tap < grid.count() + std::min(0, lag); ++tap)

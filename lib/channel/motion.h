@@ -63,9 +63,6 @@ motion_fit fit_motion(const list<snapshot>& snapshots, double noise_var);
 
 //! By how many samples the delay profile of \p response lies after \p reference, which is a
 //! profile of a tapered response. Paths may fade meanwhile.
-double delay_drift(const complex_row& response,
-                   const real_row& reference,
-                   const real_row& taper,
-                   const delay_grid& grid);
+double delay_drift(const complex_row& response, const real_row& reference, const delay_grid& grid);
 
 } // namespace gr::sparsechan

@@ -14,8 +14,6 @@ using kernels::path_math;
 //! In resolution cells: the longest step of a delay, and the shortest that is still worth trying.
 constexpr float longest_step = 0.35f, shortest_step = 0.03f;
 constexpr int most_steps = 6;
-//! A variance is learnt from one gain alone. Taken as it is, it would shrink weak paths too far.
-constexpr float variance_margin = 2;
 //! In noise variances: what may be left to gain, in a final fit and in a draft.
 constexpr double close_enough = 0.5, close_enough_for_draft = 16;
 //! While paths are missing, the others are placed only to this share of what is unexplained.
@@ -26,83 +24,98 @@ constexpr float gain_rounding = 2e-6f, delay_rounding = 2e-5f;
 constexpr float delay_damping = 2;
 
 /*!
- * The normal equations with the gains eliminated: equation (40), put into the cost. Under the
- * identity's columns, each later row then holds minus the conjugate of the solution for its column.
+ * Each link's normal equations with the gains eliminated: equation (40), put into the cost. Under
+ * the identity's columns, each later row then holds minus the conjugate of the solution for its
+ * column.
  */
-complex_matrix concentrate(const path_fit& at,
-                           const carrier_statistics& seen,
-                           const complex_row& residual,
-                           bool pulls_to_zero)
+list<complex_matrix> concentrate(const path_fit& at,
+                                 const carrier_statistics& seen,
+                                 const complex_row& residual,
+                                 bool pulls_to_zero)
 {
-    const int count = size_of(at.paths);
-    complex_matrix system =
-        path_math().normal_equations(at.steering, seen.weight, residual, seen.carriers.origin());
-    const float least = gain_rounding * seen.total_weight;
-    for (int p = 0; p < count; ++p) {
-        const float precision = static_cast<float>(at.noise_var) / at.paths[p].variance;
-        system.real(p, p) += precision + least;
-        if (pulls_to_zero)
-            system.set(p, 2 * count, system(p, 2 * count) - precision * at.paths[p].gain);
+    const int count = size_of(at.paths), width = seen.carriers.width();
+    list<complex_matrix> systems;
+    systems.reserve(seen.n_links);
+    for (int link = 0; link < seen.n_links; ++link) {
+        complex_matrix& system = systems.emplace_back(
+            path_math().normal_equations(at.steering, *part(seen.weight, link, width),
+                                         *part(residual, link, width), seen.carriers.origin()));
+        const float least = gain_rounding * seen.weight_of(link),
+                    noise_var = static_cast<float>(at.noise_var) / seen.prior_share(link);
+        for (int p = 0; p < count; ++p) {
+            const float precision = noise_var / at.paths[p].variance;
+            system.real(p, p) += precision + least;
+            if (pulls_to_zero)
+                system.set(p, 2 * count,
+                           system(p, 2 * count) - precision * at.paths[p].gains[link]);
+        }
+        hermitian().eliminate(system, count, least);
     }
-    hermitian().eliminate(system, count, least);
-    return system;
+    return systems;
 }
 
-//! The paths with the best gains at their delays.
-list<path> with_gains(list<path> paths, const complex_matrix& system)
+//! The paths with the best gains at their delays, and the variances that all links then ask for.
+list<path> with_gains(list<path> paths,
+                      const list<complex_matrix>& systems,
+                      const carrier_statistics& seen,
+                      float noise_var)
 {
     const int count = size_of(paths);
+    list<em::relevance<float>> pooled(count);
+    for (int link = 0; link < seen.n_links; ++link) {
+        const complex_matrix& system = systems[link];
+        const real_row inverse_diagonal = hermitian().column_energies(system, count);
+        const float share = seen.prior_share(link);
+        for (int p = 0; p < count; ++p) {
+            path& own = paths[p];
+            const gr_complex gain = own.gains[link] -=
+                std::conj(system(2 * count, 2 * count + 1 + p));
+            const float spread = inverse_diagonal[2 * count + 1 + p];
+            own.explained = (link > 0 ? own.explained : 0) + std::norm(gain) / spread;
+            pooled[p] += em::relevance<float>::of(std::norm(gain) / (share * noise_var), spread,
+                                                  share * own.variance / noise_var);
+        }
+    }
+    // A variance is learnt from few gains. Taken as it is, it would shrink weak paths too far.
+    const auto n_links = static_cast<float>(seen.n_links);
+    const float margin = 1 + 1 / n_links, least = n_links * noise_var / seen.total_weight;
+    // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
     for (int p = 0; p < count; ++p)
-        paths[p].gain -= std::conj(system(2 * count, 2 * count + 1 + p));
-    return paths;
-}
-
-list<path> with_variances(list<path> paths,
-                          const complex_matrix& system,
-                          const carrier_statistics& seen,
-                          float noise_var)
-{
-    const int count = size_of(paths);
-    const real_row inverse_diagonal = hermitian().column_energies(system, count);
-    for (int p = 0; p < count; ++p) {
-        path& own = paths[p];
-        const float spread = inverse_diagonal[2 * count + 1 + p];
-        own.explained = std::norm(own.gain) / spread;
-        const auto posterior = em::relevance<float>::of(std::norm(own.gain) / noise_var, spread,
-                                                        own.variance / noise_var);
-        // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
-        const float least = noise_var / seen.total_weight;
-        own.variance = posterior.determined > 0
-                           ? std::min(seen.power(), std::max(least, variance_margin * noise_var *
-                                                                        posterior.next_variance()))
-                           : least;
-    }
+        paths[p].variance =
+            pooled[p].determined > 0
+                ? std::min(seen.power(),
+                           std::max(least, margin * noise_var * pooled[p].next_variance()))
+                : least;
     return paths;
 }
 
 //! What a delay of one resolution cell adds to a path's response, over the carrier's number.
-gr_complex slope_of(const path& own, const band& carriers)
+gr_complex slope_of(gr_complex gain, const band& carriers)
 {
-    return own.gain *
-           gr_complex(0, static_cast<float>(-two_pi) / static_cast<float>(carriers.count));
+    return gain * gr_complex(0, static_cast<float>(-two_pi) / static_cast<float>(carriers.count));
 }
 
 //! The delays' own equations, solved: a column of pulls and then the identity's, eliminated.
 complex_matrix delay_system(const list<path>& paths,
-                            const complex_matrix& system,
+                            const list<complex_matrix>& systems,
                             const carrier_statistics& seen,
                             float noise_var)
 {
     const int count = size_of(paths);
     complex_matrix delays = complex_matrix::zeros(count + 1, 2 * count + 1);
+    for (int link = 0; link < seen.n_links; ++link) {
+        const complex_matrix& system = systems[link];
+        const auto slope_at = [&](int p) { return slope_of(paths[p].gains[link], seen.carriers); };
+        for (int p = 0; p < count; ++p) {
+            const gr_complex slope = std::conj(slope_at(p));
+            for (int q = p; q < count; ++q)
+                delays.real(p, q) += (slope * system(count + p, count + q) * slope_at(q)).real();
+            delays.real(p, count) += (slope * system(count + p, 2 * count)).real();
+        }
+    }
     for (int p = 0; p < count; ++p) {
-        const gr_complex slope = std::conj(slope_of(paths[p], seen.carriers));
-        for (int q = p; q < count; ++q)
-            delays.real(p, q) =
-                (slope * system(count + p, count + q) * slope_of(paths[q], seen.carriers)).real();
-        delays.real(p, p) += delay_damping * noise_var +
-                             delay_rounding * seen.total_weight * std::norm(paths[p].gain);
-        delays.real(p, count) = (slope * system(count + p, 2 * count)).real();
+        delays.real(p, p) +=
+            delay_damping * noise_var + delay_rounding * seen.total_weight * paths[p].gains.power();
         delays.real(p, count + 1 + p) = 1;
     }
     hermitian().eliminate(delays, count, delay_damping * noise_var);
@@ -120,30 +133,35 @@ step_from(const path_fit& at, const carrier_statistics& seen, delay_window windo
 {
     const int count = size_of(at.paths);
     const auto noise_var = static_cast<float>(at.noise_var);
-    const complex_matrix system = concentrate(at, seen, at.misfit.residual, true);
-    list<path> paths = with_variances(with_gains(at.paths, system), system, seen, noise_var);
-    const complex_matrix delays = delay_system(paths, system, seen, noise_var);
+    const list<complex_matrix> systems = concentrate(at, seen, at.misfit.residual, true);
+    list<path> paths = with_gains(at.paths, systems, seen, noise_var);
+    const complex_matrix delays = delay_system(paths, systems, seen, noise_var);
     const real_row energies = hermitian().column_energies(delays, count);
 
     newton_step made{ {}, energies[count] };
     const double resolution = seen.carriers.resolution();
-    list<gr_complex> changes(paths.size() * 2);
+    real_row moves(count);
     for (int p = 0; p < count; ++p) {
         path& own = paths[p];
         const float wanted = -delays.row(count)[count + 1 + p];
         const double delay = std::clamp(own.delay + std::clamp(wanted, -reach, reach) * resolution,
                                         window.earliest, window.latest);
-        changes[count + p] = std::conj(slope_of(own, seen.carriers)) *
-                             static_cast<float>((delay - own.delay) / resolution);
+        moves[p] = static_cast<float>((delay - own.delay) / resolution);
         own.delay = delay;
         own.delay_variance =
             energies[count + 1 + p] * noise_var / 2 * static_cast<float>(square(resolution));
         made.longest_move = std::max(made.longest_move, std::abs(wanted));
     }
     // The gains follow the delays.
-    const complex_row follow = path_math().combine(system, changes);
-    for (int p = 0; p < count; ++p)
-        paths[p].gain += std::conj(follow[2 * count + 1 + p]);
+    list<gr_complex> changes(paths.size() * 2);
+    for (int link = 0; link < seen.n_links; ++link) {
+        for (int p = 0; p < count; ++p)
+            changes[count + p] =
+                std::conj(slope_of(paths[p].gains[link], seen.carriers)) * moves[p];
+        const complex_row follow = path_math().combine(systems[link], changes);
+        for (int p = 0; p < count; ++p)
+            paths[p].gains[link] += std::conj(follow[2 * count + 1 + p]);
+    }
     made.paths = std::move(paths);
     return made;
 }
@@ -164,9 +182,11 @@ double inexactness(const newton_step& step, double noise_var)
 path_fit with_response(list<path> paths, complex_matrix steering, const carrier_statistics& seen)
 {
     list<gr_complex> gains(paths.size());
-    std::transform(paths.begin(), paths.end(), gains.begin(),
-                   [](const path& own) { return own.gain; });
-    complex_row response = path_math().combine(steering, gains);
+    complex_row response = stacked(seen.n_links, [&](int link) {
+        std::transform(paths.begin(), paths.end(), gains.begin(),
+                       [link](const path& own) { return own.gains[link]; });
+        return path_math().combine(steering, gains);
+    });
     kernels::misfit misfit = seen.misfit_of(response);
     path_fit fit{ std::move(paths), std::move(steering), std::move(response), std::move(misfit) };
     fit.noise_var = seen.noise_var_given(fit.misfit.energy, fit.freedom());
@@ -190,9 +210,9 @@ path_fit fit_gains(path_fit start, const carrier_statistics& seen)
 {
     if (start.paths.empty())
         return start;
-    const complex_matrix system = concentrate(start, seen, start.misfit.residual, true);
-    list<path> paths = with_variances(with_gains(std::move(start.paths), system), system, seen,
-                                      static_cast<float>(start.noise_var));
+    const list<complex_matrix> systems = concentrate(start, seen, start.misfit.residual, true);
+    list<path> paths =
+        with_gains(std::move(start.paths), systems, seen, static_cast<float>(start.noise_var));
     return with_response(std::move(paths), std::move(start.steering), seen);
 }
 
@@ -225,16 +245,33 @@ fit_delays(path_fit fit, const carrier_statistics& seen, delay_window window, fi
     return fit;
 }
 
+list<float> gain_variances(const path_fit& fit, const carrier_statistics& seen)
+{
+    const int count = size_of(fit.paths);
+    list<float> variances;
+    if (count == 0)
+        return variances;
+    for (const complex_matrix& system : concentrate(fit, seen, fit.misfit.residual, false)) {
+        const real_row inverse_diagonal = hermitian().column_energies(system, count);
+        for (int p = 0; p < count; ++p)
+            variances.push_back(static_cast<float>(fit.noise_var) *
+                                inverse_diagonal[2 * count + 1 + p]);
+    }
+    return variances;
+}
+
 double energy_within(const path_fit& fit, const carrier_statistics& seen, const complex_row& match)
 {
     const int count = size_of(fit.paths);
     if (count == 0)
         return 0;
-    const complex_matrix system = concentrate(fit, seen, match, false);
+    const list<complex_matrix> systems = concentrate(fit, seen, match, false);
     const complex_matrix delays =
-        delay_system(fit.paths, system, seen, static_cast<float>(fit.noise_var));
-    return hermitian().column_energies(system, count)[2 * count] +
-           hermitian().column_energies(delays, count)[count];
+        delay_system(fit.paths, systems, seen, static_cast<float>(fit.noise_var));
+    double energy = hermitian().column_energies(delays, count)[count];
+    for (const complex_matrix& system : systems)
+        energy += hermitian().column_energies(system, count)[2 * count];
+    return energy;
 }
 
 } // namespace gr::sparsechan

@@ -28,8 +28,8 @@ bool are_one(const path& a, const path& b, double resolution, bool is_diffuse)
         return true;
     const double half_angle = two_pi / 2 * apart;
     return apart < cancelling_reach &&
-           -2 * std::sin(half_angle) / half_angle * (std::conj(a.gain) * b.gain).real() >
-               most_cancelled * (std::norm(a.gain) + std::norm(b.gain));
+           -2 * std::sin(half_angle) / half_angle * a.gains.overlap(b.gains) >
+               most_cancelled * (a.gains.power() + b.gains.power());
 }
 
 //! Merges the closest pair whose gains mean nothing apart. False if there is none.
@@ -44,11 +44,10 @@ bool merge_closest(list<path>& paths, double resolution, bool is_diffuse)
     if (closest == paths.end())
         return false;
     path &kept = closest[0], &other = closest[1];
-    const float share =
-        std::norm(other.gain) / (std::norm(kept.gain) + std::norm(other.gain) + 1e-30f);
+    const float share = other.gains.power() / (kept.gains.power() + other.gains.power() + 1e-30f);
     const double apart = other.delay - kept.delay;
     kept.delay += share * apart;
-    kept.gain += other.gain;
+    kept.gains = kept.gains.mixed(1, other.gains, 1);
     kept.variance += other.variance;
     // The two may really be there, so the one is no surer than they are apart.
     kept.delay_variance = std::min(kept.delay_variance, other.delay_variance) +
@@ -72,7 +71,7 @@ bool drop_skirt(list<path>& paths, double resolution)
         const auto is_skirt = [&](const path& outer) {
             return std::any_of(first, end, [&](const path& other) {
                 return std::abs(other.delay - outer.delay) < skirt_reach * resolution &&
-                       skirt_share * std::norm(other.gain) > std::norm(outer.gain);
+                       skirt_share * other.gains.power() > outer.gains.power();
             });
         };
         if (!is_skirt(*first))
@@ -107,17 +106,17 @@ list<path> without_side_lobes(const list<path>& paths,
         };
         const auto overshadows = [&](const path& other) {
             const double apart = cells_to(other.delay);
-            return apart < lobe_reach && std::norm(own.gain) * square(std::max(apart, main_lobe)) <
-                                             square(lobe_share) * std::norm(other.gain);
+            return apart < lobe_reach && own.gains.power() * square(std::max(apart, main_lobe)) <
+                                             square(lobe_share) * other.gains.power();
         };
-        if (std::norm(own.gain) < left && std::any_of(paths.begin(), paths.end(), overshadows)) {
+        if (own.gains.power() < left && std::any_of(paths.begin(), paths.end(), overshadows)) {
             if (!peaks)
-                peaks = grid.peaks(
-                    grid.profile(row_math().weighted(response, band_taper(carriers))), 0);
+                peaks = grid.peaks(grid.tapered_profile(response), 0);
             // Hann's window passes half of a path's amplitude; half of that will do.
             const auto is_own = [&](const delay_peak& peak) {
                 return cells_to(peak.delay) < peak_reach &&
-                       peak.power > std::norm(own.gain) * square(0.25 * carriers.count);
+                       peak.power >
+                           own.gains.power() * seen.n_links * square(0.25 * carriers.count);
             };
             if (std::none_of(peaks->begin(), peaks->end(), is_own))
                 continue;
@@ -134,7 +133,7 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
 {
     const double resolution = seen.carriers.resolution();
     const bool is_diffuse = fit.diffuse_share > 0.9;
-    const path_thresholds needed(search, em::one_in::ten_thousand);
+    const path_thresholds needed(search, em::one_in::ten_thousand, seen.n_links);
     path_fit listed = fit.sparse;
     if (is_diffuse)
         listed = fit_delays(std::move(listed), seen, search.window, fit_effort::draft);
@@ -152,12 +151,12 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     const double noise_var = fit.noise_var + fit.remainder * seen.total_weight / seen.n_carriers;
     float strongest = 0;
     for (const path& own : paths)
-        strongest = std::max(strongest, std::norm(own.gain));
+        strongest = std::max(strongest, own.gains.power());
     const auto is_doubtful = [&](const path& own) {
         // Outside the prefix, a weak peak is more often leakage or an alias than noise or an echo.
         const double factor = search.usual.holds(own.delay) ? 1 : 3;
-        return std::norm(own.gain) < strongest &&
-               std::norm(own.gain) * seen.total_weight < factor * needed.alone * noise_var;
+        return own.gains.power() < strongest && own.gains.power() * seen.total_weight <
+                                                    needed.eased(needed.alone, factor) * noise_var;
     };
     paths.erase(std::remove_if(paths.begin(), paths.end(), is_doubtful), paths.end());
     return paths;
@@ -168,9 +167,9 @@ double delay_spread_of(const list<path>& paths)
     double power = 0, first = 0, second = 0;
     for (const path& own : paths) {
         const double delay = own.delay - paths.front().delay;
-        power += std::norm(own.gain);
-        first += std::norm(own.gain) * delay;
-        second += std::norm(own.gain) * square(delay);
+        power += own.gains.power();
+        first += own.gains.power() * delay;
+        second += own.gains.power() * square(delay);
     }
     return power > 0 ? std::sqrt(std::max(0.0, second / power - square(first / power))) : 0;
 }

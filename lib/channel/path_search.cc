@@ -35,9 +35,10 @@ constexpr float newborn_variance = 16;
 int room_for_paths(const carrier_statistics& seen)
 {
     // They leave some carriers to tell the noise, unless the scatter does.
-    const int room = seen.scatter.count > seen.n_carriers && seen.n_carriers < 16
-                         ? (2 * seen.n_carriers - 1) / 3
-                         : 2 * seen.n_carriers / 5;
+    const int n_carriers = seen.n_carriers / seen.n_links;
+    const int room = seen.scatter.count > seen.n_carriers && n_carriers < 16
+                         ? (2 * n_carriers - 1) / 3
+                         : 2 * n_carriers / 5;
     return std::clamp(room, 1, most_paths);
 }
 
@@ -59,14 +60,14 @@ std::pair<path, float> merged(const path& a, const path& b, double resolution)
 {
     constexpr auto second_moment = static_cast<float>(two_pi * two_pi / 12);
     constexpr float spread_of_square = 0.2f * second_moment * second_moment;
-    const gr_complex gain = a.gain + b.gain;
+    link_gains gains = a.gains.mixed(1, b.gains, 1);
     const auto apart = static_cast<float>((b.delay - a.delay) / resolution);
-    const float share = (b.gain * std::conj(gain)).real() / (std::norm(gain) + 1e-30f);
+    const float share = b.gains.overlap(gains) / (gains.power() + 1e-30f);
     const float from_a = std::clamp(share * apart, -0.5f, apart + 0.5f), from_b = from_a - apart;
     const float missed =
-        second_moment * std::norm(a.gain * from_a + b.gain * from_b) +
-        spread_of_square * std::norm(a.gain * square(from_a) + b.gain * square(from_b));
-    return { { a.delay + from_a * resolution, gain, a.variance + b.variance,
+        second_moment * a.gains.mixed(from_a, b.gains, from_b).power() +
+        spread_of_square * a.gains.mixed(square(from_a), b.gains, square(from_b)).power();
+    return { { a.delay + from_a * resolution, std::move(gains), a.variance + b.variance,
                a.explained + b.explained, a.delay_variance },
              missed };
 }
@@ -75,8 +76,8 @@ class searcher
 {
 public:
     searcher(const carrier_statistics& seen, const delay_search& search, fit_effort effort)
-        : d_seen(seen), d_search(search), d_effort(effort), d_needed(search, fitting_nats),
-          d_resolution(seen.carriers.resolution())
+        : d_seen(seen), d_search(search), d_effort(effort),
+          d_needed(search, fitting_nats, seen.n_links), d_resolution(seen.carriers.resolution())
     {
     }
 
@@ -100,12 +101,13 @@ public:
         const double spare = std::max(1.0, d_seen.count() - fit.freedom());
         const double own_share = d_seen.noise_var ? 0 : d_needed.alone / (2 * spare);
         const double unit = fit.noise_var * d_seen.total_weight / (1 + own_share);
-        const double alone = unit * d_needed.alone * share;
-        const double shadowed = d_effort == fit_effort::draft
-                                    ? alone
-                                    : std::min(alone, unit * d_needed.beside * trial_share);
+        const double alone = unit * d_needed.eased(d_needed.alone, share);
+        const double shadowed =
+            d_effort == fit_effort::draft
+                ? alone
+                : std::min(alone, unit * d_needed.eased(d_needed.beside, trial_share));
 
-        const real_row profile = d_search.fine.profile(fit.misfit.residual);
+        const real_row profile = d_seen.profile(d_search.fine, fit.misfit.residual);
         const float highest = row_math().peak(profile.data(), profile.width());
         if (highest < trial_share * shadowed)
             return {};
@@ -125,8 +127,8 @@ public:
                 continue;
             const float variance = newborn_variance * peak.power / square(d_seen.total_weight);
             paths.push_back(
-                { std::clamp(peak.delay, d_search.window.earliest, d_search.window.latest), 0,
-                  std::min(d_seen.power(), variance) });
+                { std::clamp(peak.delay, d_search.window.earliest, d_search.window.latest),
+                  link_gains::zeros(d_seen.n_links), std::min(d_seen.power(), variance) });
         }
         return paths.size() > fit.paths.size() ? paths : list<path>();
     }
@@ -207,7 +209,8 @@ private:
             // Of neighbours that stand in for each other, only the weaker goes.
             const float beside = weakest_neighbour(paths, p, neighbourhood * d_resolution);
             const double needed = beside < HUGE_VALF ? d_needed.beside : d_needed.alone;
-            if (paths[p].explained >= (needed - 1) * fit.noise_var || beside < paths[p].explained)
+            if (paths[p].explained >= (needed - d_seen.n_links) * fit.noise_var ||
+                beside < paths[p].explained)
                 kept.push_back(paths[p]);
         }
         return kept;
@@ -222,8 +225,9 @@ private:
 
 } // namespace
 
-path_thresholds::path_thresholds(const delay_search& search, double false_alarm_nats)
-    : alone(search.log_cells + false_alarm_nats), beside(false_alarm_nats)
+path_thresholds::path_thresholds(const delay_search& search, double false_alarm_nats, int n_links)
+    : alone(em::sum_by_chance(n_links, search.log_cells + false_alarm_nats)),
+      beside(em::sum_by_chance(n_links, false_alarm_nats)), usual(n_links - 1)
 {
 }
 
@@ -328,7 +332,9 @@ double complexity_of(const list<path>& paths,
     double complexity = 0;
     for (std::size_t p = 0; p < paths.size(); ++p) {
         const bool follows = p > 0 && paths[p].delay - paths[p - 1].delay < reach;
-        complexity += 1.5 * std::log1p(paths[p].explained / static_cast<float>(noise_var)) + 1 +
+        const auto n_links = static_cast<float>(paths[p].gains.size());
+        const float snr = paths[p].explained / (n_links * static_cast<float>(noise_var));
+        complexity += (n_links + 0.5) * std::log1p(snr) + n_links +
                       (follows ? std::log(neighbourhood) : search.log_cells);
     }
     return complexity;

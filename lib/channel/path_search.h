@@ -8,10 +8,14 @@ namespace gr::sparsechan {
 
 //! In noise variances, what a path must explain for noise alone to pass at one false-alarm rate.
 struct path_thresholds {
-    path_thresholds(const delay_search& search, double false_alarm_nats);
+    path_thresholds(const delay_search& search, double false_alarm_nats, int n_links = 1);
+
+    //! A \p share of the way to \p level, from what noise mostly gives.
+    double eased(double level, double share) const { return usual + share * (level - usual); }
 
     //! Beside another path there are few places in which noise could have made it.
     double alone, beside;
+    double usual;
 };
 
 //! The rate at which paths are fitted. Each false one costs about as much as a missed one.

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "channel/delay_profile.h"
 #include "em/significance.h"
-#include "grid/band.h"
-#include "kernels/row_math.h"
+#include "kernels/stacks.h"
 
 #include <optional>
 
@@ -13,24 +13,16 @@ using em::error_sum;
 using kernels::row_math;
 
 /*!
- * \brief All that the channel's M-step needs to know of the cells between one port and one antenna.
+ * \brief All that the channel's M-step needs to know of the cells.
  *
+ * Its rows are stacks, with a part for each link, and its sums run over all links.
  * match[k] / weight[k] measures the response with variance noise_var / weight[k]. So up to a
  * constant, -log likelihood = count() log(noise_var) + (scatter + misfit) / noise_var, where
  * misfit = sum of |match - weight response|^2 / weight.
  */
 struct carrier_statistics {
     carrier_statistics() = default;
-    carrier_statistics(const band& on, complex_row matches, real_row weights, error_sum within)
-        : carriers(on), match(std::move(matches)), weight(std::move(weights)), scatter(within),
-          n_carriers(row_math().count_positive(weight)), total_weight(row_math().total(weight)),
-          energy(row_math().energy_over(match, weight))
-    {
-        // Rounding is much like noise in each cell, but a little of it adds up over the frame.
-        constexpr double of_cell = 1e-11, of_frame = 1e-13, least = 1e-20;
-        noise_floor =
-            (energy + scatter.energy) * (of_cell / std::max(1.0, count()) + of_frame) + least;
-    }
+    carrier_statistics(const band& on, complex_row matches, real_row weights, error_sum within);
 
     //! How many noise variances the cells' squared error should be.
     double count() const { return scatter.count + n_carriers; }
@@ -46,6 +38,17 @@ struct carrier_statistics {
         const double spare = std::max(0.5, count() - freedom);
         return noise_var.value_or(std::max(noise_floor, (scatter.energy + misfit) / spare));
     }
+    float weight_of(int link) const { return n_links == 1 ? total_weight : d_links[link].weight; }
+    //! The share of the common prior variances that a link has: 1 unless it is far the weaker.
+    float prior_share(int link) const { return n_links == 1 ? 1 : d_links[link].prior_share; }
+    //! None for a single link.
+    list<float> prior_shares() const;
+    carrier_statistics of_link(int link) const;
+    /*!
+     * The delay profile of a stack of matches. A path gives its power times total_weight^2, and
+     * the noise on each link gives noise_var times total_weight.
+     */
+    real_row profile(const delay_grid& grid, const complex_row& matches) const;
 
     band carriers;
     complex_row match;
@@ -53,6 +56,7 @@ struct carrier_statistics {
     real_row weight;
     //! The squared error within carriers, which no response removes: noise without the model.
     error_sum scatter;
+    int n_links = 1;
     int n_carriers = 0; //!< How many have any weight.
     float total_weight = 0;
     float energy = 0; //!< The misfit of no response at all.
@@ -60,6 +64,12 @@ struct carrier_statistics {
     std::optional<double> noise_var;
     //! Below this, the noise is the arithmetic's own.
     double noise_floor = 0;
+
+private:
+    struct link_level {
+        float weight, prior_share;
+    };
+    list<link_level> d_links;
 };
 
 } // namespace gr::sparsechan

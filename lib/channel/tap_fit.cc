@@ -20,8 +20,8 @@ constexpr double close_enough = 0.02;
 class tap_system
 {
 public:
-    tap_system(const tap_prior& prior, const carrier_statistics& seen, double noise_var)
-        : d_grid(prior.grid), d_seen(seen)
+    tap_system(const tap_prior& prior, const real_row& weight, float total_weight, double noise_var)
+        : d_grid(prior.grid), d_weight(weight), d_total_weight(total_weight)
     {
         d_places.reserve(d_grid.count());
         for (int tap = 0; tap < d_grid.count(); ++tap)
@@ -54,17 +54,17 @@ public:
 
     complex_row apply(const complex_row& x) const
     {
-        const complex_row match = row_math().weighted(d_grid.respond(on_grid(x)), d_seen.weight);
+        const complex_row match = row_math().weighted(d_grid.respond(on_grid(x)), d_weight);
         return row_math().plus_weighted(correlate(match), x, precisions);
     }
 
     //! G is Toeplitz, and its entries are the transform of the weights.
     complex_matrix factor() const
     {
-        complex_row weights = complex_row::zeros(d_seen.weight.width());
-        std::copy_n(d_seen.weight.data(), weights.width(), weights.data());
+        complex_row weights = complex_row::zeros(d_weight.width());
+        std::copy_n(d_weight.data(), weights.width(), weights.data());
         const complex_row lags = d_grid.from_zero().correlate(weights);
-        const float least = rounding * d_seen.total_weight;
+        const float least = rounding * d_total_weight;
         complex_matrix system = complex_matrix::zeros(count(), count());
         const float *real_lags = lags.data(), *imag_lags = real_lags + lags.width();
         for (int i = 0; i < count(); ++i) {
@@ -73,7 +73,7 @@ public:
                 reals[j] = real_lags[d_places[j] - d_places[i]];
                 imags[j] = -imag_lags[d_places[j] - d_places[i]];
             }
-            reals[i] = d_seen.total_weight + precisions[i] + least;
+            reals[i] = d_total_weight + precisions[i] + least;
         }
         hermitian().eliminate(system, count(), least);
         return system;
@@ -83,32 +83,34 @@ public:
 
 private:
     const delay_grid& d_grid;
-    const carrier_statistics& d_seen;
+    const real_row& d_weight;
+    float d_total_weight;
     list<int> d_places;
 };
 
-} // namespace
-
-tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double noise_var)
+//! Returns one link's response, and adds the rest of what it finds to \p fit.
+complex_row fit_link(const tap_prior& prior,
+                     const carrier_statistics& seen,
+                     int link,
+                     double noise_var,
+                     tap_fit& fit)
 {
-    const tap_system system(prior, seen, noise_var);
+    const float share = prior.link_shares.empty() ? 1 : prior.link_shares[link],
+                total_weight = seen.weight_of(link), of_mean = 1 / static_cast<float>(seen.n_links);
+    const part weight(seen.weight, link, seen.carriers.width());
+    const tap_system system(prior, *weight, total_weight, noise_var / share);
     const int count = system.count();
-    tap_fit fit;
-    fit.determined = real_row(prior.grid.count(), 0);
 
     // Along a run of taps, each resolution cell acts as one independent coefficient.
     const auto density =
         static_cast<float>(std::min(1.0, prior.grid.step() / seen.carriers.resolution()));
     real_row inverse_diagonal(count, 0);
-    for (int i = 0; i < count; ++i) {
-        inverse_diagonal[i] = 1 / (seen.total_weight / density + system.precisions[i]);
-        fit.determined[system.place(i)] = seen.total_weight * inverse_diagonal[i];
-    }
-    fit.freedom = std::min<double>(row_math().total(fit.determined), seen.n_carriers);
+    for (int i = 0; i < count; ++i)
+        inverse_diagonal[i] = 1 / (total_weight / density + system.precisions[i]);
 
     const auto apply = [&](const complex_row& x) { return system.apply(x); };
     const double enough = close_enough * count * noise_var;
-    complex_row taps = system.correlate(seen.match);
+    complex_row taps = system.correlate(*part(seen.match, link, seen.carriers.width()));
     if (count <= most_direct_taps) {
         const complex_matrix factor = system.factor();
         const auto solve = [&](const complex_row& pull) {
@@ -127,9 +129,24 @@ tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double 
             fit.complexity -= density * std::log(inverse_diagonal[i] * system.precisions[i]);
     }
     fit.complexity += row_math().energy(taps, system.precisions) / noise_var;
-    fit.taps = system.on_grid(taps);
-    fit.response = prior.grid.respond(fit.taps);
+    for (int i = 0; i < count; ++i) {
+        fit.powers[system.place(i)] += of_mean / share * std::norm(taps[i]);
+        fit.determined[system.place(i)] += of_mean * total_weight * inverse_diagonal[i];
+    }
+    return prior.grid.respond(system.on_grid(taps));
+}
+
+} // namespace
+
+tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double noise_var)
+{
+    tap_fit fit;
+    fit.powers = fit.determined = real_row(prior.grid.count(), 0);
+    fit.response = stacked(seen.n_links,
+                           [&](int link) { return fit_link(prior, seen, link, noise_var, fit); });
     fit.misfit = seen.misfit_of(fit.response);
+    fit.freedom = std::min<double>(
+        static_cast<float>(seen.n_links) * row_math().total(fit.determined), seen.n_carriers);
     return fit;
 }
 

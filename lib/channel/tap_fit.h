@@ -11,14 +11,16 @@ struct tap_prior {
     delay_grid grid;
     //! Zero for a tap that is left out.
     real_row variances;
+    //! Each link's share of them; none if it is 1 for all.
+    list<float> link_shares{};
 };
 
 struct tap_fit {
-    complex_row taps;
     complex_row response;
     kernels::misfit misfit;
-    //! The share of each tap that the data have decided.
-    real_row determined;
+    //! For each tap, as the mean over the links: its power over its link's share, and the part of
+    //! it that the data have decided.
+    real_row powers, determined;
     double freedom = 0;
     //! What that freedom costs in the log-posterior.
     double complexity = 0;

@@ -33,6 +33,21 @@ inline double most_by_chance(double count, double nats)
     return count + std::sqrt(2 * count * nats) + 2 * nats / 3;
 }
 
+//! The same for the powers of a few links, and exact: for one it is \p nats.
+inline double sum_by_chance(int count, double nats)
+{
+    // The sum passes x with probability exp(-x) (1 + x + ... + x^(count - 1) / (count - 1)!).
+    constexpr int newton_steps = 2;
+    double level = count > 1 ? most_by_chance(count, nats) : nats;
+    for (int step = 0; step < newton_steps && count > 1; ++step) {
+        double term = 1, series = 1;
+        for (int order = 1; order < count; ++order)
+            series += term *= level / order;
+        level -= (level - std::log(series) - nats) * series / term;
+    }
+    return level;
+}
+
 //! The square of the deviations that a real Gaussian passes, either way, at this false-alarm rate.
 constexpr double squared_deviations(double nats) { return 2 * nats - 3; }
 

@@ -75,8 +75,8 @@ double delay_log_prior(const frame& given, const frame_fit& fit)
     const double latest = widest_window(given.cells.format(), given.opt, prior::none).latest;
     double late = 0, all = 1e-30;
     for (const path& own : fit.channel.sparse.paths) {
-        all += std::norm(own.gain);
-        late += own.delay > latest ? std::norm(own.gain) : 0;
+        all += own.gains.power();
+        late += own.delay > latest ? own.gains.power() : 0;
     }
     return -em::one_in::million * late / all;
 }
@@ -228,7 +228,7 @@ acquisition acquire(const frame& given)
     head_contest heads{ given, whole, ranges.size() > 1,
                         screen_carriers(given.received.cells(
                                             fullest, rough_tuning(given, ranges.front().middle)),
-                                        given.cells[fullest].known) };
+                                        given.cells[fullest].known_powers, given.cells.n_ports()) };
     acquisition best;
     for (const int head_length : plan.head_lengths) {
         const bool is_last = head_length == plan.head_lengths.back();

@@ -13,9 +13,8 @@ using kernels::row_math;
 constexpr int most_symbols = 64;
 
 //! Each bin's power under Hann's window, which keeps leakage out of the guard bands.
-real_row windowed_powers(const demodulator& received, int symbol, int size)
+real_row windowed_powers(const complex_row& bins, int size)
 {
-    const complex_row bins = received.bins(symbol, 0, size);
     real_row powers(size, 0);
     for (int bin = 0; bin < size; ++bin)
         powers[bin] =
@@ -72,7 +71,7 @@ band_occupancy::band_occupancy(const cell_map& cells,
     real_row is_used(d_band.count, 0);
     for (int symbol = 0; symbol < n_symbols; ++symbol) {
         row_math().add(cells[symbol].is_data, is_used);
-        row_math().add(row_math().powers(cells[symbol].known), is_used);
+        row_math().add(cells[symbol].known_powers, is_used);
     }
     for (int index = 0; index < d_band.count; ++index) {
         if (is_used[index] == 0)
@@ -83,12 +82,15 @@ band_occupancy::band_occupancy(const cell_map& cells,
     }
 
     real_row powers(size, 0);
-    for (int symbol = 0; symbol < n_symbols; ++symbol)
-        row_math().add(cfo ? row_math().powers(received.bins(symbol, 0, size, *cfo))
-                           : windowed_powers(received, symbol, size),
-                       powers);
-    const auto [noise, snr] =
-        levels_of(powers, size, row_math().count_positive(is_used), n_symbols);
+    for (int symbol = 0; symbol < n_symbols; ++symbol) {
+        const complex_row bins = received.bins(symbol, 0, size, d_cfo);
+        for (int antenna = 0; antenna < received.n_antennas(); ++antenna) {
+            const part own(bins, antenna, powers.width());
+            row_math().add(cfo ? row_math().powers(*own) : windowed_powers(*own, size), powers);
+        }
+    }
+    const int n_summed = n_symbols * received.n_antennas();
+    const auto [noise, snr] = levels_of(powers, size, row_math().count_positive(is_used), n_summed);
 
     // The window makes neighbours alike, so that two bins tell as much as one.
     const double share = cfo ? 1 : 0.5;
@@ -96,7 +98,7 @@ band_occupancy::band_occupancy(const cell_map& cells,
     // Below this SNR a fade sinks into the noise, and its carriers look empty together.
     constexpr double fading_snr = 10;
     for (int bin = 0; bin < size; ++bin) {
-        const double odds = share * log_odds(powers[bin] / noise, snr, n_symbols);
+        const double odds = share * log_odds(powers[bin] / noise, snr, n_summed);
         d_odds[bin + 1] = d_odds[size + bin + 1] =
             odds > 0 ? odds : odds * snr / (snr + fading_snr);
     }

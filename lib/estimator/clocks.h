@@ -22,6 +22,11 @@ struct symbol_turn {
     double phase = 0; //!< In turns, at the band's middle.
     double slope = 0; //!< In turns a carrier.
     double gain = 1;
+
+    symbol_turn beyond(const symbol_turn& other) const
+    {
+        return { phase - other.phase, slope - other.slope, gain / other.gain };
+    }
 };
 
 //! What a symbol's cells say of the turn that they were taken to have. Weights are times noise_var.

@@ -17,10 +17,13 @@ phase_ramp untuning(double cfo, int lift, int fft_len)
 
 } // namespace
 
-demodulator::demodulator(symbol_source source, const band& carriers, fft_plans& plans)
-    : d_source(source), d_band(carriers), d_plans(&plans),
+demodulator::demodulator(const frame_view& view,
+                         const list<antenna_input>& antennas,
+                         const band& carriers,
+                         fft_plans& plans)
+    : d_view(view), d_antennas(antennas), d_band(carriers), d_plans(&plans),
       d_forward(&plans.forward(carriers.fft_len)), d_inverse(&plans.inverse(carriers.fft_len)),
-      d_cells(source.n_symbols)
+      d_cells(view.n_symbols)
 {
 }
 
@@ -38,40 +41,45 @@ void demodulator::tune(const tuning& tuned) const
             row = {};
 }
 
-complex_row demodulator::make_cells(int symbol) const
+complex_row demodulator::make_cells(int antenna, int symbol) const
 {
     const int size = d_band.fft_len;
-    if (!d_source.time_domain && !d_clock && d_tuning.cfo == std::floor(d_tuning.cfo)) {
+    if (!d_view.time_domain && !d_clock && d_tuning.cfo == std::floor(d_tuning.cfo)) {
         const double turns = untuning(d_tuning.cfo, 0, size).start;
         return row_math().read(
-            input(symbol), { size, d_band.first + static_cast<int>(d_tuning.cfo), d_band.count },
-            turns == 0 ? d_source.scale
-                       : gr_complex(std::polar<double>(d_source.scale, two_pi * turns)));
+            input(antenna, symbol),
+            { size, d_band.first + static_cast<int>(d_tuning.cfo), d_band.count },
+            turns == 0 ? d_antennas[antenna].scale
+                       : gr_complex(std::polar<double>(d_antennas[antenna].scale, two_pi * turns)));
     }
-    tune_samples(symbol);
+    tune_samples(antenna, symbol);
     complex_row cells = transform_samples();
     return d_clock && d_tuning.separates ? d_clock->separate(std::move(cells)) : std::move(cells);
 }
 
-void demodulator::tune_samples(int symbol) const
+void demodulator::tune_samples(int antenna, int symbol) const
 {
     const int size = d_band.fft_len;
     if (d_rotation.empty()) {
-        // The inverse FFT of cells has DC in the middle already, but is too large by its length.
-        complex_row tone = complex_row::zeros(size);
-        row_math().add_tone(d_source.time_domain ? d_source.scale : 1 / static_cast<float>(size),
-                            untuning(d_tuning.cfo, d_source.time_domain ? size / 2 : 0, size),
-                            tone);
-        d_rotation.resize(size);
-        row_math().write(tone, whole_symbol(), d_rotation.data());
+        d_rotation.resize(d_antennas.size() * size);
+        for (std::size_t own = 0; own < d_antennas.size(); ++own) {
+            // The inverse FFT of cells has DC in the middle already, but is too large by its
+            // length.
+            complex_row tone = complex_row::zeros(size);
+            row_math().add_tone(
+                d_view.time_domain ? d_antennas[own].scale : 1 / static_cast<float>(size),
+                untuning(d_tuning.cfo, d_view.time_domain ? size / 2 : 0, size), tone);
+            row_math().write(tone, whole_symbol(), &d_rotation[own * size]);
+        }
     }
-    const gr_complex* samples = input(symbol);
-    if (!d_source.time_domain) {
-        row_math().scale(samples, d_source.scale, size, d_inverse->get_inbuf());
+    const gr_complex* samples = input(antenna, symbol);
+    if (!d_view.time_domain) {
+        row_math().scale(samples, d_antennas[antenna].scale, size, d_inverse->get_inbuf());
         d_inverse->execute();
         samples = d_inverse->get_outbuf();
     }
-    volk_32fc_x2_multiply_32fc(d_forward->get_inbuf(), samples, d_rotation.data(), size);
+    volk_32fc_x2_multiply_32fc(d_forward->get_inbuf(), samples,
+                               &d_rotation[static_cast<std::size_t>(antenna) * size], size);
 }
 
 complex_row demodulator::transform_samples() const
@@ -86,36 +94,43 @@ complex_row demodulator::transform_samples() const
 complex_row demodulator::leakage(int symbol, const tuning& tuned) const
 {
     cells(symbol, tuned);
-    tune_samples(symbol);
-    gr_complex* samples = d_forward->get_inbuf();
-    const auto size = static_cast<float>(d_band.fft_len);
-    for (int n = 0; n < d_band.fft_len; ++n)
-        samples[n] *= (static_cast<float>(n) - (size - 1) / 2) * (1 / size);
-    return transform_samples();
+    return stacked(n_antennas(), [&](int antenna) {
+        tune_samples(antenna, symbol);
+        gr_complex* samples = d_forward->get_inbuf();
+        const auto size = static_cast<float>(d_band.fft_len);
+        for (int n = 0; n < d_band.fft_len; ++n)
+            samples[n] *= (static_cast<float>(n) - (size - 1) / 2) * (1 / size);
+        return transform_samples();
+    });
 }
 
 complex_row demodulator::bins(int symbol, int first, int count, double cfo) const
 {
     const int size = d_band.fft_len;
-    if (cfo != 0) {
-        if (!(d_tuning == tuning{ cfo }))
-            tune({ cfo });
-        tune_samples(symbol);
+    if (cfo != 0 && !(d_tuning == tuning{ cfo }))
+        tune({ cfo });
+    return stacked(n_antennas(), [&](int antenna) {
+        if (cfo != 0) {
+            tune_samples(antenna, symbol);
+            d_forward->execute();
+            return row_math().read(d_forward->get_outbuf(), { size, first, count }, 1);
+        }
+        if (!d_view.time_domain)
+            return row_math().read(input(antenna, symbol), { size, first, count },
+                                   d_antennas[antenna].scale);
+        row_math().scale(input(antenna, symbol), d_antennas[antenna].scale, size,
+                         d_forward->get_inbuf());
         d_forward->execute();
-        return row_math().read(d_forward->get_outbuf(), { size, first, count }, 1);
-    }
-    if (!d_source.time_domain)
-        return row_math().read(input(symbol), { size, first, count }, d_source.scale);
-    row_math().scale(input(symbol), d_source.scale, size, d_forward->get_inbuf());
-    d_forward->execute();
-    return row_math().read(d_forward->get_outbuf(), { size, first - size / 2, count }, 1);
+        return row_math().read(d_forward->get_outbuf(), { size, first - size / 2, count }, 1);
+    });
 }
 
-complex_row demodulator::samples(int symbol) const
+complex_row demodulator::samples(int antenna, int symbol) const
 {
     const int size = d_band.fft_len;
-    complex_row values = row_math().read(input(symbol), whole_symbol(), d_source.scale);
-    if (d_source.time_domain)
+    complex_row values =
+        row_math().read(input(antenna, symbol), whole_symbol(), d_antennas[antenna].scale);
+    if (d_view.time_domain)
         return values;
     return transform(*d_inverse, values, { size, -(size / 2), size }, whole_symbol(),
                      1 / static_cast<float>(size));

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "estimator/clock_transform.h"
+#include "kernels/stacks.h"
+
+#include <gnuradio/sparsechan/frame_estimator.h>
 
 #include <optional>
 
@@ -20,12 +23,10 @@ struct tuning {
     }
 };
 
-//! Rows of fft_len values, which belong to someone else.
-struct symbol_source {
-    const gr_complex* values = nullptr;
-    int n_symbols = 0;
-    bool time_domain = false;
-    //! Brings them to about unit level.
+struct antenna_input {
+    //! Among those of the view.
+    int index = 0;
+    //! Brings its values to about unit level.
     float scale = 1;
 };
 
@@ -33,12 +34,18 @@ struct symbol_source {
  * \brief A frame's cells at any tuning. It remembers those of the last one.
  *
  * Tuning turns each symbol about its own middle, and so leaves the phase from symbol to symbol for
- * the clocks' fit.
+ * the clocks' fit. Its rows are stacks, with a part for each antenna.
  */
 class demodulator
 {
 public:
-    demodulator(symbol_source source, const band& carriers, fft_plans& plans);
+    //! The view and the list must outlive it.
+    demodulator(const frame_view& view,
+                const list<antenna_input>& antennas,
+                const band& carriers,
+                fft_plans& plans);
+
+    int n_antennas() const { return size_of(d_antennas); }
 
     //! A row over the band, good until another tuning is asked for.
     const complex_row& cells(int symbol, const tuning& tuned) const
@@ -46,31 +53,33 @@ public:
         if (!(tuned == d_tuning))
             tune(tuned);
         if (d_cells[symbol].empty())
-            d_cells[symbol] = make_cells(symbol);
+            d_cells[symbol] =
+                stacked(n_antennas(), [&](int antenna) { return make_cells(antenna, symbol); });
         return d_cells[symbol];
     }
     //! The cells of the tuned symbol times the time from its middle, in FFT lengths.
     complex_row leakage(int symbol, const tuning& tuned) const;
     //! Any bins from \p first on, wrapping at the ends, with \p cfo taken out.
     complex_row bins(int symbol, int first, int count, double cfo = 0) const;
-    //! The symbol's samples, whose plain FFT is its cells.
-    complex_row samples(int symbol) const;
-    //! The samples that would give these cells at this offset.
+    //! One antenna's samples, whose plain FFT is its cells.
+    complex_row samples(int antenna, int symbol) const;
+    //! The samples that would give one antenna's cells at this offset.
     complex_row modulate(const complex_row& cells, double cfo) const;
 
 private:
     void tune(const tuning& tuned) const;
-    complex_row make_cells(int symbol) const;
+    complex_row make_cells(int antenna, int symbol) const;
     //! Leaves the samples, less the offset and with DC in the middle, in the forward FFT's input.
-    void tune_samples(int symbol) const;
+    void tune_samples(int antenna, int symbol) const;
     complex_row transform_samples() const;
-    const gr_complex* input(int symbol) const
+    const gr_complex* input(int antenna, int symbol) const
     {
-        return d_source.values + static_cast<std::size_t>(symbol) * d_band.fft_len;
+        return d_view.symbol_at(d_antennas[antenna].index, symbol, d_band.fft_len);
     }
     kernels::cyclic_run whole_symbol() const { return { d_band.fft_len, 0, d_band.fft_len }; }
 
-    symbol_source d_source;
+    const frame_view& d_view;
+    const list<antenna_input>& d_antennas;
     band d_band;
     fft_plans* d_plans;
     fft::fft_complex_fwd* d_forward;

@@ -2,7 +2,8 @@
 // The E-step: one pass over the cells, which reduces them to a few sums.
 #pragma once
 
-#include "estimator/frame_fit.h"
+#include "estimator/port_clocks.h"
+#include "kernels/link_math.h"
 
 namespace gr::sparsechan {
 
@@ -10,15 +11,46 @@ namespace gr::sparsechan {
 kernels::symbol_cells
 cells_of(const frame& given, const frame_fit& fit, int symbol, symbol_turn turn);
 
+//! The whole response of each link in one symbol, with all but the first port's turn.
+complex_row response_at(const frame& given, const frame_fit& fit, int symbol);
+
 //! To a decision, the error of the response is more noise.
 double decision_noise_var(const frame& given, const frame_fit& fit);
+
+//! What deciding on data takes: rows for one link, or a prior for several.
+class decider
+{
+public:
+    decider() = default;
+    //! Data that arrive with less than \p least_power are left out.
+    decider(const alphabet& points, const kernels::assumed_channel& channel, float least_power);
+
+    //! Null if it is for known cells alone.
+    const kernels::point_set* points() const
+    {
+        return d_rows.points != nullptr ? d_rows.points : d_streams.points;
+    }
+    //! The E-step for one symbol. \p sent and \p ports may be null.
+    kernels::symbol_sums expect(const kernels::symbol_cells& symbol,
+                                const kernels::assumed_channel& channel,
+                                kernels::carrier_sums& sums,
+                                kernels::sent_cells* sent,
+                                port_follower* ports) const;
+
+private:
+    kernels::decision_rows d_rows;
+    kernels::stream_prior d_streams;
+};
 
 //! Takes the symbols in order, in segments.
 class expectation
 {
 public:
     //! With a \p filter each turn is predicted from the symbols before, and not taken from \p fit.
-    expectation(const frame& given, const frame_fit& fit, std::optional<clock_filter> filter);
+    expectation(const frame& given,
+                const frame_fit& fit,
+                std::optional<clock_filter> filter,
+                std::optional<port_follower> ports = std::nullopt);
 
     /*!
      * Takes the next symbols to have passed \p response, which must outlive them. Where its mean
@@ -39,11 +71,13 @@ private:
     const frame& d_frame;
     const frame_fit& d_fit;
     std::optional<clock_filter> d_filter;
+    std::optional<port_follower> d_ports;
     std::optional<symbol_turn> d_filtered;
+    complex_row d_whole_response;
     const complex_row* d_response = nullptr;
     float d_noise_var = 0;
     double d_response_error = 0;
-    kernels::decision_rows d_decisions;
+    decider d_decider;
     //! The sums of the open segment; its errors and counts are those of the whole frame.
     kernels::carrier_sums d_open;
     frame_sums d_sums;

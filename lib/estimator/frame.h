@@ -2,7 +2,7 @@
 // What every step is given: one frame, which none of them changes.
 #pragma once
 
-#include "estimator/demodulator.h"
+#include "estimator/calibration.h"
 #include "estimator/pilot_plan.h"
 
 namespace gr::sparsechan {
@@ -13,11 +13,17 @@ struct frame {
     const cell_map& cells;
     const pilot_plan& pilots;
     const demodulator& received;
-    //! The factor by which the input has been multiplied.
-    float scale;
+    //! Those that count, and the factors by which their input has been multiplied.
+    const list<antenna_input>& antennas;
+    const calibration& radios;
     fft_plans& plans;
 
     const band& carriers() const { return cells.carriers(); }
+    link_shape shape() const { return { size_of(antennas), cells.n_ports() }; }
+    real_row at_each_antenna(real_row row) const
+    {
+        return repeated(std::move(row), carriers().width(), size_of(antennas));
+    }
 };
 
 } // namespace gr::sparsechan

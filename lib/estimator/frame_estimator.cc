@@ -2,6 +2,8 @@
 #include "channel/grid_priors.h"
 #include "em/require.h"
 #include "estimator/acquisition.h"
+#include "estimator/antennas.h"
+#include "estimator/equalizer.h"
 #include "estimator/objective.h"
 #include "estimator/report.h"
 #include "estimator/schedule.h"
@@ -13,8 +15,8 @@
 namespace gr::sparsechan {
 namespace {
 
-//! Beyond these, the level could not be scaled away, or put back into the estimate.
-constexpr float faintest = 1e-35f, loudest = 1e35f;
+//! How often the antennas are weighed anew: by the head, and then by the whole frame.
+constexpr int most_weighings = 3;
 //! How often tones are fitted again to what a fit of the frame leaves.
 constexpr int most_tone_rounds = 4;
 //! In carriers: an offset this little past `max_cfo` is reported as on it.
@@ -23,8 +25,12 @@ constexpr double negligible_offset = 0.02;
 const options& checked(const options& opt, const frame_format& format)
 {
     opt.check();
-    require(opt.antennas.size() == 1, "antennas", "the estimator takes only one");
-    require(format.ports() == 1, "ports", "the estimator takes only one");
+    const int n_links = opt.antennas.size() * format.ports();
+    require(opt.calibration.empty() || size_of(opt.calibration) == n_links * format.fft_len(),
+            "calibration", "has ", opt.calibration.size(),
+            " values, so it was made for another "
+            "format: this one needs antennas x ports x fft_len = ",
+            opt.antennas.size(), " x ", format.ports(), " x ", format.fft_len());
     const delay_window window = widest_window(format, opt, opt.prior);
     require(window.span() < format.fft_len() && std::abs(window.earliest) <= format.fft_len(),
             "delay_range", "must span less than fft_len = ", format.fft_len(),
@@ -34,19 +40,17 @@ const options& checked(const options& opt, const frame_format& format)
     return opt;
 }
 
-float peak_of(const gr_complex* values, std::size_t count)
-{
-    return row_math().peak(reinterpret_cast<const float*>(values), 2 * count);
-}
-
-frame_status check(const frame_view& view, const frame_format& format)
+frame_status check(const frame_view& view, const frame_format& format, int n_antennas)
 {
     if (view.n_symbols > format.max_symbols())
         return frame_status::too_long;
     if (view.n_symbols < 1)
         return frame_status::truncated;
-    const bool hint_is_finite = view.response_hint == nullptr ||
-                                std::isfinite(peak_of(view.response_hint, format.fft_len()));
+    const bool hint_is_finite =
+        view.response_hint == nullptr ||
+        std::isfinite(
+            row_math().peak(reinterpret_cast<const float*>(view.response_hint),
+                            std::size_t{ 2 } * n_antennas * format.ports() * format.fft_len()));
     if (!(std::abs(view.cfo_hint) <= format.fft_len()) || !(view.cfo_reach.value_or(0) >= 0) ||
         !hint_is_finite)
         return frame_status::bad_tag;
@@ -80,6 +84,7 @@ void keep_within_bound(const frame& given, channel_estimate& result)
     if (result.valid() && excess > negligible_offset &&
         square(excess / result.cfo_std) > em::squared_deviations(em::one_in::thousand))
         result.status = frame_status::poor_fit;
+    result.port_cfo.front() = result.cfo;
     result.cfo_std = std::hypot(result.cfo_std, excess);
 }
 
@@ -92,22 +97,43 @@ bool may_hold_tone(const noise_weights& weights)
            *std::min_element(row.data(), row.data() + row.width()) < least_weight;
 }
 
-//! A frame's samples, less any tones, and what has been made of them.
-struct attempt {
-    attempt(const frame& original, list<gr_complex> cleaned)
-        : samples(std::move(cleaned)),
-          received({ samples.data(), original.view.n_symbols, true, 1 },
-                   original.carriers(),
-                   original.plans),
-          given{ original.view, original.opt,   original.cells, original.pilots,
-                 received,      original.scale, original.plans }
+frame_view view_of(const list<gr_complex>& samples, int n_symbols)
+{
+    frame_view view;
+    view.symbols = samples.data();
+    view.n_symbols = n_symbols;
+    view.time_domain = true;
+    return view;
+}
+
+//! A frame with its samples less some tones.
+struct cleaned_frame {
+    cleaned_frame(const frame& original, list<gr_complex> cleaned)
+        : samples(std::move(cleaned)), view(view_of(samples, original.view.n_symbols)),
+          antennas(original.antennas.size()),
+          received(view, antennas, original.carriers(), original.plans), given{
+              original.view, original.opt,      original.cells,  original.pilots,
+              received,      original.antennas, original.radios, original.plans
+          }
     {
+        for (int index = 0; index < size_of(antennas); ++index)
+            antennas[index].index = index;
     }
-    attempt(const attempt&) = delete;
+    cleaned_frame(const cleaned_frame&) = delete;
 
     list<gr_complex> samples;
+    frame_view view;
+    list<antenna_input> antennas;
     demodulator received;
     frame given;
+};
+
+//! What has become of a frame with its antennas weighed in one way.
+struct outcome {
+    //! The status, if the frame gave no estimate.
+    std::optional<frame_status> failure;
+    //! A better way, in which the frame is to be taken again.
+    std::optional<list<antenna_input>> antennas{};
 };
 
 } // namespace
@@ -124,10 +150,13 @@ public:
     std::optional<frame_status>
     compute(const frame_view& view, channel_estimate& result, equalized_view equalized);
     const frame_format& format() const { return d_cells.format(); }
+    int n_antennas() const { return d_options.antennas.size(); }
 
 private:
-    std::optional<frame_status>
-    estimate(const frame& original, channel_estimate& result, equalized_view equalized);
+    outcome estimate(const frame& original,
+                     int weighing,
+                     channel_estimate& result,
+                     equalized_view equalized);
 
     const options d_options;
     // These only save work: no result depends on what they hold.
@@ -142,43 +171,52 @@ std::optional<frame_status> frame_estimator::impl::compute(const frame_view& vie
                                                            channel_estimate& result,
                                                            equalized_view equalized)
 {
-    if (const frame_status status = check(view, format()); status != frame_status::ok)
+    if (const frame_status status = check(view, format(), n_antennas()); status != frame_status::ok)
         return status;
     if (const frame_status status = d_cells.describe(view); status != frame_status::ok)
         return status;
-    const float peak =
-        peak_of(view.symbols, static_cast<std::size_t>(view.n_symbols) * format().fft_len());
-    if (peak > loudest || peak < faintest)
-        return peak > loudest ? frame_status::not_finite : frame_status::silent;
-    // A power of two changes no digit.
-    const float scale = std::ldexp(1.0f, -std::ilogb(peak));
-    const demodulator received({ view.symbols, view.n_symbols, view.time_domain, scale },
-                               d_cells.carriers(), d_plans);
-    if (lacks_first_word(d_cells, received))
-        d_cells.leave_out(0);
+    auto [antennas, fault] = find_live_antennas(view, d_options, format().fft_len());
+    if (antennas.empty())
+        return fault;
 
-    if (!d_pilots || d_pilots_version != d_cells.version())
-        d_pilots.emplace(d_cells, d_options, d_plans);
-    d_pilots_version = d_cells.version();
-    if (!d_pilots->is_usable())
-        return frame_status::nothing_known;
+    for (int weighing = 0;; ++weighing) {
+        const demodulator received(view, antennas, d_cells.carriers(), d_plans);
+        if (weighing == 0 && lacks_first_word(d_cells, received))
+            d_cells.leave_out(0);
+        if (!d_pilots || d_pilots_version != d_cells.version())
+            d_pilots.emplace(d_cells, d_options, d_plans);
+        d_pilots_version = d_cells.version();
+        if (!d_pilots->is_usable())
+            return frame_status::nothing_known;
 
-    d_modulations.forget();
-    return estimate({ view, d_options, d_cells, *d_pilots, received, scale, d_plans }, result,
-                    equalized);
+        d_modulations.forget();
+        const calibration radios(d_options.calibration, antennas, d_cells.n_ports(),
+                                 d_cells.carriers());
+        outcome made =
+            estimate({ view, d_options, d_cells, *d_pilots, received, antennas, radios, d_plans },
+                     weighing, result, equalized);
+        if (!made.antennas)
+            return made.failure;
+        antennas = std::move(*made.antennas);
+    }
 }
 
-std::optional<frame_status> frame_estimator::impl::estimate(const frame& original,
-                                                            channel_estimate& result,
-                                                            equalized_view equalized)
+outcome frame_estimator::impl::estimate(const frame& original,
+                                        int weighing,
+                                        channel_estimate& result,
+                                        equalized_view equalized)
 {
-    std::optional<attempt> attempts[2];
+    std::optional<cleaned_frame> attempts[2];
     const frame* given = &original;
     if (list<gr_complex> cleaned = without_strong_tones(original); !cleaned.empty())
         given = &attempts[0].emplace(original, std::move(cleaned)).given;
-    explanation best = explain(*given, d_modulations);
+    acquisition heads = acquire(*given);
+    if (weighing == 0 && !heads.rivals.empty())
+        if (auto antennas = with_even_noise(*given, heads.rivals.front().fit))
+            return { {}, std::move(antennas) };
+    explanation best = explain(*given, std::move(heads), d_modulations);
     if (!best.fit)
-        return best.status;
+        return { best.status };
 
     for (int round = 1;
          round <= most_tone_rounds && (given != &original || may_hold_tone(best.fit->weights));
@@ -187,7 +225,7 @@ std::optional<frame_status> frame_estimator::impl::estimate(const frame& origina
         if (cleaned.empty())
             break;
         const frame& next = attempts[round % 2].emplace(original, std::move(cleaned)).given;
-        explanation trial = explain(next, d_modulations);
+        explanation trial = explain(next, acquire(next), d_modulations);
         if (!trial.fit || !(posterior_of(next, *trial.fit).log_density >
                             posterior_of(*given, *best.fit).log_density + em::one_in::million))
             break;
@@ -197,14 +235,17 @@ std::optional<frame_status> frame_estimator::impl::estimate(const frame& origina
 
     frame_fit& fit = *best.fit;
     if (fit.channel.freedom == 0)
-        return frame_status::poor_fit;
+        return { frame_status::poor_fit };
+    if (weighing < most_weighings)
+        if (auto antennas = with_even_noise(*given, fit))
+            return { {}, std::move(antennas) };
     fit.weights = final_weights(*given, fit);
     if (!report(*given, fit, result))
-        return best.status == frame_status::ok ? frame_status::not_finite : best.status;
+        return { best.status == frame_status::ok ? frame_status::not_finite : best.status };
     result.status = best.status;
     keep_within_bound(*given, result);
     equalize(*given, fit, equalized);
-    return std::nullopt;
+    return {};
 }
 
 frame_estimator::frame_estimator(const frame_format& format, const options& opt)
@@ -224,9 +265,11 @@ void frame_estimator::compute(const frame_view& frame,
     if (!failure)
         return;
     const frame_format& format = d_impl->format();
-    result.reject(*failure, format.fft_len(), frame.n_symbols);
+    result.reject(*failure, format.fft_len(), frame.n_symbols, d_impl->n_antennas(),
+                  format.ports());
     const auto n_rows =
-        static_cast<std::size_t>(std::max(0, frame.n_symbols - format.n_sync_words()));
+        static_cast<std::size_t>(std::max(0, frame.n_symbols - format.n_sync_words())) *
+        format.ports();
     if (equalized.cells != nullptr)
         std::fill_n(equalized.cells, n_rows * format.fft_len(), 0);
     if (equalized.precisions != nullptr)

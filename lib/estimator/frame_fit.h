@@ -41,6 +41,8 @@ struct frame_sums {
     kernels::carrier_sums carriers;
     list<kernels::symbol_sums> symbols;
     list<turn_error> turns;
+    //! Those of each port, where there are several and their channel is still.
+    list<list<turn_error>> port_turns;
     //! Each symbol's error, less the part that its turn explains.
     list<error_sum> errors;
     //! What stands in for the errors of data that are too doubtful to tell the noise.
@@ -56,9 +58,12 @@ struct frame_sums {
 struct frame_fit {
     frame_model model;
     tuning tuned;
+    //! Of all ports; or of the first, if the others have their own.
     clock_fit clocks;
+    list<clock_fit> other_clocks;
     noise_weights weights;
-    //! It lacks the turn that the clocks have at time zero. With motion, it is the response then.
+    //! It lacks the radios' response, and the turn that the clocks have at time zero. With motion,
+    //! it is the response then.
     channel_fit channel;
     //! What the channel was fitted to, and where.
     carrier_statistics seen;
@@ -72,9 +77,21 @@ struct frame_fit {
     em::summary run;
 
     error_sum noise() const { return { noise_var * noise_count, noise_count }; }
-    symbol_turn turn_at(const cell_map& cells, int symbol) const
+    const clock_fit& clocks_of(int port) const
     {
-        return clocks.at(symbol, cells.time(symbol));
+        return port == 0 || other_clocks.empty() ? clocks : other_clocks[port - 1];
+    }
+    symbol_turn turn_at(const cell_map& cells, int symbol, int port = 0) const
+    {
+        return clocks_of(port).at(symbol, cells.time(symbol));
+    }
+    //! Of the ports: the offset that leaves the least leakage.
+    double mean_cfo() const
+    {
+        double total = clocks.cfo;
+        for (const clock_fit& own : other_clocks)
+            total += own.cfo;
+        return total / (1 + size_of(other_clocks));
     }
 };
 

@@ -6,15 +6,16 @@ namespace gr::sparsechan {
 data_power measure_data_power(const frame& given, const frame_fit& fit)
 {
     const int count = given.carriers().count;
-    data_power made{ real_row(count, 0), real_row(count, 0) };
+    data_power made{ given.at_each_antenna(real_row(count, 0)), real_row(count, 0) };
     for (int symbol = 0; symbol < fit.model.n_symbols; ++symbol) {
         const symbol_map& map = given.cells[symbol];
         if (map.n_data == 0 || fit.weights.of_symbol(symbol) < 1)
             continue;
         const real_row powers = row_math().powers(given.received.cells(symbol, fit.tuned));
         const auto factor = static_cast<float>(1 / square(fit.turn_at(given.cells, symbol).gain));
-        for (int k = 0; k < powers.width(); ++k)
-            made.power[k] += factor * powers[k] * map.is_data[k];
+        for (int first = 0; first < powers.width(); first += made.count.width())
+            for (int k = 0; k < made.count.width(); ++k)
+                made.power[first + k] += factor * powers[first + k] * map.is_data[k];
         row_math().add(map.is_data, made.count);
     }
     return made;
@@ -22,8 +23,18 @@ data_power measure_data_power(const frame& given, const frame_fit& fit)
 
 double data_variance(const data_power& data, const complex_row& response, double noise_var)
 {
-    const double signal = row_math().total(data.power) - row_math().total(data.count) * noise_var;
-    return std::max(0.0, signal) / (row_math().energy(response, data.count) + 1e-30);
+    const int width = data.count.width(), n_antennas = data.power.width() / width;
+    const double signal =
+        row_math().total(data.power) - n_antennas * noise_var * row_math().total(data.count);
+    return std::max(0.0, signal) /
+           (row_math().energy(response, repeated(data.count, width, response.width() / width)) +
+            1e-30);
+}
+
+double data_variance(const frame& given, const frame_fit& fit)
+{
+    return data_variance(measure_data_power(given, fit),
+                         given.radios.applied_to(fit.channel.response), fit.noise_var);
 }
 
 std::optional<carrier_statistics> with_gaussian_data(const carrier_statistics& seen,

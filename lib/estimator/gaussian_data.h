@@ -7,7 +7,7 @@
 
 namespace gr::sparsechan {
 
-//! For each carrier, the sum of its data cells' power and their number.
+//! For each carrier, the sum of its data cells' power at each antenna, and their number.
 struct data_power {
     real_row power, count;
 };
@@ -16,9 +16,10 @@ data_power measure_data_power(const frame& given, const frame_fit& fit);
 
 //! Equation (39).
 double data_variance(const data_power& data, const complex_row& response, double noise_var);
+double data_variance(const frame& given, const frame_fit& fit);
 
-//! \p seen with the data's evidence added. None where their power is not the same on all carriers,
-//! as when some are left empty, or when the response is wrong.
+//! For one link: \p seen with the data's evidence added. None where their power is not the same on
+//! all carriers, as when some are left empty, or when the response is wrong.
 std::optional<carrier_statistics> with_gaussian_data(const carrier_statistics& seen,
                                                      const data_power& data,
                                                      const channel_fit& channel);

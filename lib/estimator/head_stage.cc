@@ -9,7 +9,7 @@
 namespace gr::sparsechan {
 namespace {
 
-constexpr int most_iterations = 10;
+constexpr int most_iterations = 10, most_unmixings = 8;
 //! In carriers: so much leakage does the first fit no harm.
 constexpr double harmless_offset = 0.015;
 
@@ -29,7 +29,7 @@ struct head_model {
     {
         if (!fit.channel.response.empty())
             return true;
-        const complex_row nothing = complex_row::zeros(given.carriers().count);
+        const complex_row nothing = complex_row::zeros(fit.weights.of_links().width());
         fit.noise_var = 1;
         fit.seen = gather(given, fit, expect_still(given, fit, nothing, false), nothing);
         if (has_few_repeats(fit.seen) && fit.tuned.cfo != fit.clocks.cfo) {
@@ -39,7 +39,22 @@ struct head_model {
         if (!(fit.seen.energy > 0))
             return false;
         fit_channel();
+        // Each port was measured as if the others were silent. Now they can be taken out.
+        for (int round = 0; round < most_unmixings && given.pilots.ports_overlap; ++round)
+            if (row_math().energy(refit(expect_still(given, fit, fit.channel.response, false)),
+                                  fit.seen.weight) < fit.noise_var * fit.channel.freedom)
+                break;
+        channel_is_current = true;
         return true;
+    }
+
+    //! Returns the change of the response.
+    complex_row refit(const frame_sums& sums)
+    {
+        const complex_row before = fit.channel.response;
+        fit.seen = gather(given, fit, sums, before);
+        fit_channel();
+        return row_math().plus(fit.channel.response, before, -1);
     }
 
     void expect()
@@ -59,14 +74,9 @@ struct head_model {
     //! Returns the nats that the step has gained or that tuning anew would, over the tolerance.
     double maximize()
     {
-        complex_row change = complex_row::zeros(given.carriers().count);
-        if (!std::exchange(channel_is_current, false)) {
-            fit.seen = gather(given, fit, fit.sums, fit.channel.response);
-            change = fit.channel.response;
-            fit_channel();
-            change = row_math().plus(fit.channel.response, change, -1);
-            channel_is_current = false;
-        }
+        const complex_row change = std::exchange(channel_is_current, false)
+                                       ? complex_row::zeros(fit.seen.match.width())
+                                       : refit(fit.sums);
 
         leakage_result leakage;
         if (needs_leakage(fit))
@@ -77,18 +87,18 @@ struct head_model {
         if (square(leakage.offsets.cfo.value - fit.clocks.cfo) * leakage.offsets.cfo.weight >
             fit.seen.count())
             leakage.offsets.sfo = {};
-        fit.clocks =
-            fit_clocks(fit.sums.turns, fit.clocks, leakage.offsets, fit.noise_var, given.opt.track);
+        std::tie(fit.clocks, fit.other_clocks) = fit_port_clocks(given, fit, leakage.offsets);
         const double within_symbols =
             square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight / 2;
-        double step = std::max(energy_of_change(fit.sums.turns, fit.clocks) / fit.noise_var,
+        double step = std::max(energy_of_change(fit) / fit.noise_var,
                                tuning_error(given, fit) * fit.seen.count()) /
                       tolerance();
         step = std::max(step, within_symbols / exact_nats);
         if (tuning_error(given, fit) > 1)
             return step;
-        if (auto weights = judge_carriers(fit.weights, fit.sums.carriers, change, fit.noise_var,
-                                          least_interference(fit.seen))) {
+        if (auto weights = judge_carriers(fit.weights, fit.sums.carriers,
+                                          given.radios.applied_to(change), given.carriers().width(),
+                                          fit.noise_var, least_interference(fit.seen))) {
             fit.weights = std::move(*weights);
             step = std::max(step, 1.0);
         }
@@ -100,7 +110,6 @@ struct head_model {
         fit.channel = fit_adaptive(fit.channel, fit.seen, *fit.search, effort);
         fit.noise_var = fit.channel.noise_var;
         fit.noise_count = std::max(0.5, fit.seen.count() - fit.channel.freedom);
-        channel_is_current = true;
     }
 };
 

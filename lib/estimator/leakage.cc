@@ -16,7 +16,7 @@ constexpr double least_repeats = 0.1;
 constexpr double leaked_share = square(two_pi) * own_time_variance;
 
 //! The cells' mean power over the noise.
-double snr_of(const frame_fit& fit)
+double cell_snr(const frame_fit& fit)
 {
     const double counted = std::max(0.1, 1 - fit.sums.missing_share);
     return fit.seen.energy / (std::max(1.0, fit.seen.count()) * counted * fit.noise_var);
@@ -27,7 +27,7 @@ double sfo_spread(const band& carriers) { return square<double>(carriers.count) 
 
 double overlap_error(const frame& given, const frame_fit& fit)
 {
-    return given.carriers().count * square(fit.clocks.sfo) * snr_of(fit);
+    return given.carriers().count * square(fit.clocks.sfo) * cell_snr(fit);
 }
 
 //! The mean and the variance of the symbols' times, by what they tell of the phase.
@@ -68,12 +68,13 @@ bool needs_leakage(const frame_fit& fit)
 leakage_result measure_leakage(const frame& given, const frame_fit& fit)
 {
     const band& carriers = given.carriers();
+    const int width = carriers.width();
     const bool sees_sfo =
         given.opt.track && square(usual_sfo * given.cells.time(fit.model.n_symbols - 1) * 2) *
                                    sfo_spread(carriers) * leaked_share * fit.seen.energy >
                                fit.noise_var;
     const double middle_time = times_of(fit.sums.turns).first;
-    list<direction> directions(sees_sfo ? 2 : 1, direction(carriers.count));
+    list<direction> directions(sees_sfo ? 2 : 1, direction(fit.seen.match.width()));
     for (int symbol = 0; symbol < fit.model.n_symbols; ++symbol) {
         if (given.cells[symbol].n_known() == 0 &&
             fit.model.points_at(given.cells, symbol) == nullptr)
@@ -82,33 +83,35 @@ leakage_result measure_leakage(const frame& given, const frame_fit& fit)
         const symbol_turn turn = fit.turn_at(given.cells, symbol);
         const auto lever_time = static_cast<float>(given.cells.time(symbol) - middle_time);
         const complex_row leakage = row_math().plus(
-            row_math().turned(given.received.leakage(symbol, fit.tuned),
-                              static_cast<float>(1 / turn.gain),
-                              carriers.ramp(-turn.phase, -turn.slope)),
-            row_math().times(fit.channel.response, given.cells[symbol].known), lever_time);
+            turned(given.received.leakage(symbol, fit.tuned), width, 1 / turn.gain,
+                   carriers.ramp(-turn.phase, -turn.slope)),
+            heard(response_at(given, fit, symbol), given.cells[symbol].known, width), lever_time);
+        const real_row certainty = given.at_each_antenna(own.sent.certainty);
         for (std::size_t which = 0; which < directions.size(); ++which) {
-            real_row weights(carriers.count, 0), lever(carriers.count, 0),
-                squares(carriers.count, 0);
-            for (int k = 0; k < carriers.count; ++k) {
-                const float arm = which == 0 ? 1 : static_cast<float>(carriers.origin() + k);
-                lever[k] = arm * fit.weights.carriers[k] * fit.weights.of_symbol(symbol);
-                weights[k] = lever[k] * own.sent.certainty[k];
-                squares[k] = weights[k] * arm;
-                directions[which].noise += square(arm) * own.sent.certainty[k];
-            }
+            real_row arms(width, 1);
+            for (int k = 0; k < width && which > 0; ++k)
+                arms[k] = static_cast<float>(carriers.origin() + k);
+            arms = given.at_each_antenna(std::move(arms));
+            real_row lever = product(arms, fit.weights.carriers);
+            for (int k = 0; k < lever.width(); ++k)
+                lever[k] *= fit.weights.of_symbol(symbol);
+            const real_row weights = product(lever, certainty);
             direction& sums = directions[which];
+            sums.noise += row_math().dot(product(arms, arms), certainty);
             sums.pull -= row_math().inner(own.error, row_math().weighted(leakage, lever)).imag();
-            sums.energy += row_math().energy(leakage, squares);
-            sums.match = row_math().plus_weighted(
-                sums.match, row_math().conj_times(own.sent.mean, leakage), weights);
+            sums.energy += row_math().energy(leakage, product(weights, arms));
+            sums.match = row_math().plus(
+                sums.match, matched(own.sent.mean, row_math().weighted(leakage, weights), width),
+                1);
         }
     }
 
     leakage_result made;
     const auto measure = [&](const direction& sums, double tuned) {
         // The cells change by -2j pi v, and only real changes of a delay can follow them.
-        const double absorbed = energy_within(fit.channel, fit.seen, *fit.search,
-                                              row_math().turned(sums.match, 1, { 0.25, 0 }));
+        const double absorbed =
+            energy_within(fit.channel, fit.seen, *fit.search,
+                          given.radios.air_matches(row_math().turned(sums.match, 1, { 0.25, 0 })));
         // Noise leaks too, but is no larger for it. So it adds to the doubt and not to the
         // curvature.
         constexpr double least_left = 1e-4, least_signal = 0.2;
@@ -138,9 +141,9 @@ leakage_result measure_leakage(const frame& given, const frame_fit& fit)
 
 double tuning_error(const frame& given, const frame_fit& fit)
 {
-    const double offsets = square(fit.clocks.cfo - fit.tuned.cfo) +
+    const double offsets = square(fit.mean_cfo() - fit.tuned.cfo) +
                            square(fit.clocks.sfo - fit.tuned.sfo) * sfo_spread(given.carriers());
-    return leaked_share * offsets * snr_of(fit) +
+    return leaked_share * offsets * cell_snr(fit) +
            (fit.tuned.separates ? 0 : overlap_error(given, fit));
 }
 
@@ -154,8 +157,8 @@ tuning tuning_for(const frame& given, const frame_fit& fit, double most_error)
     const bool separates = overlap_error(given, fit) > part;
     const bool resamples =
         separates ||
-        leaked_share * square(fit.clocks.sfo) * sfo_spread(given.carriers()) * snr_of(fit) > part;
-    return { fit.clocks.cfo, resamples ? fit.clocks.sfo : 0, separates };
+        leaked_share * square(fit.clocks.sfo) * sfo_spread(given.carriers()) * cell_snr(fit) > part;
+    return { fit.mean_cfo(), resamples ? fit.clocks.sfo : 0, separates };
 }
 
 } // namespace gr::sparsechan

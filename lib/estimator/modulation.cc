@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/modulation.h"
 
-#include "estimator/expectation.h"
+#include "estimator/equalizer.h"
 
 #include <array>
 
@@ -65,25 +65,23 @@ cell_sample sample_cells(const frame& given, const frame_fit& fit)
     const band& carriers = given.carriers();
     cell_sample sample;
     list<gr_complex> cells(carriers.count);
-    const double response_error = fit.channel.freedom / fit.seen.total_weight;
+    list<float> precisions(carriers.count);
+    stream_equalizer streams(given, fit);
+    const auto kept = static_cast<float>(
+        1 / (1 + given.cells.n_ports() * fit.channel.freedom / fit.seen.total_weight));
     for (int symbol = 0; symbol < fit.model.n_symbols && sample.count < n_samples; ++symbol) {
         const symbol_map& map = given.cells[symbol];
         if (map.n_data == 0)
             continue;
-        const double time = given.cells.time(symbol);
-        const auto [taps, powers] =
-            cell_math().invert(fit.motion ? fit.motion->response_at(time) : fit.channel.response,
-                               fit.weights.carriers);
-        cell_math().equalize(cells_of(given, fit, symbol, fit.turn_at(given.cells, symbol)), taps,
-                             carriers.count, cells.data());
-        const auto precision = static_cast<float>(fit.weights.of_symbol(symbol) /
-                                                  (fit.noise_var * (1 + response_error)));
+        streams.turn_to(symbol);
+        streams.write_cells(symbol % given.cells.n_ports(), cells.data());
+        streams.write_precisions(symbol % given.cells.n_ports(), precisions.data());
         for (int k = 0; k < carriers.count && sample.count < n_samples;
              k += 1 + map.n_data / n_samples) {
             if (map.is_data[k] == 0)
                 continue;
             sample.cells.set(sample.count, cells[k]);
-            sample.precisions[sample.count++] = powers[k] * precision;
+            sample.precisions[sample.count++] = precisions[k] * kept;
         }
     }
     return sample;

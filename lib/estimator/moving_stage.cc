@@ -19,16 +19,19 @@ class moving_model
 {
 public:
     moving_model(const frame& given, const frame_fit& head, frame_model model, int longest)
-        : d_frame(given), d_head(head),
-          d_prior(prior_of(head.channel, given.carriers(), *head.search)), fit(head)
+        : d_frame(given), d_head(head), d_prior(prior_of(head.channel, head.seen, *head.search)),
+          fit(head)
     {
         fit.model = model;
+        // Ports that drift apart are then more motion.
+        fit.other_clocks.clear();
         double n_cells = 0;
         for (int symbol = 0; symbol < model.n_symbols; ++symbol)
             n_cells +=
                 given.cells[symbol].n_known() +
                 (model.points_at(given.cells, symbol) != nullptr ? given.cells[symbol].n_data : 0);
-        const double n_segments = n_cells / (cells_per_parameter * 2 * head.channel.freedom);
+        const double n_segments =
+            n_cells * given.shape().antennas / (cells_per_parameter * 2 * head.channel.freedom);
         d_length =
             std::clamp(static_cast<int>(model.n_symbols / std::max(2.0, n_segments)), 1, longest);
     }
@@ -38,7 +41,7 @@ public:
         if (d_frame.opt.prior != prior::adaptive)
             d_prior = prior_of(
                 fit_channel(d_head.channel, d_head.seen, search_for(d_frame, fit), d_frame.opt),
-                d_frame.carriers(), *fit.search);
+                d_head.seen, *fit.search);
         return true;
     }
 
@@ -130,11 +133,11 @@ public:
         const double total =
             1 / (extrapolation_loss / motion.first_weight +
                  motion.doubt_at(0) / (fit.noise_var * d_snapshots.front().freedom + 1e-30));
-        real_row weight = fit.sums.carriers.weight;
-        const auto factor =
-            static_cast<float>(total / row_math().dot(weight, fit.weights.carriers));
+        real_row weight =
+            d_frame.radios.air_weights(product(fit.sums.carriers.weight, fit.weights.of_links()));
+        const auto factor = static_cast<float>(total / row_math().total(weight));
         for (int k = 0; k < weight.width(); ++k)
-            weight[k] *= factor * fit.weights.carriers[k];
+            weight[k] *= factor;
         fit.seen = {
             d_frame.carriers(), row_math().weighted(motion.response_at(0), weight), weight, {}
         };
@@ -158,9 +161,7 @@ private:
     {
         const band& carriers = d_frame.carriers();
         const delay_grid& grid = d_head.search->fine;
-        const real_row taper = band_taper(carriers);
-        const real_row reference =
-            grid.profile(row_math().weighted(d_snapshots.front().response, taper));
+        const real_row reference = grid.tapered_profile(d_snapshots.front().response);
         for (turn_error& own : fit.sums.turns)
             own.slope = {};
         // The wander is as slow as the fading, so the frame holds only a few independent values of
@@ -171,8 +172,7 @@ private:
         for (std::size_t index = 0; index < d_snapshots.size(); ++index) {
             const snapshot& own = d_snapshots[index];
             const auto [first, end] = d_segments[index];
-            const double slope =
-                -delay_drift(own.response, reference, taper, grid) / carriers.fft_len;
+            const double slope = -delay_drift(own.response, reference, grid) / carriers.fft_len;
             const double weight =
                 1 / (wander / fit.noise_var + 4 / (spread * own.weight * d_head.seen.power()));
             for (int symbol = first; symbol < end; ++symbol)
@@ -182,8 +182,8 @@ private:
 
     snapshot without_turn(snapshot seen, symbol_turn turn) const
     {
-        seen.response = row_math().turned(seen.response, static_cast<float>(1 / turn.gain),
-                                          d_frame.carriers().ramp(-turn.phase, -turn.slope));
+        seen.response = turned(seen.response, d_frame.carriers().width(), 1 / turn.gain,
+                               d_frame.carriers().ramp(-turn.phase, -turn.slope));
         return seen;
     }
 

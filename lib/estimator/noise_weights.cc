@@ -71,73 +71,118 @@ judgement set_weights(float* weights, const list<error_sum>& errors, double usua
     return made;
 }
 
-} // namespace
-
-noise_weights screen_carriers(const complex_row& received, const complex_row& known)
+real_row screened(const real_row& powers)
 {
-    noise_weights made{ real_row(received.width(), 1), {} };
-    const real_row powers = row_math().powers(row_math().conj_times(known, received));
+    real_row weights(powers.width(), 1);
     // An interferer raises the mean, so a lower bar decides whether to look for the median.
     const float mean = row_math().total(powers) /
                        static_cast<float>(std::max(1, row_math().count_positive(powers)));
     if (row_math().peak(powers.data(), powers.width()) <= strongest_carrier / 3 * mean ||
         !(mean > 0))
-        return made;
+        return weights;
     list<float> known_powers;
     std::copy_if(powers.data(), powers.data() + powers.width(), std::back_inserter(known_powers),
                  [](float own) { return own > 0; });
     const float usual = median_of(std::move(known_powers));
-    for (int index = 0; index < powers.width(); ++index) {
-        if (powers[index] > strongest_carrier * usual) {
-            made.carriers[index] = usual / powers[index];
-            ++made.n_noisy_carriers;
+    for (int index = 0; index < powers.width(); ++index)
+        if (powers[index] > strongest_carrier * usual)
+            weights[index] = usual / powers[index];
+    return weights;
+}
+
+noise_weights with_links(noise_weights weights, int width, int n_ports)
+{
+    if (n_ports > 1)
+        weights.links = repeated(weights.carriers, width, n_ports);
+    return weights;
+}
+
+//! What the sums leave on each carrier of one antenna, once the response has changed.
+list<error_sum> carrier_errors(const noise_weights& earlier,
+                               const kernels::carrier_sums& sums,
+                               const complex_row& change,
+                               int antenna,
+                               int width)
+{
+    // Where a carrier has several cells their scatter is used, which no fault of the fit can raise.
+    // But where decisions are guesses, the scatter is not what they leave.
+    constexpr float spare_cells = 2.5f;
+    const int n_ports = sums.weight.width() / sums.count.width();
+    list<error_sum> errors(width);
+    for (int k = 0; k < width; ++k) {
+        const int at = antenna * width + k;
+        error_sum scatter{ sums.residual[at], sums.count[at] }, left = scatter;
+        for (int port = 0; port < n_ports; ++port) {
+            const int link = (antenna * n_ports + port) * width + k;
+            if (!(sums.weight[link] > 0))
+                continue;
+            scatter += { -std::norm(sums.gradient[link]) / sums.weight[link], -1 };
+            left.energy += sums.weight[link] * std::norm(change[link]) -
+                           2 * (std::conj(change[link]) * sums.gradient[link]).real();
         }
+        errors[k] = scatter.count > spare_cells && earlier.carriers[at] == 1 ? scatter : left;
     }
-    return made;
+    return errors;
+}
+
+} // namespace
+
+noise_weights
+screen_carriers(const complex_row& received, const real_row& known_powers, int n_ports)
+{
+    const int width = known_powers.width();
+    noise_weights made{ each_part(received, width,
+                                  [&](const complex_row& own) {
+                                      return screened(
+                                          product(row_math().powers(own), known_powers));
+                                  }),
+                        {},
+                        {} };
+    for (int index = 0; index < received.width(); ++index)
+        made.n_noisy_carriers += made.carriers[index] < 1;
+    return with_links(std::move(made), width, n_ports);
 }
 
 std::optional<noise_weights> judge_carriers(const noise_weights& earlier,
                                             const kernels::carrier_sums& sums,
                                             const complex_row& change,
+                                            int width,
                                             double noise_var,
                                             double least_noise)
 {
     // Most frames end here: no carrier is suspect.
+    const int n_antennas = sums.count.width() / width,
+              n_ports = sums.weight.width() / sums.count.width();
+    const real_row removed =
+        summed(product(row_math().powers(change), sums.weight), width, n_ports);
     const auto variance = static_cast<float>(std::max(noise_var, least_noise));
     int n_suspects = earlier.n_noisy_carriers;
     for (int k = 0; k < sums.count.width(); ++k)
-        n_suspects += sums.residual[k] - sums.weight[k] * std::norm(change[k]) >
+        n_suspects += sums.residual[k] - removed[k] >
                       variance * (2 * sums.count[k] + static_cast<float>(em::one_in::ten_thousand));
     if (n_suspects == 0)
         return std::nullopt;
 
-    // Where a carrier has several cells their scatter is used, which no fault of the fit can raise.
-    // But where decisions are guesses, the scatter is not what they leave.
-    constexpr float several = 3.5f;
-    list<error_sum> errors(sums.count.width());
-    for (int k = 0; k < sums.count.width(); ++k) {
-        if (!(sums.weight[k] > 0))
-            continue;
-        if (sums.count[k] > several && earlier.carriers[k] == 1)
-            errors[k] = { sums.residual[k] - std::norm(sums.gradient[k]) / sums.weight[k],
-                          sums.count[k] - 1 };
-        else
-            errors[k] = { sums.residual[k] - 2 * (std::conj(change[k]) * sums.gradient[k]).real() +
-                              sums.weight[k] * std::norm(change[k]),
-                          sums.count[k] };
-    }
-    const std::optional<double> median = usual_variance(errors, 0.9);
-    if (!median)
-        return std::nullopt;
-    // A fit leaves less than the noise on carriers with one cell.
-    constexpr double least_share = 0.01, fitted_share = 1.2;
-    const double usual = std::max(
-        least_noise, std::clamp(fitted_share * *median, least_share * noise_var, noise_var));
     noise_weights made = earlier;
-    const judgement found = set_weights(made.carriers.data(), errors, usual, carrier_slack);
-    made.n_noisy_carriers = found.n_noisy;
-    return found.has_changed || (found.n_noisy == 0) != (earlier.n_noisy_carriers == 0)
-               ? std::optional(std::move(made))
+    made.n_noisy_carriers = 0;
+    bool has_changed = false;
+    for (int antenna = 0; antenna < n_antennas; ++antenna) {
+        const list<error_sum> errors = carrier_errors(earlier, sums, change, antenna, width);
+        const std::optional<double> median = usual_variance(errors, 0.9);
+        if (!median)
+            return std::nullopt;
+        // A fit leaves less than the noise on carriers with one cell. One antenna may have it all.
+        constexpr double least_share = 0.01, fitted_share = 1.2;
+        const double usual =
+            std::max(least_noise, std::clamp(fitted_share * *median, least_share * noise_var,
+                                             n_antennas * noise_var));
+        const judgement found =
+            set_weights(&made.carriers[antenna * width], errors, usual, carrier_slack);
+        made.n_noisy_carriers += found.n_noisy;
+        has_changed |= found.has_changed;
+    }
+    return has_changed || (made.n_noisy_carriers == 0) != (earlier.n_noisy_carriers == 0)
+               ? std::optional(with_links(std::move(made), width, n_ports))
                : std::nullopt;
 }
 

@@ -20,13 +20,17 @@ struct noise_weights {
         return em::one_in::thousand * (n_noisy_carriers + n_noisy_symbols);
     }
 
-    real_row carriers;
+    const real_row& of_links() const { return links.empty() ? carriers : links; }
+
+    //! A stack with a part for each antenna; and the same for each link, if there are more.
+    real_row carriers, links;
     list<float> symbols;
     int n_noisy_carriers = 0, n_noisy_symbols = 0;
 };
 
 //! Before there is any fit: weighs down the carriers whose known cells are far too strong.
-noise_weights screen_carriers(const complex_row& received, const complex_row& known);
+noise_weights
+screen_carriers(const complex_row& received, const real_row& known_powers, int n_ports);
 
 // Each of these gives new weights only if some have changed by much. A variance below
 // `least_noise` is the estimator's own error, and no sign of interference.
@@ -35,6 +39,7 @@ noise_weights screen_carriers(const complex_row& received, const complex_row& kn
 std::optional<noise_weights> judge_carriers(const noise_weights& earlier,
                                             const kernels::carrier_sums& sums,
                                             const complex_row& change,
+                                            int width,
                                             double noise_var,
                                             double least_noise);
 

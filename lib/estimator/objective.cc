@@ -9,89 +9,112 @@ namespace {
 
 using kernels::cell_math;
 
-//! Of one symbol's data cells, whose noise has these precisions; zero for other cells.
-double data_likelihood(const complex_row& cells,
+/*!
+ * Of one symbol's data cells, whose noise has these precisions; zero for other cells. It is that of
+ * Gaussian data, and what the points add to that on each separated stream.
+ */
+double data_likelihood(const frame& given,
+                       const complex_row& cells,
                        const complex_row& response,
-                       real_row precisions,
+                       const real_row& precisions,
                        const alphabet* points,
                        float beta)
 {
-    if (points != nullptr) {
-        const auto [taps, of_points] = cell_math().invert(response, precisions);
-        return row_math().log_total(precisions) +
-               cell_math().log_match(*points, row_math().times(cells, taps), of_points);
+    const band& carriers = given.carriers();
+    const float power =
+        std::max(limits::min_cell_power, points != nullptr ? points->mean_energy : beta);
+    const kernels::stream_filter filter =
+        kernels::link_math().make_filter({ response, precisions, 1, 0, given.shape() }, power);
+    list<gr_complex> values(carriers.count);
+    const complex_row streams = stacked(given.cells.n_ports(), [&](int port) {
+        kernels::link_math().equalize({ cells, {}, {}, {}, 1, 1 }, filter.taps, given.shape(), port,
+                                      carriers.count, values.data());
+        return row_math().read(values.data(), { carriers.count, 0, carriers.count }, 1);
+    });
+    double likelihood = row_math().log_total(precisions);
+    if (points != nullptr)
+        likelihood += cell_math().log_match(*points, streams, filter.precisions);
+    if (points != nullptr && given.shape().links() == 1)
+        return likelihood;
+
+    real_row kept(streams.width()), lost(streams.width());
+    for (int k = 0; k < streams.width(); ++k) {
+        lost[k] = 1 / (1 + power * filter.precisions[k]);
+        kept[k] = power * filter.precisions[k] * lost[k];
     }
-    const real_row powers = row_math().powers(response);
-    for (int k = 0; k < precisions.width(); ++k)
-        precisions[k] /= 1 + beta * powers[k] * precisions[k];
-    return row_math().log_total(precisions) - row_math().energy(cells, precisions);
+    const complex_row means = row_math().weighted(streams, kept);
+    const complex_row left = row_math().plus(cells, heard(response, means, carriers.width()), -1);
+    likelihood -= row_math().log_total(filter.determinants) + row_math().energy(left, precisions) +
+                  row_math().inner(means, means).real() / power;
+    if (points != nullptr)
+        likelihood += row_math().energy(streams, product(lost, filter.precisions)) -
+                      row_math().log_total(lost);
+    return likelihood;
+}
+
+//! The mask of some cells, at each antenna, and their noise weights.
+std::pair<real_row, real_row>
+weights_of(const frame& given, const frame_fit& fit, int symbol, real_row where)
+{
+    for (int k = 0; k < where.width(); ++k)
+        where[k] = where[k] > 0;
+    where = given.at_each_antenna(std::move(where));
+    real_row weights(where.width());
+    const float of_symbol = fit.weights.of_symbol(symbol);
+    for (int k = 0; k < where.width(); ++k)
+        weights[k] = where[k] * fit.weights.carriers[k] * of_symbol;
+    return { std::move(where), std::move(weights) };
 }
 
 } // namespace
 
 posterior posterior_of(const frame& given, const frame_fit& fit)
 {
-    const band& carriers = given.carriers();
+    const int width = given.carriers().width();
     const bool counts_data = fit.model.data != data_model::ignored;
-    float beta = 0;
-    if (counts_data) {
-        const data_power data = measure_data_power(given, fit);
-        beta = static_cast<float>(data_variance(data, fit.channel.response, fit.noise_var));
-    }
+    const bool is_even = fit.weights.n_noisy_carriers + fit.weights.n_noisy_symbols == 0;
+    const auto beta = static_cast<float>(counts_data ? data_variance(given, fit) : 0);
 
     // The known cells' part waits until their noise is known.
     double density = 0, log_weights = 0;
     error_sum known, received, evened;
-    complex_row moving;
-    real_row weights(carriers.count);
     for (int symbol = 0; symbol < fit.model.n_symbols; ++symbol) {
         const symbol_map& map = given.cells[symbol];
-        const int n_data = counts_data ? map.n_data : 0;
-        if (map.n_known() + n_data == 0)
+        const double n_antennas = given.shape().antennas, n_known = n_antennas * map.n_known(),
+                     n_data = counts_data ? n_antennas * map.n_data : 0;
+        if (n_known + n_data == 0)
             continue;
-        const double time = given.cells.time(symbol);
         const kernels::symbol_cells own =
             cells_of(given, fit, symbol, fit.turn_at(given.cells, symbol));
         const complex_row cells =
-            row_math().turned(own.received, 1 / own.gain, { -own.phase.start, -own.phase.step });
-        const complex_row& response =
-            fit.motion ? moving = fit.motion->response_at(time) : fit.channel.response;
+            turned(own.received, width, 1 / own.gain, { -own.phase.start, -own.phase.step });
+        const complex_row response = response_at(given, fit, symbol);
         if (own.gain != 1)
-            density -= 2 * std::log(own.gain) * (map.n_known() + n_data);
+            density -= 2 * std::log(own.gain) * (n_known + n_data);
 
-        real_row is_known = row_math().powers(map.known);
-        for (int k = 0; k < weights.width(); ++k) {
-            is_known[k] = is_known[k] > 0;
-            weights[k] = is_known[k] * fit.weights.carriers[k] * own.noise_weight;
-        }
-        known += { row_math().energy(
-                       row_math().plus(cells, row_math().times(response, map.known), -1), weights),
-                   static_cast<double>(map.n_known()) };
-        if (fit.weights.n_noisy_carriers + fit.weights.n_noisy_symbols > 0)
-            log_weights += row_math().log_total(weights);
-        received +=
-            { row_math().energy(own.received, is_known), static_cast<double>(map.n_known()) };
-        evened += { row_math().energy(own.received, weights), static_cast<double>(map.n_known()) };
+        const auto [is_known, known_weights] = weights_of(given, fit, symbol, map.known_powers);
+        known += { row_math().energy(row_math().plus(cells, heard(response, map.known, width), -1),
+                                     known_weights),
+                   n_known };
+        log_weights += is_even ? 0 : row_math().log_total(known_weights);
+        received += { row_math().energy(own.received, is_known), n_known };
+        evened += { row_math().energy(own.received, known_weights), n_known };
         if (n_data == 0)
             continue;
 
         const alphabet* points = fit.model.points_at(given.cells, symbol);
-        const double doubt = fit.motion ? fit.motion->doubt_at(time) *
+        const double doubt = fit.motion ? fit.motion->doubt_at(given.cells.time(symbol)) *
                                               (points != nullptr ? points->mean_energy : beta)
                                         : 0;
-        for (int k = 0; k < weights.width(); ++k)
-            weights[k] = map.is_data[k] * fit.weights.carriers[k] * own.noise_weight;
-        received += { row_math().energy(own.received, map.is_data), static_cast<double>(n_data) };
-        evened += { row_math().energy(own.received, weights), static_cast<double>(n_data) };
-        if (fit.weights.n_noisy_carriers + fit.weights.n_noisy_symbols > 0) {
-            const double own_logs = row_math().log_total(weights);
-            log_weights += own_logs;
-            density -= own_logs;
-        }
+        auto [is_data, weights] = weights_of(given, fit, symbol, map.is_data);
+        received += { row_math().energy(own.received, is_data), n_data };
+        evened += { row_math().energy(own.received, weights), n_data };
+        const double own_logs = is_even ? 0 : row_math().log_total(weights);
+        log_weights += own_logs;
         const auto precision = static_cast<float>(1 / (fit.noise_var + doubt));
         for (int k = 0; k < weights.width(); ++k)
             weights[k] *= precision;
-        density += data_likelihood(cells, response, weights, points, beta);
+        density += data_likelihood(given, cells, response, weights, points, beta) - own_logs;
     }
 
     const double freedom = fit.motion ? fit.motion->freedom : fit.channel.freedom;

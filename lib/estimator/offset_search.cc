@@ -84,15 +84,23 @@ shift_scores score_shifts(const cell_pairs& pairs,
     const int last = highest - 2 * first_shift, n_shifts = kernels::padded((last + 1) / 2 + 1);
     const band& carriers = cells.carriers();
     complex_matrix whole(n_symbols, carriers.count + n_shifts), half(n_symbols, whole.width());
+    const int width = whole.width() + kernels::row_block;
+    list<complex_row> bins(n_symbols);
     for (int row = 0; row < n_symbols; ++row)
-        kernels::search_math().limit(received.bins(symbols[row], carriers.first + first_shift,
-                                                   whole.width() + kernels::row_block, tuned),
-                                     row, whole, half);
-    return { { pairs.score(whole, n_shifts), pairs.score(half, n_shifts) },
-             tuned + first_shift,
-             lowest - 2 * first_shift,
-             last,
-             static_cast<float>(std::max(1, pairs.n_classes())) };
+        bins[row] = received.bins(symbols[row], carriers.first + first_shift, width, tuned);
+    shift_scores scores{ { real_row(n_shifts, 0), real_row(n_shifts, 0) },
+                         tuned + first_shift,
+                         lowest - 2 * first_shift,
+                         last,
+                         static_cast<float>(std::max(1, pairs.n_classes()) *
+                                            received.n_antennas()) };
+    for (int antenna = 0; antenna < received.n_antennas(); ++antenna) {
+        for (int row = 0; row < n_symbols; ++row)
+            kernels::search_math().limit(*part(bins[row], antenna, width), row, whole, half);
+        kernels::row_math().add(pairs.score(whole, n_shifts), scores.rows[0]);
+        kernels::row_math().add(pairs.score(half, n_shifts), scores.rows[1]);
+    }
+    return scores;
 }
 
 //! Few pilots leave doubt, and a comb of equal pilots or a chirp fits many shifts.
@@ -115,6 +123,22 @@ likeliest(const shift_scores& scores, const band_occupancy& band, double middle,
     std::partial_sort(ranking.begin(), end, ranking.end(), std::greater<>());
     ranking.erase(end, ranking.end());
     return ranking;
+}
+
+//! The places in a stack of known cells at which each cell is the strongest port's.
+list<int> leading_cells(const symbol_map& map)
+{
+    const int width = map.is_data.width();
+    list<int> places;
+    for (const int index : map.known_indices) {
+        int lead = index;
+        for (int at = index + width; at < map.known.width(); at += width)
+            lead = std::norm(map.known[at]) > std::norm(map.known[lead]) ? at : lead;
+        places.push_back(lead);
+    }
+    if (map.known.width() > width)
+        std::sort(places.begin(), places.end());
+    return places;
 }
 
 offset_range range_about(const shift_scores& scores, int at)
@@ -199,16 +223,22 @@ offset_search::look
 offset_search::plan_look(const cell_map& cells, const list<int>& symbols, int budget)
 {
     list<std::pair<std::int64_t, kernels::cell_pair>> pairs;
+    const int width = cells.carriers().width();
+    list<list<int>> places;
     const auto room = [&] { return budget - size_of(pairs); };
     const auto add = [&](std::int64_t step, int first_row, int first, int second_row, int second) {
         const gr_complex turn = cells[symbols[second_row]].known[second] *
                                 std::conj(cells[symbols[first_row]].known[first]);
-        pairs.push_back(
-            { step, { first_row, first, second_row, second, turn / std::sqrt(std::norm(turn)) } });
+        // A class holds the pairs of one port.
+        const int port = first / width;
+        if (second / width == port)
+            pairs.push_back({ step * cells.n_ports() + port,
+                              { first_row, first % width, second_row, second % width,
+                                turn / std::sqrt(std::norm(turn)) } });
     };
     // Where there are more pairs than room, they are spread over the band, as parts of it fade.
     const auto add_neighbours = [&](int row, int apart, int most) {
-        const auto& indices = cells[symbols[row]].known_indices;
+        const list<int>& indices = places[row];
         const int count = size_of(indices) - apart;
         for (int i = 0; i < count && most > 0; i += (count + most - 1) / most)
             add(indices[i + apart] - indices[i], row, indices[i], row, indices[i + apart]);
@@ -217,13 +247,14 @@ offset_search::plan_look(const cell_map& cells, const list<int>& symbols, int bu
 
     // Neighbours over frequency and over time say most.
     int n_rows = 0;
-    list<int> last_seen(cells.carriers().count, -1);
+    list<int> last_seen(static_cast<std::size_t>(cells.n_ports()) * width, -1);
     for (; n_rows < std::min(size_of(symbols), most_symbols) && room() >= budget / 8; ++n_rows) {
         const symbol_map& own = cells[symbols[n_rows]];
+        places.push_back(leading_cells(own));
         add_neighbours(n_rows, 1, std::min(room(), budget / 2));
         const int stride = 1 + own.n_known() / std::max(room(), budget / 4);
         int skipped = 0;
-        for (const int index : own.known_indices) {
+        for (const int index : places.back()) {
             const int earlier = std::exchange(last_seen[index], n_rows);
             if (earlier < 0 || skipped++ % stride != 0)
                 continue;

@@ -23,21 +23,22 @@ constexpr float rival_share = 0.5f;
 
 //! Each symbol's known cells, correlated with every delay.
 struct delay_spectra {
-    list<complex_row> rows;
+    list<complex_row> rows; //!< Stacks, with a part for each link.
+    int n_links = 1;
     list<double> times; //!< From the head's middle.
-    float noise = 0;    //!< What a tap of their sum would hold if all were noise.
+    float noise = 0;    //!< What a link's tap of their sum would hold if all were noise.
 };
 
 //! The periodogram over the rows of \p phasors, if the delays drift by \p drift taps an FFT length.
 real_row
 periodogram(const delay_spectra& spectra, const complex_matrix& phasors, int n_taps, double drift)
 {
-    const int n_symbols = size_of(spectra.rows);
+    const int n_symbols = size_of(spectra.rows), width = kernels::padded(n_taps);
     list<int> lags(n_symbols);
     real_row profile(n_taps, 0);
     for (int row = 0; row < n_symbols; ++row) {
         const int lag = lags[row] = static_cast<int>(std::lround(drift * spectra.times[row]));
-        const real_row own = row_math().powers(spectra.rows[row]);
+        const real_row own = summed(row_math().powers(spectra.rows[row]), width, spectra.n_links);
         if (lag == 0)
             row_math().add(own, profile);
         else
@@ -55,12 +56,18 @@ periodogram(const delay_spectra& spectra, const complex_matrix& phasors, int n_t
     real_row heights(phasors.width(), 0);
     list<gr_complex> values(n_symbols);
     for (const int tap : taps) {
-        for (int row = 0; row < n_symbols; ++row)
-            values[row] = spectra.rows[row][std::clamp(tap + lags[row], 0, n_taps - 1)];
-        const real_row powers = row_math().powers(path_math().combine(phasors, values));
-        const float unit = 1 / spectra.noise;
+        const auto of_link = [&](int link) {
+            for (int row = 0; row < n_symbols; ++row)
+                values[row] =
+                    spectra.rows[row][link * width + std::clamp(tap + lags[row], 0, n_taps - 1)];
+            return row_math().powers(path_math().combine(phasors, values));
+        };
+        real_row powers = of_link(0);
+        for (int link = 1; link < spectra.n_links; ++link)
+            row_math().add(of_link(link), powers);
+        const float unit = 1 / spectra.noise, usual = static_cast<float>(spectra.n_links - 1);
         for (int point = 0; point < heights.width(); ++point)
-            heights[point] += square(square(powers[point] * unit));
+            heights[point] += square(square(std::max(0.0f, powers[point] * unit - usual)));
     }
     // Squares favour few strong paths over the many weaker ones that a wrong offset makes of them.
     for (int point = 0; point < heights.width(); ++point)
@@ -78,13 +85,16 @@ peaks_within(const frame& given, int head_length, offset_range range, const real
     const tuning tuned = rough_tuning(given, range.middle);
     delay_spectra spectra;
     spectra.rows.reserve(head_length);
+    spectra.n_links = given.shape().links();
+    const int width = given.carriers().width();
     for (int row = 0; row < head_length; ++row) {
-        const complex_row matches =
-            row_math().weighted(row_math().conj_times(given.cells[symbols[row]].known,
-                                                      given.received.cells(symbols[row], tuned)),
-                                noise_weights);
-        spectra.noise += row_math().inner(matches, matches).real();
-        spectra.rows.push_back(grid.correlate(matches));
+        const complex_row matches = given.radios.air_matches(matched(
+            given.cells[symbols[row]].known,
+            row_math().weighted(given.received.cells(symbols[row], tuned), noise_weights), width));
+        spectra.noise +=
+            row_math().inner(matches, matches).real() / static_cast<float>(spectra.n_links);
+        spectra.rows.push_back(
+            each_part(matches, width, [&](const complex_row& own) { return grid.correlate(own); }));
         spectra.times.push_back(given.cells.time(symbols[row]) - start - duration / 2);
     }
     if (!(spectra.noise > 0))

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/pilot_plan.h"
 
+#include "kernels/hermitian.h"
+#include "kernels/stacks.h"
+
 #include <numeric>
 
 namespace gr::sparsechan {
@@ -53,6 +56,91 @@ list<delay_peak> aliases_of(const complex_row& weights, const band& carriers, ff
     return aliases;
 }
 
+//! Of the known cells of some symbols: conj(one port's) times another's, summed on each carrier.
+complex_row overlap_of(const cell_map& cells, const list<int>& symbols, int port, int other)
+{
+    const int width = cells.carriers().width();
+    complex_row total = complex_row::zeros(width);
+    for (const int symbol : symbols)
+        total = row_math().plus(total,
+                                row_math().conj_times(*part(cells[symbol].known, port, width),
+                                                      *part(cells[symbol].known, other, width)),
+                                1);
+    return total;
+}
+
+//! The least shift of a delay at which one port passes for another, as with a cyclic shift. It is
+//! zero if a port passes for a mixture of others as they are.
+double port_period(const cell_map& cells, const list<int>& symbols, fft_plans& plans)
+{
+    const band& carriers = cells.carriers();
+    const int n_ports = cells.n_ports();
+    const double half = carriers.fft_len / 2.0;
+    const delay_grid grid = delay_search(carriers, { -half, half }, plans).fine;
+    complex_row ones = complex_row::zeros(carriers.count);
+    row_math().add_tone(1, {}, ones);
+    complex_matrix gram = complex_matrix::zeros(n_ports, n_ports);
+    double period = carriers.fft_len;
+    list<float> energies(n_ports);
+    for (int port = 0; port < n_ports; ++port) {
+        for (int other = port; other >= 0; --other) {
+            const complex_row overlap = overlap_of(cells, symbols, other, port);
+            gram.set(other, port, row_math().inner(ones, overlap));
+            energies[port] = gram.real(port, port);
+            if (other < port)
+                for (const delay_peak& peak : grid.peaks(
+                         grid.profile(overlap), alias_overlap * energies[port] * energies[other]))
+                    period = std::min(period, std::abs(peak.delay));
+        }
+    }
+    // With less of its energy left to itself, a port's error is 13 dB above what the fit assumes.
+    constexpr float least_own_share = 0.05f;
+    kernels::hermitian().eliminate(gram, n_ports, std::numeric_limits<float>::min());
+    for (int port = 0; port < n_ports; ++port)
+        if (!(gram.real(port, port) > least_own_share * energies[port]))
+            return 0;
+    return period;
+}
+
+//! Which links the known cells of more and more symbols measure.
+class link_coverage
+{
+public:
+    explicit link_coverage(const cell_map& cells)
+        : is_known(complex_row::zeros(cells.n_ports() * cells.carriers().width())),
+          d_width(cells.carriers().width()), d_n_ports(d_width), d_n_measured(d_width)
+    {
+    }
+
+    //! A cell measures one more link on its carrier, while there are ports left to measure.
+    void add(const symbol_map& map)
+    {
+        for (const int index : map.known_indices) {
+            int n_sending = 0;
+            for (int at = index; at < is_known.width(); at += d_width) {
+                if (map.known[at] == 0.0f)
+                    continue;
+                ++n_sending;
+                d_n_ports[index] += is_known[at] == 0.0f;
+                is_known.set(at, 1);
+            }
+            has_overlap |= n_sending > 1;
+            const int is_new = d_n_measured[index] < d_n_ports[index];
+            d_n_measured[index] += is_new;
+            count += is_new;
+        }
+    }
+
+    //! For each port, 1 on the carriers on which it has a known cell.
+    complex_row is_known;
+    int count = 0;
+    bool has_overlap = false;
+
+private:
+    int d_width;
+    list<int> d_n_ports, d_n_measured;
+};
+
 } // namespace
 
 delay_window widest_window(const frame_format& format, const options& opt, prior kind)
@@ -71,28 +159,35 @@ delay_window widest_window(const frame_format& format, const options& opt, prior
 pilot_plan::pilot_plan(const cell_map& cells, const options& opt, fft_plans& plans)
 {
     const band& carriers = cells.carriers();
-    complex_row is_known = complex_row::zeros(carriers.count);
+    link_coverage links(cells);
     list<int> coverage, n_known_within;
-    int n_known = 0, n_carriers = 0;
+    int n_known = 0;
     for (int symbol = 0; symbol < cells.n_symbols(); ++symbol) {
         if (cells[symbol].n_known() == 0)
             continue;
         symbols.push_back(symbol);
         n_known += cells[symbol].n_known();
-        if (size_of(symbols) > longest_pattern)
+        if (size_of(symbols) > longest_pattern * cells.n_ports())
             continue;
-        for (const int index : cells[symbol].known_indices) {
-            n_carriers += is_known[index] == 0.0f;
-            is_known.set(index, 1);
-        }
-        coverage.push_back(n_carriers);
+        links.add(cells[symbol]);
+        coverage.push_back(links.count);
         n_known_within.push_back(n_known);
     }
-    if (n_known < least_known_cells)
+    if (n_known < least_known_cells * cells.n_ports())
         return;
+    list<delay_peak> aliases;
+    for (int port = 0; port < cells.n_ports(); ++port) {
+        const part is_known(links.is_known, port, carriers.width());
+        const int n_carriers = row_math().count_positive(row_math().powers(*is_known));
+        if (n_carriers == 0)
+            return;
+        if (n_carriers > 1 && 3 * n_carriers <= 2 * carriers.count)
+            for (const delay_peak& alias : aliases_of(*is_known, carriers, plans))
+                aliases.push_back(alias);
+    }
 
     int length = 1;
-    while (coverage[length - 1] < least_coverage * n_carriers)
+    while (coverage[length - 1] < least_coverage * links.count)
         ++length;
     // A neighbour gives the offset for less work than the leakage within one symbol does.
     // And until a carrier comes again, an offset looks like paths at other delays.
@@ -107,10 +202,11 @@ pilot_plan::pilot_plan(const cell_map& cells, const options& opt, fft_plans& pla
         head_lengths.push_back(length);
     head_lengths.push_back(longest);
 
-    const bool has_gaps = n_carriers > 1 && 3 * n_carriers <= 2 * carriers.count;
-    const list<delay_peak> aliases =
-        has_gaps ? aliases_of(is_known, carriers, plans) : list<delay_peak>();
-    delay_period = carriers.fft_len;
+    ports_overlap = links.has_overlap;
+    delay_period = ports_overlap ? port_period(cells, symbols, plans) : carriers.fft_len;
+    mixes_ports = ports_overlap && delay_period < 2 * carriers.resolution();
+    if (mixes_ports)
+        delay_period = carriers.fft_len;
     for (const delay_peak& alias : aliases)
         if (alias.power > alias_overlap)
             delay_period = std::min(delay_period, alias.delay);

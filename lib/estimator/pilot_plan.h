@@ -27,6 +27,8 @@ struct pilot_plan {
     delay_search by_pilots, by_all;
     //! The same for the prior of the options.
     delay_search prior_by_pilots, prior_by_all;
+    //! Some known cells hold several ports; and so alike that they do not tell them apart.
+    bool ports_overlap = false, mixes_ports = false;
     offset_search offsets;
 };
 

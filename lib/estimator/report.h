@@ -9,6 +9,4 @@ namespace gr::sparsechan {
 //! Fills all of \p result but its status. False when a value is out of a float's range.
 bool report(const frame& given, const frame_fit& fit, channel_estimate& result);
 
-void equalize(const frame& given, const frame_fit& fit, equalized_view out);
-
 } // namespace gr::sparsechan

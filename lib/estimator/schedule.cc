@@ -195,6 +195,7 @@ list<rival> slipped(const frame& given, const frame_fit& head, const frame_fit& 
             continue;
         frame_fit start = head;
         start.clocks.cfo += index * step;
+        start.other_clocks.clear();
         start.clocks.cfo_variance = square(step / 4);
         starts.push_back({ std::move(start) });
     }
@@ -203,14 +204,14 @@ list<rival> slipped(const frame& given, const frame_fit& head, const frame_fit& 
 
 } // namespace
 
-explanation explain(const frame& given, modulation_finder& modulations)
+explanation explain(const frame& given, acquisition found, modulation_finder& modulations)
 {
-    acquisition found = acquire(given);
     if (!(found.evidence > 0))
         return {};
 
     list<rival> rivals = contenders(std::move(found.rivals), decisive_lead);
-    const bool is_crowded = found.is_crowded || size_of(rivals) > most_rivals;
+    const bool is_crowded =
+        found.is_crowded || given.pilots.mixes_ports || size_of(rivals) > most_rivals;
     rivals.resize(std::min(size_of(rivals), most_rivals));
     const double head_snr = snr_of(rivals.front().fit);
     frame_fit first = best_from(given, rivals.front().fit, modulations);

@@ -2,6 +2,7 @@
 // Which explanations of a frame are tried, and in which order.
 #pragma once
 
+#include "estimator/acquisition.h"
 #include "estimator/modulation.h"
 
 namespace gr::sparsechan {
@@ -12,6 +13,6 @@ struct explanation {
     std::optional<frame_fit> fit;
 };
 
-explanation explain(const frame& given, modulation_finder& modulations);
+explanation explain(const frame& given, acquisition found, modulation_finder& modulations);
 
 } // namespace gr::sparsechan

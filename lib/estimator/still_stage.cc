@@ -33,6 +33,7 @@ struct still_model {
         assumed = head.channel.response;
         fit.search = head.search;
         fit.clocks = head.clocks;
+        fit.other_clocks = head.other_clocks;
         fit.weights = head.weights;
         fit.noise_var = head.noise_var;
         fit.noise_count = head.noise_count;
@@ -88,11 +89,11 @@ struct still_model {
                         head.delay_coupling };
         fit.delay_coupling = leakage.absorbed;
         const double cfo_before = fit.clocks.cfo;
-        fit.clocks =
-            fit_clocks(fit.sums.turns, fit.clocks, leakage.offsets, fit.noise_var, given.opt.track);
+        std::tie(fit.clocks, fit.other_clocks) = fit_port_clocks(given, fit, leakage.offsets);
 
-        auto weights = judge_carriers(fit.weights, fit.sums.carriers, change, fit.noise_var,
-                                      least_interference(fit.seen));
+        auto weights =
+            judge_carriers(fit.weights, fit.sums.carriers, given.radios.applied_to(change),
+                           given.carriers().width(), fit.noise_var, least_interference(fit.seen));
         if (weights)
             fit.weights = std::move(*weights);
         const double of_offset = square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight;
@@ -111,14 +112,19 @@ struct still_model {
         constexpr double shared_errors = 12;
         // In nepers: a change of the noise that moves no decision, and one that voids them all.
         constexpr double harmless_change = 0.3, voiding_change = 0.7;
+        // Each port's step takes the others as they were, which leaves this share of theirs.
+        constexpr double port_coupling = 0.02;
+        const double of_ports = given.pilots.ports_overlap || fit.model.decides()
+                                    ? port_coupling * (given.cells.n_ports() - 1)
+                                    : 0;
         const double doubt = doubt_of(fit), left = std::min(doubt, most_left);
         const double unit = fit.noise_var * (fit.channel.freedom + 1);
         const double of_noise = std::abs(std::log(noise_before / fit.noise_var));
         const double left_of_clocks = fit.model.decides() ? least_doubt + square(doubt) : most_left;
-        return std::max(
-            { shared_errors * left * doubt * row_math().energy(change, fit.seen.weight) / unit,
-              left_of_clocks * energy_of_change(fit.sums.turns, fit.clocks) / unit,
-              of_noise > voiding_change ? 1 : left * (of_noise - harmless_change) });
+        return std::max({ (shared_errors * left * doubt + of_ports) *
+                              row_math().energy(change, fit.seen.weight) / unit,
+                          left_of_clocks * energy_of_change(fit) / unit,
+                          of_noise > voiding_change ? 1 : left * (of_noise - harmless_change) });
     }
 
     //! Doubtful data pin the response's size harder than the M-step knows, so it can overshoot.
@@ -141,7 +147,8 @@ struct still_model {
                 std::max(seen.noise_floor,
                          std::min(steepest_fall, doubt_of(fit) / most_left) * fit.noise_var);
         seen.noise_var = given_noise_var(given, seen);
-        if (fit.model.data != data_model::gaussian || n_steps == 0 || before.remainder > 0)
+        if (fit.model.data != data_model::gaussian || n_steps == 0 || before.remainder > 0 ||
+            seen.n_links > 1 || given.radios.is_known())
             return seen;
         channel_fit current = before;
         current.noise_var =
@@ -169,7 +176,8 @@ std::optional<double> given_noise_var(const frame& given, const carrier_statisti
     if (!given.opt.noise_var)
         return std::nullopt;
     return std::min(loudest,
-                    std::max(*given.opt.noise_var * square<double>(given.scale), seen.noise_floor));
+                    std::max(*given.opt.noise_var * square<double>(given.antennas.front().scale),
+                             seen.noise_floor));
 }
 
 const delay_search& search_for(const frame& given, const frame_fit& fit)

@@ -33,15 +33,34 @@ pieces cut(const frame& given, const Samples& samples_of)
     return made;
 }
 
-list<gr_complex> joined(const pieces& frame)
+void append(const pieces& frame, list<gr_complex>& samples)
 {
-    list<gr_complex> samples;
     for (const sample_windows& piece : frame) {
         for (const complex_row& row : piece.rows) {
             samples.resize(samples.size() + piece.length);
             row_math().write(row, { piece.length, 0, piece.length },
                              &samples[samples.size() - piece.length]);
         }
+    }
+}
+
+pieces windows_of(const frame& given, int antenna)
+{
+    return cut(given, [&](int symbol) { return given.received.samples(antenna, symbol); });
+}
+
+//! All antennas' samples; none if \p clean, which gives no pieces for no change, changes none.
+template <class Clean>
+list<gr_complex> cleaned(const frame& given, const Clean& clean)
+{
+    list<gr_complex> samples;
+    for (int antenna = 0, n_appended = 0; antenna < given.shape().antennas; ++antenna) {
+        const pieces own = clean(antenna);
+        if (own.empty() && n_appended == 0)
+            continue;
+        for (; n_appended <= antenna; ++n_appended)
+            append(n_appended == antenna && !own.empty() ? own : windows_of(given, n_appended),
+                   samples);
     }
     return samples;
 }
@@ -82,7 +101,8 @@ double strongest_carrier(double n_used, int n_symbols)
  * A receiver's own DC sits in one bin only until the symbols are tuned, so it goes first. A spur no
  * stronger than the carriers could be signal, and does little harm.
  */
-bool has_dc_spur(const frame& given, const real_row& powers, int n_summed, double n_used)
+bool has_dc_spur(
+    const frame& given, int antenna, const real_row& powers, int n_summed, double n_used)
 {
     const double own = powers[given.carriers().fft_len / 2],
                  carrier = (row_math().total(powers) - own) / n_used;
@@ -91,7 +111,8 @@ bool has_dc_spur(const frame& given, const real_row& powers, int n_summed, doubl
     std::complex<double> sum;
     error_sum all;
     for (int symbol = 0; symbol < std::min(given.cells.n_symbols(), symbols_per_tone); ++symbol) {
-        const gr_complex cell = given.received.bins(symbol, given.carriers().fft_len / 2, 1)[0];
+        const gr_complex cell = given.received.bins(symbol, given.carriers().fft_len / 2,
+                                                    1)[antenna * kernels::row_block];
         sum += cell;
         all += { std::norm(cell), 1 };
     }
@@ -101,25 +122,20 @@ bool has_dc_spur(const frame& given, const real_row& powers, int n_summed, doubl
                em::one_in::thousand;
 }
 
-} // namespace
-
-list<gr_complex> without_strong_tones(const frame& given)
+//! \p powers are those of the bins of two symbols.
+pieces without_strong_tones(const frame& given, int antenna, const real_row& powers)
 {
-    // A steady tone is in the first symbol and in the last.
     const int size = given.carriers().fft_len;
-    real_row powers = row_math().powers(given.received.bins(0, 0, size));
-    row_math().add(row_math().powers(given.received.bins(given.cells.n_symbols() - 1, 0, size)),
-                   powers);
     const double n_used = row_math().total(given.cells.is_used()),
                  least = strongest_carrier(n_used, given.cells.n_symbols());
     const bool may_have_tone = row_math().peak(powers.data(), size) * (n_used + least) >
                                scalloping * least * row_math().total(powers);
-    const bool has_spur = has_dc_spur(given, powers, 2, n_used);
+    const bool has_spur = has_dc_spur(given, antenna, powers, 2, n_used);
     if (!may_have_tone && !has_spur)
         return {};
 
     bool has_changed = has_spur;
-    pieces windows = cut(given, [&](int symbol) { return given.received.samples(symbol); });
+    pieces windows = windows_of(given, antenna);
     for (sample_windows& piece : windows) {
         if (has_spur)
             piece = without(piece, tone_at(piece, 0));
@@ -134,28 +150,34 @@ list<gr_complex> without_strong_tones(const frame& given)
             has_changed = true;
         }
     }
-    return has_changed ? joined(windows) : list<gr_complex>();
+    return has_changed ? windows : pieces();
 }
 
-list<gr_complex> without_residual_tone(const frame& given, const frame_fit& fit)
+//! What \p fit leaves of a symbol's cells, at each antenna.
+complex_row errors_of(const frame& given, const frame_fit& fit, int symbol)
 {
-    // In fewer symbols, any cell that the fit has missed looks like a tone.
-    if (given.cells.n_symbols() < least_symbols)
-        return {};
+    const band& carriers = given.carriers();
+    const symbol_turn turn = fit.turn_at(given.cells, symbol);
+    decided_symbol own = decide(given, fit, symbol);
+    // Between the carriers in use, and where noise hides the data, all is error.
+    for (int k = 0; k < own.error.width(); ++k)
+        if (given.cells.is_used()[k % carriers.width()] == 0 ||
+            (fit.weights.carriers[k] < 1 && own.error[k] == 0.0f))
+            own.error.set(k, own.received[k]);
+    return turned(own.error, carriers.width(), turn.gain, carriers.ramp(turn.phase, turn.slope));
+}
+
+pieces without_residual_tone(const frame& given,
+                             const frame_fit& fit,
+                             int antenna,
+                             const list<complex_row>& cell_errors)
+{
     const band& carriers = given.carriers();
     pieces errors = cut(given, [&](int symbol) {
-        const symbol_turn turn = fit.turn_at(given.cells, symbol);
-        decided_symbol own = decide(given, fit, symbol);
-        // Between the carriers in use, and where noise hides the data, all is error.
-        for (int k = 0; k < carriers.count; ++k)
-            if (given.cells.is_used()[k] == 0 ||
-                (fit.weights.carriers[k] < 1 && own.error[k] == 0.0f))
-                own.error.set(k, own.received[k]);
-        return given.received.modulate(row_math().turned(own.error, static_cast<float>(turn.gain),
-                                                         carriers.ramp(turn.phase, turn.slope)),
+        return given.received.modulate(*part(cell_errors[symbol], antenna, carriers.width()),
                                        fit.tuned.cfo);
     });
-    pieces windows = cut(given, [&](int symbol) { return given.received.samples(symbol); });
+    pieces windows = windows_of(given, antenna);
     bool has_changed = false;
     for (std::size_t index = 0; index < errors.size(); ++index) {
         sample_windows& piece = errors[index];
@@ -175,7 +197,33 @@ list<gr_complex> without_residual_tone(const frame& given, const frame_fit& fit)
             has_changed = true;
         }
     }
-    return has_changed ? joined(windows) : list<gr_complex>();
+    return has_changed ? windows : pieces();
+}
+
+} // namespace
+
+list<gr_complex> without_strong_tones(const frame& given)
+{
+    // A steady tone is in the first symbol and in the last.
+    const int size = given.carriers().fft_len;
+    real_row powers = row_math().powers(given.received.bins(0, 0, size));
+    row_math().add(row_math().powers(given.received.bins(given.cells.n_symbols() - 1, 0, size)),
+                   powers);
+    return cleaned(given, [&](int antenna) {
+        return without_strong_tones(given, antenna, *part(powers, antenna, kernels::padded(size)));
+    });
+}
+
+list<gr_complex> without_residual_tone(const frame& given, const frame_fit& fit)
+{
+    // In fewer symbols, any cell that the fit has missed looks like a tone.
+    if (given.cells.n_symbols() < least_symbols)
+        return {};
+    list<complex_row> errors(given.cells.n_symbols());
+    for (int symbol = 0; symbol < size_of(errors); ++symbol)
+        errors[symbol] = errors_of(given, fit, symbol);
+    return cleaned(given,
+                   [&](int antenna) { return without_residual_tone(given, fit, antenna, errors); });
 }
 
 } // namespace gr::sparsechan

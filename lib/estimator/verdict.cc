@@ -38,7 +38,7 @@ double evidence_of_absence(const frame& given, const frame_fit& fit)
     double running = 0, most = 0;
     for (int symbol = 0; symbol < fit.model.n_symbols; ++symbol) {
         const kernels::symbol_sums& own = fit.sums.symbols[symbol];
-        const int count = given.cells[symbol].n_known();
+        const int count = given.shape().antennas * given.cells[symbol].n_known();
         if (count == 0)
             continue;
         // With no such cells, all that was received would be left.
@@ -65,7 +65,7 @@ bool blames_pilots(const frame& given, const frame_fit& fit)
     for (int symbol = 0; symbol < fit.model.n_symbols; ++symbol) {
         const symbol_map& map = given.cells[symbol];
         for (int k = 0; k < given.carriers().count && map.n_data > 0; ++k)
-            if (map.is_data[k] > 0 || map.known[k] != 0.0f)
+            if (map.is_data[k] > 0 || map.known_powers[k] > 0)
                 (map.is_data[k] > 0 ? of_data : of_pilots) += { is_drowned(k) ? 1.0 : 0.0, 1 };
     }
     return 2 * of_pilots.energy > of_pilots.count - 1 && of_pilots.energy > 0 &&
@@ -81,8 +81,8 @@ bool has_ended(const frame& given, const frame_fit& fit)
     const int last = given.pilots.symbols.back();
     const kernels::symbol_sums& own = fit.sums.symbols[last];
     const double received = own.known_residual + 2 * own.known_pull + own.known_energy;
-    const double signal =
-        level_at(last) * given.cells[last].known_energy / given.cells[last].n_known();
+    const double signal = level_at(last) * given.cells[last].known_energy /
+                          (given.shape().antennas * given.cells[last].n_known());
     const bool is_in_noise =
         own.known_residual > faded_gain * received || faded_gain * signal < fit.noise_var;
     return is_in_noise &&
@@ -133,7 +133,7 @@ bool shows_motion(const frame& given, const frame_fit& fit, const frame_fit& hea
     // The noise is what no segment's own response explains, or the head's where that is too little.
     const double explained =
         sums.disagreement.energy +
-        row_math().energy_over(row_math().weighted(sums.carriers.gradient, fit.weights.carriers),
+        row_math().energy_over(row_math().weighted(sums.carriers.gradient, fit.weights.of_links()),
                                sums.carriers.weight);
     const double error = row_math().dot(sums.carriers.residual, fit.weights.carriers);
     const error_sum rest{ std::max(error - explained, 1e-3 * error),
@@ -158,7 +158,7 @@ symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& 
     for (int symbol = 0; symbol < fit.model.n_symbols; ++symbol)
         if (!fit.motion || given.cells[symbol].n_data > 0)
             known += { fit.sums.symbols[symbol].known_residual * fit.weights.of_symbol(symbol),
-                       static_cast<double>(given.cells[symbol].n_known()) };
+                       1.0 * given.shape().antennas * given.cells[symbol].n_known() };
     const auto exceeds_head = [&](error_sum own) {
         return em::evidence_of_excess(own, head.noise(), harmless_excess) > em::one_in::fifty;
     };
@@ -212,7 +212,8 @@ noise_weights final_weights(const frame& given, const frame_fit& fit)
         const int count = carriers.fft_len - carriers.count;
         const complex_row empty =
             given.received.bins(symbol, carriers.first + carriers.count, count, fit.tuned.cfo);
-        empties[symbol] = { row_math().inner(empty, empty).real(), static_cast<double>(count) };
+        empties[symbol] = { row_math().inner(empty, empty).real(),
+                            1.0 * given.shape().antennas * count };
         (is_unmeasured(symbol) ? unmeasured : measured) += empties[symbol];
     }
     if (em::evidence_of_excess(unmeasured, measured, harmless_excess) < em::one_in::thousand)

@@ -15,7 +15,6 @@ struct alphabet : kernels::point_set {
 
     void scale_by(float factor);
 
-    float mean_energy = 0;
     //! The squared relative error of the response at which the outermost points meet a boundary.
     float margin = 0;
     //! A turn by one over this puts every point on another.

@@ -16,6 +16,8 @@ struct band {
     int first = 0;
     int count = 0;
 
+    //! Of a row, or of each part of a stack.
+    int width() const { return kernels::padded(count); }
     //! The frequency of index 0, in carriers from the middle.
     int origin() const { return -(count / 2); }
     //! The frequency of the middle, in carriers from DC.

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "grid/cell_map.h"
 
-#include "kernels/row_math.h"
+#include "kernels/stacks.h"
 
 #include <gnuradio/sparsechan/limits.h>
 
@@ -21,9 +21,9 @@ std::vector<int> bins_in_use(const frame_format& format)
             for (int carrier : carriers)
                 bins.insert(format.bin(carrier));
     for (const auto& word : format.sync_words())
-        for (int bin = 0; bin < format.fft_len(); ++bin)
-            if (word[bin] != 0.0f)
-                bins.insert(bin);
+        for (int cell = 0; cell < size_of(word); ++cell)
+            if (word[cell] != 0.0f)
+                bins.insert(cell % format.fft_len());
     return { bins.begin(), bins.end() };
 }
 
@@ -75,28 +75,28 @@ frame_status cell_map::describe(const frame_view& frame)
     return frame_status::ok;
 }
 
-//! Most streams repeat their tags, and then the rows and all plans made from them can stay.
 void cell_map::leave_out(int symbol)
 {
     symbol_map& map = own_copy(symbol);
-    map.known = complex_row::zeros(d_band.count);
+    map.known = nothing_known();
     map.is_data = real_row(d_band.count, 0);
     count_cells(map);
     d_last.n_symbols = 0;
     ++d_version;
 }
 
+//! Most streams repeat their tags, and then the rows and all plans made from them can stay.
 bool cell_map::is_like_last_frame(const frame_view& frame) const
 {
     if (frame.n_symbols != d_last.n_symbols || frame.symbols_skipped != d_last.symbols_skipped ||
         frame.last_symbol_cells != d_last.last_symbol_cells ||
         frame.pilots.size() != d_last.pilot_symbols.size())
         return false;
-    const auto fft_len = static_cast<std::size_t>(d_format.fft_len());
+    const auto n_cells = static_cast<std::size_t>(d_format.fft_len()) * n_ports();
     for (std::size_t row = 0; row < frame.pilots.size(); ++row)
         if (frame.pilots[row].symbol != d_last.pilot_symbols[row] ||
-            std::memcmp(frame.pilots[row].cells, &d_last.pilot_cells[row * fft_len],
-                        fft_len * sizeof(gr_complex)) != 0)
+            std::memcmp(frame.pilots[row].cells, &d_last.pilot_cells[row * n_cells],
+                        n_cells * sizeof(gr_complex)) != 0)
             return false;
     return true;
 }
@@ -111,7 +111,7 @@ void cell_map::remember(const frame_view& frame)
     for (const auto& pilots : frame.pilots) {
         d_last.pilot_symbols.push_back(pilots.symbol);
         d_last.pilot_cells.insert(d_last.pilot_cells.end(), pilots.cells,
-                                  pilots.cells + d_format.fft_len());
+                                  pilots.cells + std::ptrdiff_t{ n_ports() } * d_format.fft_len());
     }
 }
 
@@ -121,12 +121,15 @@ void cell_map::set_band(const frame_view& frame)
     int first = d_format_bins.empty() ? fft_len : d_format_bins.front();
     int last = d_format_bins.empty() ? -1 : d_format_bins.back();
     for (const auto& pilots : frame.pilots) {
-        for (int bin = 0; bin < first; ++bin)
-            if (pilots.cells[bin] != 0.0f)
-                first = bin;
-        for (int bin = fft_len - 1; bin > last; --bin)
-            if (pilots.cells[bin] != 0.0f)
-                last = bin;
+        for (std::ptrdiff_t port = 0; port < n_ports(); ++port) {
+            const gr_complex* cells = pilots.cells + port * fft_len;
+            for (int bin = 0; bin < first; ++bin)
+                if (cells[bin] != 0.0f)
+                    first = bin;
+            for (int bin = fft_len - 1; bin > last; --bin)
+                if (cells[bin] != 0.0f)
+                    last = bin;
+        }
     }
     const band needed{ fft_len, first, last + 1 - first };
     if (!(needed == d_band) || d_format_symbols.size() > std::size_t(d_format.max_symbols())) {
@@ -185,20 +188,21 @@ const symbol_map& cell_map::format_symbol(int symbol, int symbols_skipped)
     if (!is_new)
         return map;
 
-    map.known = complex_row::zeros(d_band.count);
+    map.known = nothing_known();
     map.is_data = real_row(d_band.count, 0);
     if (symbol < n_sync_words) {
-        map.known = kernels::row_math().read(d_format.sync_words()[symbol].data(),
-                                             { d_band.fft_len, d_band.first, d_band.count }, 1);
+        map.known = on_band(d_format.sync_words()[symbol].data());
     } else {
         const auto set = static_cast<int>(key);
         for (int carrier : d_format.occupied_carriers_at(set))
             map.is_data[d_format.bin(carrier) - d_band.first] = 1;
         const gr_complex* value = d_format.pilot_symbols_at(set).data();
-        for (int carrier : d_format.pilot_carriers_at(set)) {
-            const int index = d_format.bin(carrier) - d_band.first;
-            map.known.set(index, *value++);
-            map.is_data[index] = 0;
+        for (int port = 0; port < n_ports(); ++port) {
+            for (int carrier : d_format.pilot_carriers_at(set)) {
+                const int index = d_format.bin(carrier) - d_band.first;
+                map.known.set(port * d_band.width() + index, *value++);
+                map.is_data[index] = 0;
+            }
         }
     }
     count_cells(map);
@@ -219,11 +223,15 @@ symbol_map& cell_map::own_copy(int symbol)
 bool cell_map::add_pilots(const frame_view::pilot_row& pilots)
 {
     symbol_map& map = own_copy(pilots.symbol);
+    const complex_row cells = on_band(pilots.cells);
     for (int index = 0; index < d_band.count; ++index) {
-        const gr_complex cell = pilots.cells[d_band.first + index];
-        if (cell == 0.0f)
+        bool is_known = false;
+        for (int at = index; at < cells.width(); at += d_band.width())
+            is_known |= cells[at] != 0.0f;
+        if (!is_known)
             continue;
-        map.known.set(index, cell);
+        for (int at = index; at < cells.width(); at += d_band.width())
+            map.known.set(at, cells[at]);
         map.is_data[index] = 0;
         d_is_used[index] = 1;
     }
@@ -245,13 +253,22 @@ void cell_map::empty_last_cells(const frame_view& frame)
     count_cells(map);
 }
 
+complex_row cell_map::on_band(const gr_complex* cells) const
+{
+    return stacked(n_ports(), [&](std::ptrdiff_t port) {
+        return kernels::row_math().read(cells + port * d_band.fft_len,
+                                        { d_band.fft_len, d_band.first, d_band.count }, 1);
+    });
+}
+
 void cell_map::count_cells(symbol_map& map) const
 {
+    map.known_powers = summed(kernels::row_math().powers(map.known), d_band.width(), n_ports());
     map.known_indices.resize(d_band.count);
     int n_known = 0, n_data = 0;
     float known_energy = 0;
     for (int index = 0; index < d_band.count; ++index) {
-        const float energy = std::norm(map.known[index]);
+        const float energy = map.known_powers[index];
         map.known_indices[n_known] = index;
         n_known += energy > 0;
         n_data += map.is_data[index] > 0;

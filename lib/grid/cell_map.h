@@ -13,8 +13,10 @@ namespace gr::sparsechan {
 
 //! What is known of one symbol's cells.
 struct symbol_map {
-    //! Zero where the cell is not known.
+    //! A stack of what each port sends. Zero where the cell is not known.
     complex_row known;
+    //! Their power, summed over the ports.
+    real_row known_powers;
     //! 1 where the cell holds data, else 0.
     real_row is_data;
     std::vector<int> known_indices;
@@ -38,6 +40,7 @@ public:
 
     const frame_format& format() const { return d_format; }
     const band& carriers() const { return d_band; }
+    int n_ports() const { return d_format.ports(); }
     int n_symbols() const { return static_cast<int>(d_symbols.size()); }
     const symbol_map& operator[](int symbol) const { return *d_symbols[symbol]; }
     //! Null for Gaussian data.
@@ -64,6 +67,8 @@ private:
     void empty_last_cells(const frame_view& frame);
     const symbol_map& format_symbol(int symbol, int symbols_skipped);
     symbol_map& own_copy(int symbol);
+    complex_row nothing_known() const { return complex_row::zeros(n_ports() * d_band.width()); }
+    complex_row on_band(const gr_complex* cells) const;
     void count_cells(symbol_map& map) const;
 
     frame_format d_format;

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cell_math.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/posteriors-inl.h"
+#include "kernels/symbol_totals-inl.h"
 
 #include <hwy/contrib/math/math-inl.h>
 
@@ -13,8 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace gr::sparsechan::kernels::HWY_NAMESPACE {
 namespace {
 
-//! The log-odds against a data cell being empty, as the last ones of a packet are.
-constexpr float empty_cell_odds = 5;
 //! Keeps the inverse of a response that is zero finite.
 constexpr float tiny_power = 1e-20f;
 
@@ -23,28 +21,18 @@ struct no_data {
 
 decision_rows prepare(const point_set& points, const assumed_channel& channel, float least_power)
 {
-    const information_table& table = points.information;
     const reader response(channel.response);
     decision_rows made{ &points, real_row(response.width), real_row(response.width),
                         real_row(response.width) };
-    const hn::RebindToSigned<tag> integers;
-    const vec to_table = all(1 / (channel.noise_var * table.lowest_snr));
+    const vec inverse_noise = all(1 / channel.noise_var);
     for (int i = 0; i < response.width; i += lanes) {
         const vec power = norm(response(i));
         store(all(1) / (power + all(tiny_power)), made.inverse_power.data() + i);
-
-        // A float's exponent and first two fraction bits count quarters of an octave.
-        static_assert(information_table::steps_per_octave == 4);
         const vec counted = hn::IfThenElseZero(power >= all(least_power), power);
-        const vec snr =
-            hn::Max(counted * load(channel.noise_weights.data() + i) * to_table, all(1));
-        const auto quarter = hn::ShiftRight<21>(hn::BitCast(integers, snr));
-        const auto entry =
-            hn::Min(hn::Max(quarter - hn::Set(integers, 127 * 4), hn::Zero(integers)),
-                    hn::Set(integers, information_table::size - 1));
-        store(hn::GatherIndex(tag(), table.on_response.data(), entry), made.information.data() + i);
-        store(hn::GatherIndex(tag(), table.on_phase.data(), entry),
-              made.phase_information.data() + i);
+        const information worth = information_at(
+            points.information, counted * load(channel.noise_weights.data() + i) * inverse_noise);
+        store(worth.on_response, made.information.data() + i);
+        store(worth.on_phase, made.phase_information.data() + i);
     }
     return made;
 }
@@ -68,10 +56,7 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
     const vec symbol_weight = all(symbol.noise_weight), inverse_gain = all(1 / symbol.gain);
     const vec inverse_noise = all(symbol.noise_weight / channel.noise_var);
     oscillator phase(symbol.phase.start, symbol.phase.step);
-    cvec pull = czero();
-    vec slope_pull = zero(), weight0 = zero(), weight1 = zero(), weight2 = zero();
-    vec response_weight = zero(), residual = zero(), count = zero();
-    vec known_residual = zero(), known_pull = zero(), known_energy = zero();
+    symbol_totals totals;
 
     vec u = ramp(channel.origin);
     for (int i = 0; i < cells.width; i += lanes, u = u + all(lanes)) {
@@ -106,38 +91,15 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         add_to(residuals + i, error_power * symbol_weight);
         add_to(counts + i, share);
 
-        const cvec own_pull = scaled(conj_times(response, gradient), noise_weight);
-        const vec information = phase_weight * power, own_error = error_power * noise_weight;
-        pull = pull + own_pull;
-        slope_pull = hn::MulAdd(own_pull.im, u, slope_pull);
-        weight0 = weight0 + information;
-        weight1 = hn::MulAdd(information, u, weight1);
-        weight2 = hn::MulAdd(information * u, u, weight2);
-        response_weight = hn::MulAdd(weight, power, response_weight);
-        residual = residual + own_error;
-        count = count + share;
-        known_residual = known_residual + hn::IfThenElseZero(is_known, own_error);
-        known_pull = known_pull + hn::IfThenElseZero(is_known, own_pull.re);
-        known_energy = known_energy + hn::IfThenElseZero(is_known, information);
+        const cvec pull = scaled(conj_times(response, gradient), noise_weight);
+        totals.add_turn(u, pull, phase_weight * power, weight * power);
+        totals.add_error(error_power * noise_weight, share, is_known, pull, phase_weight * power);
         if (HWY_UNLIKELY(sent != nullptr)) {
             writer(sent->mean)(i, mean);
             store(share, sent->certainty.data() + i);
         }
     }
-
-    const auto first = sum_each(pull.re, pull.im, slope_pull, weight0);
-    const auto second = sum_each(weight1, weight2, residual, count);
-    const auto third = sum_each(known_residual, known_pull, known_energy, response_weight);
-    // The information on the response is the mean of that on its gain and on its phase.
-    return { { first[0], first[1] },
-             first[2],
-             { first[3], second[0], second[1] },
-             std::max(third[3], 2 * third[3] - first[3]),
-             second[2],
-             second[3],
-             third[0],
-             third[1],
-             third[2] };
+    return totals.sums();
 }
 
 symbol_sums expect(const symbol_cells& symbol,
@@ -160,15 +122,12 @@ symbol_sums expect(const symbol_cells& symbol,
 std::pair<complex_row, real_row>
 posterior(const point_set& points, const complex_row& cells, float precision)
 {
-    const grid_posterior on_grid{ points.real_levels, points.imag_levels };
-    const general_posterior on_points{ points.points };
     const mask none = hn::FirstN(tag(), 0);
     const reader in(cells);
     complex_row means(in.width);
     real_row variances(in.width);
     for (int i = 0; i < in.width; i += lanes) {
-        const moments point = points.is_grid ? on_grid(in(i), all(precision), none)
-                                             : on_points(in(i), all(precision), none);
+        const moments point = any_posterior(points, in(i), all(precision), none);
         writer{ means }(i, point.mean);
         store(point.variance, variances.data() + i);
     }
@@ -213,47 +172,9 @@ float log_match(const point_set& points, const complex_row& cells, const real_ro
     return sum(total);
 }
 
-std::pair<complex_row, real_row> invert(const complex_row& response, const real_row& weight)
-{
-    const reader in(response);
-    complex_row taps(in.width);
-    real_row precisions(in.width);
-    for (int i = 0; i < in.width; i += lanes) {
-        const cvec own = in(i);
-        const vec power = norm(own), own_weight = load(weight.data() + i);
-        const vec inverse =
-            hn::IfThenElseZero(own_weight > zero(), all(1) / (power + all(tiny_power)));
-        writer{ taps }(i, scaled({ own.re, hn::Neg(own.im) }, inverse));
-        store(power * own_weight, precisions.data() + i);
-    }
-    return { std::move(taps), std::move(precisions) };
-}
-
-void equalize(const symbol_cells& symbol,
-              const complex_row& taps,
-              int count,
-              std::complex<float>* out)
-{
-    const reader cells(symbol.received), inverse(taps);
-    const vec inverse_gain = all(1 / symbol.gain);
-    oscillator tone(symbol.phase.start, symbol.phase.step);
-    for (int i = 0; i < count; i += lanes) {
-        const cvec cell = times(conj_times(tone.at(i), scaled(cells(i), inverse_gain)), inverse(i));
-        if (i + lanes <= count) {
-            store(cell, out + i);
-        } else {
-            alignas(64) float last[2 * row_block];
-            store(cell, reinterpret_cast<std::complex<float>*>(last));
-            std::copy_n(last, 2 * (count - i), reinterpret_cast<float*>(out + i));
-        }
-    }
-}
-
 const cell_kernels* cell_table()
 {
-    static constexpr cell_kernels table = {
-        prepare, expect, posterior, log_match, invert, equalize
-    };
+    static constexpr cell_kernels table = { prepare, expect, posterior, log_match };
     return &table;
 }
 

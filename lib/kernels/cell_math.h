@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "kernels/rows.h"
+#include "kernels/stacks.h"
 
 #include <array>
 
@@ -29,6 +29,7 @@ struct information_table {
 
 struct point_set {
     std::vector<std::complex<float>> points;
+    float mean_energy = 0;
     //! Whether the points are all pairs of these levels, so that each axis decides alone.
     bool is_grid = false;
     axis_levels real_levels, imag_levels;
@@ -37,12 +38,14 @@ struct point_set {
 
 //! The channel that cells are taken to have passed.
 struct assumed_channel {
+    //! Of each link.
     const complex_row& response;
-    //! noise_var over each carrier's own noise variance.
+    //! noise_var over each carrier's own noise variance, at each antenna.
     const real_row& noise_weights;
     float noise_var;
     //! The number that slopes over frequency give to index 0.
     float origin;
+    link_shape shape{};
 };
 
 //! What deciding on one constellation through one channel takes, for each carrier.
@@ -53,8 +56,9 @@ struct decision_rows {
 };
 
 struct symbol_cells {
+    //! At each antenna.
     const complex_row& received;
-    //! Zero where the cell is not known.
+    //! From each port. Zero where the cell is not known.
     const complex_row& known;
     //! 1 where the cell holds data, else 0.
     const real_row& is_data;
@@ -68,15 +72,19 @@ struct symbol_cells {
 //! Sums over symbols, for each carrier. With e = received - response E[x]:
 struct carrier_sums {
     carrier_sums() = default;
-    explicit carrier_sums(int count)
-        : gradient(complex_row::zeros(count)), weight(count, 0), residual(count, 0), count(count, 0)
+    explicit carrier_sums(int n_carriers, link_shape shape = {})
+        : gradient(complex_row::zeros(shape.links() * padded(n_carriers))),
+          weight(gradient.width(), 0), residual(shape.antennas * padded(n_carriers), 0),
+          count(residual.width(), 0)
     {
     }
 
+    // Of each link.
     complex_row gradient; //!< conj(E[x]) e - Var[x] response
     real_row weight;      //!< Information on the response.
-    real_row residual;    //!< |e|^2
-    real_row count;       //!< What |e|^2 is expected to be, in noise variances.
+    // Of each antenna.
+    real_row residual; //!< |e|^2
+    real_row count;    //!< What |e|^2 is expected to be, in noise variances.
 };
 
 //! Sums over the carriers of one symbol, by their noise weights.
@@ -99,12 +107,12 @@ struct symbol_sums {
 
 //! What was sent in each cell of a symbol; all zeros where the cell tells nothing.
 struct sent_cells {
-    complex_row mean;
+    complex_row mean; //!< From each port.
     //! The share of a known cell's information that is left.
     real_row certainty;
 };
 
-//! The loops that visit every cell of a frame.
+//! The loops that visit every cell of one link.
 struct cell_kernels {
     //! Data on carriers whose |response|^2 is below \p least_power are left out.
     decision_rows (*prepare)(const point_set& points,
@@ -124,13 +132,6 @@ struct cell_kernels {
     float (*log_match)(const point_set& points,
                        const complex_row& cells,
                        const real_row& precisions);
-    //! taps = 1 / response and precisions = |response|^2 weight, where weight is above zero.
-    std::pair<complex_row, real_row> (*invert)(const complex_row& response, const real_row& weight);
-    //! Writes the first \p count values of received * taps / (gain phase).
-    void (*equalize)(const symbol_cells& symbol,
-                     const complex_row& taps,
-                     int count,
-                     std::complex<float>* out);
 };
 
 //! The versions for the best instruction set that this CPU has.

@@ -20,7 +20,27 @@ constexpr float log2_e = 1.44269504f;
 //! In bits.
 constexpr float certain_log_odds = 20;
 
+//! The log-odds against a data cell being empty, as the last ones of a packet are.
+constexpr float empty_cell_odds = 5;
+
 using mask = hn::Mask<tag>;
+
+struct information {
+    vec on_response, on_phase;
+};
+
+HWY_INLINE information information_at(const information_table& table, vec snr)
+{
+    // A float's exponent and first two fraction bits count quarters of an octave.
+    static_assert(information_table::steps_per_octave == 4);
+    const hn::RebindToSigned<tag> integers;
+    const vec ratio = hn::Max(snr * all(1 / table.lowest_snr), all(1));
+    const auto quarter = hn::ShiftRight<21>(hn::BitCast(integers, ratio));
+    const auto entry = hn::Min(hn::Max(quarter - hn::Set(integers, 127 * 4), hn::Zero(integers)),
+                               hn::Set(integers, information_table::size - 1));
+    return { hn::GatherIndex(tag(), table.on_response.data(), entry),
+             hn::GatherIndex(tag(), table.on_phase.data(), entry) };
+}
 
 struct moments {
     cvec mean;
@@ -125,6 +145,13 @@ struct general_posterior {
         return { nearest + shift, spread * share - norm(shift) };
     }
 };
+
+inline moments any_posterior(const point_set& set, cvec cell, vec precision, mask is_ignored)
+{
+    return set.is_grid
+               ? grid_posterior{ set.real_levels, set.imag_levels }(cell, precision, is_ignored)
+               : general_posterior{ set.points }(cell, precision, is_ignored);
+}
 
 } // namespace gr::sparsechan::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "grid/alphabets.h"
 #include "kernel_rows.h"
+#include "kernels/link_math.h"
 
 using namespace gr::sparsechan;
 using namespace gr::sparsechan::test;
@@ -302,15 +303,15 @@ BOOST_AUTO_TEST_CASE(equalize_undoes_channel_and_turn_and_writes_count_cells)
         const series sent = tone({ 0.1, 0.3 }, count),
                      response = product(tone({ 0.2, -0.07 }, count), series(count, 3)),
                      weights = random_weights(count, generator);
-        const auto [taps, precisions] =
-            kernels::cell_math().invert(as_row(response), as_reals(weights));
+        const auto [taps, precisions, determinants] =
+            kernels::link_math().make_filter({ as_row(response), as_reals(weights), 1, 0 }, 1);
         BOOST_CHECK_SMALL(distance(values_of(precisions),
                                    values_of(as_reals(product(weights, series(count, 9))))),
                           1e-5);
 
         std::vector<gr_complex> out(count + 1, 7);
         const complex_row received = as_row(product(product(sent, response), tone(phase, count)));
-        kernels::cell_math().equalize({ received, {}, {}, phase, 0.5f, 1 }, taps, count,
+        kernels::link_math().equalize({ received, {}, {}, phase, 0.5f, 1 }, taps, {}, 0, count,
                                       out.data());
         const series expected = tabulate(count + 1, [&](int i) {
             return i == count ? 7 : weights[i] == 0.0 ? 0 : 2.0 * sent[i];

@@ -147,7 +147,8 @@ BOOST_AUTO_TEST_CASE(a_jump_is_no_worse_than_least_squares)
 BOOST_AUTO_TEST_CASE(delay_spread_weighs_paths_by_their_power)
 {
     BOOST_CHECK_EQUAL(delay_spread_of({}), 0);
-    BOOST_CHECK_CLOSE(delay_spread_of({ { 100, 3 }, { 110, { 0, 1 } } }), 3, 1e-6);
+    BOOST_CHECK_CLOSE(delay_spread_of({ { 100, gr_complex(3) }, { 110, gr_complex(0, 1) } }), 3,
+                      1e-6);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

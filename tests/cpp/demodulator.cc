@@ -17,6 +17,15 @@ double row_error(const complex_row& found, const series& cells, int first, int c
                     }));
 }
 
+frame_view view_of(const std::vector<gr_complex>& values, int n_symbols, bool time_domain)
+{
+    frame_view view;
+    view.symbols = values.data();
+    view.n_symbols = n_symbols;
+    view.time_domain = time_domain;
+    return view;
+}
+
 void check_tunings(int fft_len, std::initializer_list<double> offsets)
 {
     std::mt19937 generator(fft_len);
@@ -24,6 +33,7 @@ void check_tunings(int fft_len, std::initializer_list<double> offsets)
     const double middle = (fft_len - 1) / 2.0;
     const series times = tabulate(fft_len, [&](int n) { return (n - middle) / fft_len; });
     const band carriers{ fft_len, 1, fft_len - 3 };
+    const list<antenna_input> one_antenna(1);
     fft_plans plans;
     for (const double cfo : offsets) {
         const series tuned = shifted(samples, -cfo, middle);
@@ -34,7 +44,8 @@ void check_tunings(int fft_len, std::initializer_list<double> offsets)
             BOOST_TEST_CONTEXT("fft_len " << fft_len << ", cfo " << cfo << ", time_domain "
                                           << time_domain)
             for_each_simd_target([&] {
-                const demodulator received({ values.data(), 2, time_domain, 1 }, carriers, plans);
+                const frame_view view = view_of(values, 2, time_domain);
+                const demodulator received(view, one_antenna, carriers, plans);
                 BOOST_CHECK_SMALL(row_error(received.cells(1, {}), cells, 1, carriers.count), 2e-5);
                 BOOST_CHECK_SMALL(
                     row_error(received.leakage(1, { cfo }), leakage, 1, carriers.count), 2e-5);
@@ -74,8 +85,10 @@ BOOST_AUTO_TEST_CASE(a_clock_error_leaves_no_leakage)
         }));
     };
     const std::vector<gr_complex> samples = rounded(tabulate(size, sample_at));
+    const list<antenna_input> one_antenna(1);
     fft_plans plans;
-    const demodulator received({ samples.data(), 1, true, 1 }, carriers, plans);
+    const frame_view view = view_of(samples, 1, true);
+    const demodulator received(view, one_antenna, carriers, plans);
     BOOST_CHECK_GT(row_error(received.cells(0, {}), cells, 0, carriers.count), 0.1);
     BOOST_CHECK_LT(row_error(received.cells(0, { 0, sfo, true }), cells, 0, carriers.count), 1e-4);
 }

@@ -18,10 +18,12 @@ struct searched_frame {
         BOOST_REQUIRE(cells.describe(sent.view()) == frame_status::ok);
     }
 
-    demodulator received() { return { { sent.values.data(), 12 }, cells.carriers(), plans }; }
+    demodulator received() { return { view, one_antenna, cells.carriers(), plans }; }
 
     frame_format format;
     known_frame sent;
+    frame_view view = sent.view();
+    list<antenna_input> one_antenna{ antenna_input() };
     cell_map cells;
     fft_plans plans;
 };
