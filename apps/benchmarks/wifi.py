@@ -40,8 +40,9 @@ def run(samples: np.ndarray, count: int, block: Any) -> float:
         feeder.set_min_output_buffer(0, 1 << 17)
     graph.connect(source, head, block)
     reader = pdu.pdu_filter(pmt.PMT_NIL, pmt.PMT_T)
-    for port in ("frames", "estimate") if isinstance(block, sparsechan.wifi_rx) else ():
-        graph.msg_connect(block, port, reader, "pdus")
+    for port in ("frames", "estimate"):
+        if port in pmt.to_python(block.message_ports_out()):
+            graph.msg_connect(block, port, reader, "pdus")
     start = time.process_time()
     graph.run()
     return time.process_time() - start

@@ -18,6 +18,8 @@ void bind_receivers(pybind11::module_& module);
 void bind_wifi(pybind11::module_& module);
 //! dab_rx, dvbt_rx and layout_rx.
 void bind_broadcast(pybind11::module_& module);
+//! lte_rx and nr_rx.
+void bind_cellular(pybind11::module_& module);
 //! to_dict, and arrays as JSON.
 void bind_pdu_values(pybind11::module_& module);
 //! The queue behind the Python sinks.
