@@ -100,7 +100,7 @@ bool read_clear_symbols(received_frame& frame,
     demodulator& own = demodulator::of_this_thread(fft_len);
     own.set_offset(view.cfo_hint);
     const auto demodulate = [&](int symbol, gr_complex* cells) {
-        own.transform(view.symbols + static_cast<std::ptrdiff_t>(symbol) * fft_len, cells);
+        own.transform(view.symbol_at(frame.clearest_antenna, symbol, fft_len), cells);
         return cells + format.bin(0);
     };
 

@@ -149,6 +149,7 @@ std::optional<int> frame_finder::read_header(const detection& place)
     received_frame& frame = d_incoming.frame;
     frame.offset = std::max(place.start, d_begin);
     frame.truncated = frame.crc_ok = false;
+    frame.clearest_antenna = place.clearest;
     frame.estimate.n_symbols = 0;
     frame.estimate.n_antennas = static_cast<int>(d_streams.size());
     frame.view = {};

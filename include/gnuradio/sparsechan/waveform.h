@@ -19,6 +19,8 @@ struct SPARSECHAN_API received_frame {
     std::uint64_t offset = 0;
     //! It has fewer symbols than its header said: the stream broke off, or another frame began.
     bool truncated = false;
+    //! The one on which the sync words stood out most.
+    int clearest_antenna = 0;
 
     channel_estimate estimate;
     //! As in equalized_view: a row of fft_len values for each port and each symbol after the
