@@ -111,9 +111,10 @@ blended(channel_fit fit, diffuse_fit diffuse, double lead, const carrier_statist
  * What is left beyond the noise is the response's too: the edges of a filter, or a jump. Each
  * carrier moves towards its own measurement, so the fit is never worse than least squares.
  */
-channel_fit with_remainder(channel_fit fit, const carrier_statistics& seen)
+channel_fit with_remainder(channel_fit fit, const carrier_statistics& seen, fit_effort effort)
 {
-    if (!leaves_more_than_noise(seen, fit.misfit, fit.freedom))
+    // In a draft it would take up the errors of the clocks, and hide them.
+    if (effort == fit_effort::draft || !leaves_more_than_noise(seen, fit.misfit, fit.freedom))
         return fit;
     const double noise_var =
         seen.noise_var.value_or(std::max(seen.noise_floor, seen.scatter.variance()));
@@ -161,7 +162,8 @@ channel_fit fit_adaptive(const channel_fit& earlier,
             with_lone_paths(std::move(lone), seen, search, [&](const carrier_statistics& rest) {
                 return fit_diffuse(*earlier.diffuse, rest, search, effort);
             });
-        return with_remainder(blended(std::move(paths), std::move(diffuse), HUGE_VAL, seen), seen);
+        return with_remainder(blended(std::move(paths), std::move(diffuse), HUGE_VAL, seen), seen,
+                              effort);
     }
     channel_fit fit =
         of_paths(search_paths(earlier.sparse.paths, seen, search, effort, true), seen, search);
@@ -197,7 +199,7 @@ channel_fit fit_adaptive(const channel_fit& earlier,
     if (has_stopped && hopeful_lead() < decisive * blend_temperature)
         fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, false), seen, search);
     const double lead = lead_of(diffuse, fit, seen);
-    return with_remainder(blended(std::move(fit), std::move(diffuse), lead, seen), seen);
+    return with_remainder(blended(std::move(fit), std::move(diffuse), lead, seen), seen, effort);
 }
 
 channel_fit fit_channel(const channel_fit& earlier,

@@ -87,7 +87,7 @@ bool drop_skirt(list<path>& paths, double resolution)
 /*!
  * Paths that stand for a diffuse part mend each other's errors with weak ones nearby. Those are no
  * stronger than what the list leaves, no higher than a side lobe could be, and make no peak of
- * their own in the delay profile.
+ * their own in the delay profile. Others stand where the profile has nothing.
  */
 list<path> without_side_lobes(const list<path>& paths,
                               const complex_row& response,
@@ -96,9 +96,12 @@ list<path> without_side_lobes(const list<path>& paths,
 {
     // In resolution cells. A side lobe one cell away has this share of the amplitude.
     constexpr double main_lobe = 2, lobe_reach = 4, peak_reach = 0.5, lobe_share = 0.5;
+    // Of its own height in the profile, neighbours seldom cancel more than this leaves.
+    constexpr double least_height = 0.4;
     const band& carriers = seen.carriers;
     const float left = evaluate_paths(paths, seen).misfit.energy / seen.total_weight;
-    std::optional<list<delay_peak>> peaks;
+    const real_row profile = grid.tapered_profile(response);
+    const list<delay_peak> peaks = grid.peaks(profile, 0);
     list<path> kept;
     for (const path& own : paths) {
         const auto cells_to = [&](double delay) {
@@ -109,21 +112,35 @@ list<path> without_side_lobes(const list<path>& paths,
             return apart < lobe_reach && own.gains.power() * square(std::max(apart, main_lobe)) <
                                              square(lobe_share) * other.gains.power();
         };
-        if (own.gains.power() < left && std::any_of(paths.begin(), paths.end(), overshadows)) {
-            if (!peaks)
-                peaks = grid.peaks(grid.tapered_profile(response), 0);
-            // Hann's window passes half of a path's amplitude; half of that will do.
-            const auto is_own = [&](const delay_peak& peak) {
-                return cells_to(peak.delay) < peak_reach &&
-                       peak.power >
-                           own.gains.power() * seen.n_links * square(0.25 * carriers.count);
-            };
-            if (std::none_of(peaks->begin(), peaks->end(), is_own))
-                continue;
-        }
+        // Hann's window passes half of a path's amplitude; half of that will do.
+        const double own_height = own.gains.power() * seen.n_links * square(0.25 * carriers.count);
+        const auto is_own = [&](const delay_peak& peak) {
+            return cells_to(peak.delay) < peak_reach && peak.power > own_height;
+        };
+        const auto tap = static_cast<int>(std::lround(grid.place(own.delay)));
+        if (profile[std::clamp(tap, 0, grid.count() - 1)] < least_height * own_height ||
+            (own.gains.power() < left && std::any_of(paths.begin(), paths.end(), overshadows) &&
+             std::none_of(peaks.begin(), peaks.end(), is_own)))
+            continue;
         kept.push_back(own);
     }
     return kept;
+}
+
+//! An echo beyond the prefix is cut short, and that of a chirp then lacks part of the band. So it
+//! has skirts, which fall as the side lobes of a narrower band do.
+bool is_skirt_of_late_echo(const path& own,
+                           const list<path>& paths,
+                           const delay_search& search,
+                           double resolution)
+{
+    // In resolution cells: how far the skirts stay as high as the echo.
+    constexpr double skirt_width = 1.5;
+    return std::any_of(paths.begin(), paths.end(), [&](const path& echo) {
+        const double cells = std::abs(echo.delay - own.delay) / resolution;
+        return echo.delay > search.usual.latest && !search.usual.holds(own.delay) &&
+               own.gains.power() * square(std::max(1.0, cells / skirt_width)) < echo.gains.power();
+    });
 }
 
 } // namespace
@@ -158,8 +175,11 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
         return own.gains.power() < strongest && own.gains.power() * seen.total_weight <
                                                     needed.eased(needed.alone, factor) * noise_var;
     };
-    paths.erase(std::remove_if(paths.begin(), paths.end(), is_doubtful), paths.end());
-    return paths;
+    list<path> believed;
+    for (const path& own : paths)
+        if (!is_doubtful(own) && !is_skirt_of_late_echo(own, paths, search, resolution))
+            believed.push_back(own);
+    return believed;
 }
 
 double delay_spread_of(const list<path>& paths)

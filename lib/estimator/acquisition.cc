@@ -2,6 +2,7 @@
 #include "estimator/acquisition.h"
 
 #include "estimator/leakage.h"
+#include "estimator/verdict.h"
 
 namespace gr::sparsechan {
 namespace {
@@ -18,8 +19,19 @@ constexpr double same_fraction = 0.05;
 //! In nats: by how much two searches for paths in the same cells can differ. Within a chirp they
 //! also trade the offset against the delays.
 constexpr double luck_per_parameter = 0.5, luck_per_chirp_cell = 0.1;
+//! At whole carriers from the truth, some words fit as well, but for their edges. What the model
+//! lacks then sways their odds by this share.
+constexpr double luck_of_shifts = 0.03;
 //! How many deviations from a shorter head's offset the next one searches.
 constexpr double reach_deviations = 6;
+
+//! In carriers: how far apart two offsets must be for this head to resolve them.
+double lobe_of(const frame& given, int head_length)
+{
+    const list<int>& symbols = given.pilots.symbols;
+    return 1 /
+           std::max(1.0, given.cells.time(symbols[head_length - 1]) - given.cells.time(symbols[0]));
+}
 
 list<offset_peak> highest_peaks(const frame& given,
                                 int head_length,
@@ -34,9 +46,7 @@ list<offset_peak> highest_peaks(const frame& given,
     std::sort(peaks.begin(), peaks.end(),
               [](const offset_peak& a, const offset_peak& b) { return a.height > b.height; });
 
-    const list<int>& symbols = given.pilots.symbols;
-    const double lobe = 1 / std::max(1.0, given.cells.time(symbols[head_length - 1]) -
-                                              given.cells.time(symbols[0]));
+    const double lobe = lobe_of(given, head_length);
     list<offset_peak> kept;
     for (const offset_peak& peak : peaks) {
         if (size_of(kept) == most_rivals ||
@@ -60,6 +70,12 @@ double least_height_of(const frame& given, int head_length)
         n_known += given.cells[given.pilots.symbols[row]].n_known();
     return std::min(em::one_in::ten_thousand + given.pilots.by_pilots.log_cells + 1,
                     most_per_cell * n_known);
+}
+
+bool are_whole_carriers_apart(double cfo, double other)
+{
+    const double apart = std::abs(cfo - other);
+    return apart > 0.5 && std::abs(apart - std::round(apart)) < same_fraction;
 }
 
 const rival& fittest_of(const list<rival>& rivals)
@@ -121,8 +137,7 @@ struct head_contest {
         list<rival> rivals;
         for (auto peak = peaks.begin(); peak != peaks.end(); ++peak) {
             const auto shares_fraction = [&](const offset_peak& earlier) {
-                const double apart = std::abs(earlier.cfo - peak->cfo);
-                return apart > 0.5 && std::abs(apart - std::round(apart)) < same_fraction;
+                return are_whole_carriers_apart(earlier.cfo, peak->cfo);
             };
             if (band || peak->height < clear_height ||
                 std::none_of(peaks.begin(), peak, shares_fraction))
@@ -132,12 +147,12 @@ struct head_contest {
     }
 
     //! With the fraction of the offset known, the band's edges are sharp, and tell its whole part.
-    list<rival> with_whole_shifts(int head_length, list<rival> rivals)
+    list<rival> with_whole_shifts(int head_length, list<rival> rivals, bool is_retry = false)
     {
         if (!std::exchange(lacks_whole_part, false))
             return rivals;
         const rival& first = fittest_of(rivals);
-        const double sfo = first.fit.clocks.sfo;
+        const double sfo = first.fit.clocks.sfo, first_odds = first.log_odds;
         band.emplace(given.cells, given.received, first.fit.clocks.cfo);
         if (margin_of(first) < 0)
             return rivals;
@@ -151,6 +166,29 @@ struct head_contest {
             if (std::none_of(rivals.begin(), rivals.end(), is_there))
                 add_draft(head_length, { cfo, sfo }, rivals);
         }
+        // One of them may have found the fraction that the first had missed.
+        const double moved = fittest_of(rivals).fit.clocks.cfo - band->cfo();
+        if (is_retry || std::abs(moved - std::round(moved)) < same_offset)
+            return rivals;
+        rival fittest = fittest_of(rivals);
+        if (fittest.log_odds * (1 - luck_of_shifts) < first_odds + decisive_lead)
+            return rivals;
+        lacks_whole_part = true;
+        return with_whole_shifts(head_length, { std::move(fittest) }, true);
+    }
+
+    //! Until carriers come again, a slightly different offset passes for the same paths at their
+    //! aliases. The periodogram shows the two as one peak.
+    list<rival> with_neighbours(int head_length, list<rival> rivals) const
+    {
+        const frame_fit& best = fittest_of(rivals).fit;
+        if (head_length == 1 || !has_few_repeats(best.seen) ||
+            given.pilots.by_pilots.alias_level == 0)
+            return rivals;
+        const offset_peak middle{ best.clocks.cfo, best.clocks.sfo };
+        for (const double side : { -1, 1 })
+            add_draft(head_length,
+                      { middle.cfo + side * lobe_of(given, head_length) / 3, middle.sfo }, rivals);
         return rivals;
     }
 
@@ -194,12 +232,15 @@ list<rival> contenders(list<rival> rivals, double margin)
         return rivals;
     // Fits of the same cells differ by the luck of their searches. So much is forgiven.
     const rival& fittest = fittest_of(rivals);
-    const double luck =
+    const double usual_luck =
         luck_per_parameter * fittest.fit.channel.freedom +
         (is_chirp(fittest.fit.delay_coupling) ? luck_per_chirp_cell * fittest.fit.seen.count() : 0);
     list<std::pair<double, rival*>> order;
     for (rival& own : rivals) {
         const double behind = fittest.log_odds - own.log_odds;
+        const double luck = are_whole_carriers_apart(own.fit.clocks.cfo, fittest.fit.clocks.cfo)
+                                ? std::max(usual_luck, luck_of_shifts * fittest.log_odds)
+                                : usual_luck;
         order.emplace_back(own.log_prior - std::max(behind - luck, behind / (1 + luck)), &own);
     }
     std::sort(order.begin(), order.end(),
@@ -238,13 +279,21 @@ acquisition acquire(const frame& given)
         list<rival> rivals = heads.drafts(head_length, peaks);
         if (rivals.empty())
             continue;
-        rivals =
-            heads.finalists(head_length, heads.with_whole_shifts(head_length, std::move(rivals)));
+        rivals = heads.with_whole_shifts(head_length, std::move(rivals));
+        if (is_last)
+            rivals = heads.with_neighbours(head_length, std::move(rivals));
+        rivals = heads.finalists(head_length, std::move(rivals));
 
         // A longer head that explains less has outlasted the channel.
         const double evidence = heads.margin_of(rivals.front());
         if (!(evidence > best.evidence))
             continue;
+        const frame_fit& fit = rivals.front().fit;
+        const first_head first = best.evidence > 0
+                                     ? best.rivals.front().fit.first
+                                     : first_head{ fit.model.n_symbols, fit.noise(), snr_of(fit) };
+        for (rival& own : rivals)
+            own.fit.first = first;
         best = { std::move(rivals), evidence, heads.is_crowded };
         if (evidence < decisive_lead || is_last)
             continue;

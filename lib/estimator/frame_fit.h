@@ -55,6 +55,13 @@ struct frame_sums {
     double missing_share = 0, data_share = 0;
 };
 
+//! The shortest head that held a signal, within which the channel has moved least.
+struct first_head {
+    int n_symbols = 0;
+    error_sum noise;
+    double snr = 0;
+};
+
 struct frame_fit {
     frame_model model;
     tuning tuned;
@@ -75,6 +82,7 @@ struct frame_fit {
     double delay_coupling = 0;
     frame_sums sums;
     em::summary run;
+    first_head first;
 
     error_sum noise() const { return { noise_var * noise_count, noise_count }; }
     const clock_fit& clocks_of(int port) const

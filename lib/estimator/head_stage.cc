@@ -10,6 +10,8 @@ namespace gr::sparsechan {
 namespace {
 
 constexpr int most_iterations = 10, most_unmixings = 8;
+//! A clock error that the search has found is held this firmly until it can be measured.
+constexpr double held_sfo_std = 1e-6;
 //! In carriers: so much leakage does the first fit no harm.
 constexpr double harmless_offset = 0.015;
 
@@ -87,6 +89,9 @@ struct head_model {
         if (square(leakage.offsets.cfo.value - fit.clocks.cfo) * leakage.offsets.cfo.weight >
             fit.seen.count())
             leakage.offsets.sfo = {};
+        if (leakage.offsets.cfo.weight > 0 && leakage.offsets.sfo.weight == 0 &&
+            fit.clocks.sfo != 0)
+            leakage.offsets.sfo = { fit.clocks.sfo, 1 / square(held_sfo_std) };
         std::tie(fit.clocks, fit.other_clocks) = fit_port_clocks(given, fit, leakage.offsets);
         const double within_symbols =
             square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight / 2;
@@ -151,6 +156,7 @@ frame_fit refit_shortest_head(const frame& given, const frame_fit& start)
         return start;
     rival found = fit_head(given, head_length, { start.clocks.cfo, start.clocks.sfo },
                            start.weights, fit_effort::final);
+    found.fit.first = start.first;
     if (found.evidence > 2 * decisive_lead)
         return std::move(found.fit);
     return start;

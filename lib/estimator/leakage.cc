@@ -129,7 +129,8 @@ leakage_result measure_leakage(const frame& given, const frame_fit& fit)
     };
     made.offsets.cfo = measure(directions.front(), fit.clocks.cfo);
     // Within a chirp, a clock's error looks like an error of the offset.
-    if (sees_sfo && !is_chirp(made.absorbed))
+    if (sees_sfo &&
+        (!is_chirp(made.absorbed) || times_of(fit.sums.turns).second > own_time_variance))
         made.offsets.sfo = measure(directions.back(), fit.clocks.sfo);
     // Beyond this the leakage no longer grows with the offset.
     constexpr double longest_step = 0.25;

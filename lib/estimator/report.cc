@@ -199,7 +199,11 @@ void report_clocks(const frame& given, const frame_fit& fit, channel_estimate& r
         result.port_cfo[port] = fit.clocks_of(port).cfo - middle * fit.clocks_of(port).sfo;
     const clock_fit& clocks = fit.clocks;
     result.cfo = result.port_cfo.front();
-    result.cfo_std = std::sqrt((fit.weights.n_noisy_carriers > 0 ? interference_doubt : 1) *
+    // Within a chirp, a clock error that nothing has measured passes for part of the offset.
+    const double of_chirp =
+        clocks.sfo_variance * square(fit.delay_coupling * given.carriers().count / 8);
+    result.cfo_std = std::sqrt(of_chirp +
+                               (fit.weights.n_noisy_carriers > 0 ? interference_doubt : 1) *
                                    clocks.cfo_variance +
                                (clocks.sfo != 0 ? square(middle) * clocks.sfo_variance : 0));
     // Paths that fade mimic a drift, so among them only a clear one is reported.

@@ -31,8 +31,15 @@ public:
         d_doubts_points |= data_differ_in_size(fit);
         if (d_best) {
             const posterior own = posterior_of(d_frame, fit);
-            const bool is_sounder = d_symptoms.is_lost && !found.misfits,
-                       is_less_sound = found.is_lost && !d_symptoms.misfits;
+            // Where no fit can follow the data, one that follows the known cells is of more use.
+            const auto outlasts = [&](const frame_fit& one, const frame_fit& other) {
+                return one.noise_var < other.noise_var && misses_head(d_frame, other) &&
+                       !misses_head(d_frame, one);
+            };
+            const bool is_sounder =
+                           (d_symptoms.is_lost && !found.misfits) || outlasts(fit, *d_best),
+                       is_less_sound =
+                           (found.is_lost && !d_symptoms.misfits) || outlasts(*d_best, fit);
             if (is_less_sound || !(is_sounder || own.log_density > score().log_density))
                 return found;
             d_score = own;
@@ -213,30 +220,45 @@ explanation explain(const frame& given, acquisition found, modulation_finder& mo
     const bool is_crowded =
         found.is_crowded || given.pilots.mixes_ports || size_of(rivals) > most_rivals;
     rivals.resize(std::min(size_of(rivals), most_rivals));
-    const double head_snr = snr_of(rivals.front().fit);
     frame_fit first = best_from(given, rivals.front().fit, modulations);
-    if (rivals.size() == 1) {
-        for (rival& start : slipped(given, rivals.front().fit, first)) {
-            start.log_prior = rivals.front().log_prior;
-            rivals.push_back(std::move(start));
-        }
-    }
     // Data that are decided on may tell offsets apart that the known cells cannot.
-    if (rivals.size() > 1 && (first.model.decides() || stated_symmetry(given) > 0)) {
-        rivals.front().fit = std::move(first);
-        for (rival& own : rivals) {
-            if (&own != &rivals.front())
-                own.fit = best_from(given, own.fit, modulations);
-            own.log_odds = posterior_of(given, own.fit).log_odds();
+    if (first.model.decides() || stated_symmetry(given) > 0) {
+        list<rival> heads = std::exchange(rivals, {});
+        const auto enter = [&](frame_fit fit, double log_prior) {
+            const double log_odds = posterior_of(given, fit).log_odds();
+            rivals.push_back({ std::move(fit), log_odds, log_prior });
+        };
+        const frame_fit* head = &heads.front().fit;
+        double log_prior = heads.front().log_prior;
+        if (heads.size() > 1) {
+            enter(std::move(first), log_prior);
+            for (auto own = heads.begin() + 1; own != heads.end(); ++own)
+                enter(best_from(given, own->fit, modulations), own->log_prior);
+            rivals = contenders(std::move(rivals), decisive_lead);
+            first = std::move(rivals.front().fit);
+            const auto nearest =
+                std::min_element(heads.begin(), heads.end(), [&](const rival& a, const rival& b) {
+                    return std::abs(a.fit.clocks.cfo - first.clocks.cfo) <
+                           std::abs(b.fit.clocks.cfo - first.clocks.cfo);
+                });
+            head = &nearest->fit;
+            log_prior = nearest->log_prior;
         }
-        rivals = contenders(std::move(rivals), decisive_lead);
-        first = std::move(rivals.front().fit);
+        if (const list<rival> starts = slipped(given, *head, first);
+            rivals.size() < 2 && !starts.empty()) {
+            rivals.clear();
+            enter(std::move(first), log_prior);
+            for (const rival& start : starts)
+                enter(best_from(given, start.fit, modulations), log_prior);
+            rivals = contenders(std::move(rivals), decisive_lead);
+            first = std::move(rivals.front().fit);
+        }
     }
 
     const bool is_ambiguous = rivals.size() > 1 || is_crowded;
-    const frame_status status = is_ambiguous                          ? frame_status::ambiguous
-                                : is_poor_fit(given, first, head_snr) ? frame_status::poor_fit
-                                                                      : frame_status::ok;
+    const frame_status status = is_ambiguous                ? frame_status::ambiguous
+                                : is_poor_fit(given, first) ? frame_status::poor_fit
+                                                            : frame_status::ok;
     return { status, std::move(first) };
 }
 

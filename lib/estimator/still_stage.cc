@@ -31,6 +31,7 @@ struct still_model {
     bool acquire()
     {
         assumed = head.channel.response;
+        fit.first = head.first;
         fit.search = head.search;
         fit.clocks = head.clocks;
         fit.other_clocks = head.other_clocks;

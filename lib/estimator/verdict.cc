@@ -177,10 +177,31 @@ symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& 
     return found;
 }
 
-bool is_poor_fit(const frame& given, const frame_fit& fit, double head_snr)
+bool misses_head(const frame& given, const frame_fit& fit)
+{
+    // No amplifier makes a frame's start differ from its rest by this share of the signal; and a
+    // head's own fit takes up some of its noise, but not this factor.
+    constexpr double least_share = 0.02, least_factor = 3;
+    error_sum left;
+    double signal = 0;
+    for (int symbol = 0; symbol < fit.first.n_symbols; ++symbol) {
+        if (given.cells[symbol].n_known() == 0)
+            continue;
+        const kernels::symbol_sums& own = fit.sums.symbols[symbol];
+        const double level =
+            square(fit.sums.turns[symbol].used.gain / fit.sums.turns.front().used.gain);
+        left += { level * own.known_residual,
+                  1.0 * given.shape().antennas * given.cells[symbol].n_known() };
+        signal += level * own.known_energy;
+    }
+    return left.energy > least_share * signal &&
+           em::evidence_of_excess(left, fit.first.noise, least_factor) > em::one_in::fifty;
+}
+
+bool is_poor_fit(const frame& given, const frame_fit& fit)
 {
     // A channel that has outrun its fit passes for noise, of which the head had none.
-    if (snr_of(fit) < std::min(least_snr, head_snr / steepest_fall))
+    if (snr_of(fit) < std::min(least_snr, fit.first.snr / steepest_fall) || misses_head(given, fit))
         return true;
     const int n_symbols = fit.model.n_symbols;
     const bool has_lost_lock =

@@ -35,8 +35,12 @@ bool moves_plainly(const frame& given, const frame_fit& fit);
 
 symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& head);
 
+//! Whether the fit leaves far more of the first head than that head's own did. Noise that begins
+//! later does not do so, but a channel that has outrun the fit does.
+bool misses_head(const frame& given, const frame_fit& fit);
+
 //! For the best fit there is: whether some known cells are not there, or lock was lost.
-bool is_poor_fit(const frame& given, const frame_fit& fit, double head_snr);
+bool is_poor_fit(const frame& given, const frame_fit& fit);
 
 //! Of a cell of unit power.
 inline double snr_of(const frame_fit& fit)
