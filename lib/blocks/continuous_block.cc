@@ -52,7 +52,7 @@ continuous_block::tuned_finder::tuned_finder(std::unique_ptr<continuous_standard
                                              const tuning& wanted,
                                              gr::logger_ptr logger)
     : tuned_input(standard->band(), 0, opt.antennas.size(), samp_rate, wanted, std::move(logger)),
-      finder(std::move(standard), opt)
+      finder(std::move(standard), opt), d_cleaners(opt.antennas.size(), sample_cleaner(0))
 {
     finder.standard().check(opt);
 }
@@ -62,6 +62,7 @@ void continuous_block::tuned_finder::restart_finder(double freq_offset,
 {
     finder.standard().set_input(freq_offset, center_freq);
     finder.restart();
+    d_cleaners.assign(d_cleaners.size(), sample_cleaner(finder.standard().share_at_dc()));
 }
 
 void continuous_block::tuned_finder::append(tuner::samples tuned, int antenna)

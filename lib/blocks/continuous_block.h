@@ -3,6 +3,7 @@
 
 #include "blocks/frame_runner.h"
 #include "blocks/tuned_input.h"
+#include "sync/continuous/sample_cleaner.h"
 #include "sync/continuous/signal_finder.h"
 
 #include <gnuradio/sparsechan/receiver.h>
@@ -71,9 +72,16 @@ private:
 
     private:
         void restart_finder(double freq_offset, std::optional<double> center_freq) override;
+        const gr_complex*
+        prepared(const gr_complex* samples, std::size_t count, int antenna) override
+        {
+            return d_cleaners[antenna].clean(samples, count);
+        }
         void append(tuner::samples tuned, int antenna) override;
         void finish_finder() override { finder.finish(); }
         std::int64_t oldest_needed() const override { return finder.oldest_needed(); }
+
+        std::vector<sample_cleaner> d_cleaners;
     };
 
     void begin_stream() final { d_input.restart(); }

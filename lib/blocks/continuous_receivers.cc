@@ -36,11 +36,12 @@ public:
     }
 
 private:
-    //! The decoders find their place in the code and the interleavers from a superframe's start.
+    //! The decoders find their place in the code and the interleavers from the tag, on a packet's
+    //! start.
     void write(continuous_job& job) override
     {
         d_is_running = d_is_running && job.was_read && !job.is_first;
-        if (!job.was_read || (!d_is_running && *job.reading.find<long>("frame_number") != 0))
+        if (!job.was_read || (!d_is_running && !*job.reading.find<bool>("starts_packet")))
             return;
         stream_output& output = outputs().front();
         if (!std::exchange(d_is_running, true))

@@ -81,7 +81,9 @@ void tuned_input::take_run(input_window& window)
     if (!d_tuners.empty()) {
         d_tags.release_before(input_position(oldest_needed() - d_tag_margin));
         for (int antenna = 0; antenna < d_n_antennas; ++antenna)
-            append(d_tuners[antenna].process(window.items_of(antenna), count), antenna);
+            append(d_tuners[antenna].process(prepared(window.items_of(antenna), count, antenna),
+                                             count),
+                   antenna);
     } else {
         d_tags.release_before(position);
     }

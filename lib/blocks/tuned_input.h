@@ -58,6 +58,11 @@ private:
     using tuner_settings = std::tuple<double, std::optional<double>, double>;
 
     virtual void restart_finder(double freq_offset, std::optional<double> center_freq) = 0;
+    //! What the tuner gets in place of an antenna's \p samples.
+    virtual const gr_complex* prepared(const gr_complex* samples, std::size_t, int)
+    {
+        return samples;
+    }
     virtual void append(tuner::samples tuned, int antenna) = 0;
     virtual void finish_finder() = 0;
     virtual std::int64_t oldest_needed() const = 0;

@@ -62,8 +62,10 @@ layout_reception::layout_reception(const frame_format& format,
     if (is_sound) {
         const auto length = static_cast<double>(format.symbol_start(std::max(frame_len, 1)));
         const double duration = own_rate ? length / *own_rate : usual_duration;
-        limits = { most_time_scale, std::min(time_scale_change * duration, most_time_scale) };
+        limits = { most_time_scale, time_scale_change * duration };
     }
+    limits.may_pause = true;
+    limits.may_warp = is_sound;
     // Sound often fills its whole FFT, and would lose its outer carriers to the filters.
     const int oversampling = is_sound && samp_rate > wanted.bandwidth && wanted.bandwidth ? 2 : 1;
     if (stream.bandwidth)

@@ -38,7 +38,7 @@ Message ports:
         module, "dvbt_rx", R"(Follows a DVB-T multiplex, estimates its channel and equalizes it.
 
 It finds the guard and the modulation. Its output, which may be left open, goes to dtv.dvbt_demap:
-each symbol's 1,512 or 6,048 data cells, from the start of a superframe on.
+each symbol's 1,512 or 6,048 data cells, from a frame on that starts a transport packet.
 
 fft_len      2048 or 8192; None: whichever the signal has, and there is no output
 samp_rate    the input's, in Hz; None: 8/7 of the channel's width, the signal's own
@@ -50,7 +50,7 @@ antennas     their number, or an antenna_array; each has an input
 
 Message ports:
   estimate  a PDU for every frame, with crc_ok, frame_number, fft_len, guard, modulation,
-            hierarchy, code_rate and, where they are sent, code_rate_lp and cell_id
+            hierarchy, code_rate, starts_packet and, where sent, code_rate_lp and cell_id
   symbols   each frame's equalized data cells)")
         .def(py::init([](given fft_len, given samp_rate, given opt, given freq_offset,
                          given bandwidth, given real_valued, given antennas) {

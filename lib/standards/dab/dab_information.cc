@@ -3,12 +3,10 @@
 #include "standards/dab/dab_information.h"
 
 #include "standards/dab/dab_format.h"
+#include "standards/differential.h"
 #include "standards/wifi/viterbi.h"
 
 #include <boost/crc.hpp>
-
-#include <algorithm>
-#include <cmath>
 
 namespace gr::sparsechan::dab {
 namespace {
@@ -16,34 +14,24 @@ namespace {
 constexpr int n_symbols = 3, block_bytes = 32, data_bytes = 30;
 //! Three blocks are coded together.
 constexpr int word_bits = 3 * 8 * block_bytes, coded_bits = 2304, tail_bits = 6;
-//! A soft bit of the mean size, which leaves room for strong carriers in 8 bits.
-constexpr float usual_soft_bit = 24;
+//! For a cell of the median power, which leaves room for strong carriers in 8 bits.
+constexpr float usual_soft_bit = 30;
 
 using word = std::array<std::uint8_t, word_bits / 8>;
 
 //! Positive for a one.
 std::vector<std::int8_t> soft_bits(const gr_complex* cells, int n_antennas)
 {
-    std::vector<float> sums(std::size_t{ 2 } * n_symbols * n_carriers);
-    for (std::ptrdiff_t antenna = 0; antenna < n_antennas; ++antenna) {
-        for (std::ptrdiff_t symbol = 0; symbol < n_symbols; ++symbol) {
-            const gr_complex* dc = cells + (antenna * frame_len + symbol) * fft_len + fft_len / 2;
-            float* out = &sums[2 * symbol * n_carriers];
-            for (const int carrier : interleaved_carriers()) {
-                const gr_complex change = dc[fft_len + carrier] * std::conj(dc[carrier]);
-                out[n_carriers] -= change.imag();
-                *out++ -= change.real();
-            }
-        }
+    const std::vector<gr_complex> changes =
+        changes_between({ cells + fft_len / 2, n_antennas, n_symbols + 1, fft_len,
+                          std::size_t{ frame_len } * fft_len, interleaved_carriers(), 4 });
+    // A symbol's real parts come first, and then its imaginary ones.
+    std::vector<std::int8_t> bits(2 * changes.size());
+    for (std::size_t at = 0; at < changes.size(); ++at) {
+        const std::size_t bit = at + at / n_carriers * n_carriers;
+        bits[bit] = static_cast<std::int8_t>(-usual_soft_bit * changes[at].real());
+        bits[bit + n_carriers] = static_cast<std::int8_t>(-usual_soft_bit * changes[at].imag());
     }
-    double total = std::numeric_limits<float>::min();
-    for (const float sum : sums)
-        total += std::abs(sum);
-    const double scale = usual_soft_bit * static_cast<double>(sums.size()) / total;
-    std::vector<std::int8_t> bits(sums.size());
-    std::transform(sums.begin(), sums.end(), bits.begin(), [scale](float sum) {
-        return static_cast<std::int8_t>(std::clamp(sum * scale, -127.0, 127.0));
-    });
     return bits;
 }
 

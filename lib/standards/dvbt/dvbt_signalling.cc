@@ -2,6 +2,8 @@
 // ETSI EN 300 744, clause 4.6.
 #include "standards/dvbt/dvbt_signalling.h"
 
+#include "standards/differential.h"
+
 #include <bitset>
 #include <cmath>
 
@@ -56,12 +58,12 @@ std::vector<double> soft_bits(const std::vector<gr_complex>& cells, int n_symbol
 {
     const std::vector<int> carriers = signalling_carriers(fft_len);
     std::vector<double> soft(n_symbols);
-    for (std::size_t row = 0; row < cells.size() / fft_len; ++row) {
-        const gr_complex* dc = &cells[row * fft_len + fft_len / 2];
-        if (const std::size_t symbol = row % n_symbols; symbol > 0)
-            for (const int carrier : carriers)
-                soft[symbol] += (dc[carrier] * std::conj(dc[carrier - fft_len])).real();
-    }
+    const auto n_values = static_cast<std::size_t>(n_symbols) * fft_len;
+    const std::vector<gr_complex> changes =
+        changes_between({ &cells[fft_len / 2], static_cast<int>(cells.size() / n_values), n_symbols,
+                          fft_len, n_values, carriers, 2 });
+    for (std::size_t at = 0; at < changes.size(); ++at)
+        soft[1 + at / carriers.size()] += changes[at].real();
     return soft;
 }
 
@@ -74,6 +76,14 @@ bool has_sync_word(const double* soft, int frame_number)
         size += std::abs(soft[at]);
     }
     return agreement > least_agreement * size;
+}
+
+bool starts_a_packet(const parameters& said)
+{
+    // With a code of rate 1, a 2K frame would hold 63 packets for each bit of a cell.
+    const int n_uncoded = 63 * said.fft_len / fft_lens[0] * said.data.bits * said.frame_number;
+    const int over = said.code_rate[0] - '0', under = said.code_rate[2] - '0';
+    return said.is_hierarchical ? said.frame_number == 0 : n_uncoded * over % under == 0;
 }
 
 std::optional<parameters> read_parameters(const double* soft)

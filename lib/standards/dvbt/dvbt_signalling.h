@@ -18,6 +18,9 @@ struct parameters {
     std::optional<int> cell_byte;
 };
 
+//! Whether the frame begins with a transport packet, as the first of a superframe always does.
+bool starts_a_packet(const parameters& said);
+
 //! The bits that have been heard up to the end of the synchronisation word.
 constexpr int sync_symbols = 17;
 

@@ -67,6 +67,7 @@ fields_of(const parameters& said, bool crc_ok, std::optional<int> cell_id)
     std::vector<frame_reading::field> fields = {
         { "crc_ok", crc_ok },
         { "frame_number", long{ said.frame_number } },
+        { "starts_packet", starts_a_packet(said) },
         { "fft_len", long{ said.fft_len } },
         { "guard", "1/" + std::to_string(said.guard_divisor) },
         { "modulation", name },

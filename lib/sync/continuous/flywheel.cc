@@ -15,6 +15,8 @@ constexpr double reach_deviations = 4;
 constexpr double wildest_sfo = 0.02;
 //! In resolution cells: fading among unresolved paths moves a profile by about so much.
 constexpr double profile_wander = 0.2;
+//! A frame that is cut a quarter of a symbol wrong has less than this share of its paths' power.
+constexpr double least_likeness = 0.8;
 //! The newest frame's share in the remembered profile.
 constexpr float newest_share = 0.25f;
 //! Soundings are cut again if the corrected clocks slide them by this many resolution cells, or
@@ -60,7 +62,15 @@ flywheel::flywheel(const settings& given, const signal_place& first)
 {
 }
 
-signal_place flywheel::place() const { return { std::round(d_start), d_cfo.value, d_sfo.value }; }
+signal_place flywheel::place() const
+{
+    // What was measured up to a frame ago has wandered since.
+    return { std::round(d_start),
+             d_cfo.value,
+             d_sfo.value,
+             { std::hypot(std::sqrt(d_cfo.variance), d_settings.walk.cfo),
+               std::hypot(std::sqrt(d_sfo.variance), d_settings.walk.sfo) } };
+}
 
 sample_range flywheel::range(double length) const
 {
@@ -172,12 +182,13 @@ std::optional<double> flywheel::find_remembered(const sounding_profile& seen, do
         std::min(reach / seen.step + 2 * taps_per_cell, seen.n_cells * taps_per_cell / 2) + 1);
     const std::vector<float> paths = d_memory.paths();
     std::vector<float> matches(2 * n_each_way + 1);
-    double total = 0, energy = 0;
+    double total = 0, energy = 0, usual = 0;
     for (int tap = 0; tap < n_taps; ++tap) {
         if (paths[tap] == 0)
             continue;
         total += paths[tap];
         energy += square(paths[tap]);
+        usual += paths[tap] * d_memory.powers[tap];
         const int from = tap - n_each_way;
         for (int at = std::max(0, -from); at < std::min(size_of(matches), n_taps - from); ++at)
             matches[at] += paths[tap] * seen.powers[from + at];
@@ -186,6 +197,10 @@ std::optional<double> flywheel::find_remembered(const sounding_profile& seen, do
     const double n_looks = seen.looks_in(square(total) / energy);
     const double nats = em::one_in::ten_thousand + std::log(size_of(matches) / taps_per_cell);
     if (!(match / total * n_looks > em::most_by_chance(n_looks, nats)))
+        return std::nullopt;
+    // Noise moves a mean power P by sqrt(2 P / looks).
+    const double chance = reach_deviations * std::sqrt(2 * usual * total * seen.noise() / n_looks);
+    if (d_settings.may_pause && match < least_likeness * usual - chance)
         return std::nullopt;
     return (place - n_each_way) * seen.step;
 }
@@ -206,8 +221,9 @@ void flywheel::place_windows(bool must_move)
     // Cells that are too far apart cannot tell where in the guard the paths are.
     if (d_settings.delay_span < d_settings.shape.guard_len)
         return;
-    // The placement takes the median of one look, which a path must pass ten times over.
-    const float noise = d_memory.noise_ceiling() / 10;
+    // The placement asks ten times this of a path. One noisy antenna may give all the noise, so it
+    // counts as a single look, whose peaks among thousands of delays reach fifteen times its mean.
+    const float noise = 1.5f * d_memory.noise();
     const double step = d_memory.step;
     const auto guard = static_cast<int>(d_settings.shape.guard_len / step);
     const window_place best = window_placement(guard).place(

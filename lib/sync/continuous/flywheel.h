@@ -7,11 +7,6 @@
 
 namespace gr::sparsechan {
 
-//! Standard deviations, in the units of `signal_place`.
-struct clock_doubt {
-    double cfo = 0, sfo = 0;
-};
-
 /*!
  * \brief Follows a signal's timing, carrier offset and sample clock from frame to frame.
  *
@@ -36,6 +31,9 @@ public:
         double delay_span = 0;
         //! In cycles for each sample: the carrier, where a change of time scale moves it too.
         double carrier = 0;
+        //! The signal may stop and begin again at any time. A frame must then be much like the
+        //! last, or it is taken for part of another burst.
+        bool may_pause = false;
     };
 
     flywheel(const settings& given, const signal_place& first);

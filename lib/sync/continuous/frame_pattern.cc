@@ -117,6 +117,9 @@ std::vector<frame_pattern::symbol_group> frame_pattern::resolving_groups(const f
         covered.insert(bins.begin(), bins.end());
         n_cells += bins.size();
     }
+    // The last may have been cut short.
+    if (groups.size() > 1 && groups.back().size() < groups[groups.size() - 2].size())
+        groups.pop_back();
     return groups;
 }
 
@@ -134,12 +137,24 @@ double frame_pattern::delay_span_of(const frame_format& format, const symbol_gro
     return static_cast<double>(shape.fft_len) / *median;
 }
 
+//! Those that resolve the guard would lose that by being mixed with those that do not.
+std::vector<frame_pattern::symbol_group>
+frame_pattern::finest(const frame_format& format, std::vector<symbol_group> groups) const
+{
+    const auto is_coarse = [&](const symbol_group& group) {
+        return delay_span_of(format, group) < shape.guard_len;
+    };
+    if (!std::all_of(groups.begin(), groups.end(), is_coarse))
+        groups.erase(std::remove_if(groups.begin(), groups.end(), is_coarse), groups.end());
+    return groups;
+}
+
 sounding_set frame_pattern::make_set(const frame_format& format,
                                      const std::vector<symbol_group>& groups)
 {
-    sounding_set made{ {}, static_cast<double>(shape.fft_len) };
+    sounding_set made;
     for (const symbol_group& group : groups) {
-        made.delay_span = std::min(made.delay_span, delay_span_of(format, group));
+        made.delay_span = std::max(made.delay_span, delay_span_of(format, group));
         sounding& own = made.soundings.emplace_back();
         for (const int symbol : group) {
             const int index = symbol % d_frame_len, frame = symbol / d_frame_len;
@@ -171,10 +186,7 @@ void frame_pattern::choose_head(const frame_format& format)
     require(n_cells > 0, "pilot_carriers", "a frame needs pilots or sync words to be found by");
     head_len = known.back() + 1;
 
-    std::vector<symbol_group> resolving = resolving_groups(format, head_len), apart, joined;
-    // The last may have been cut short.
-    if (resolving.size() > 1 && resolving.back().size() < resolving[resolving.size() - 2].size())
-        resolving.pop_back();
+    std::vector<symbol_group> apart, joined;
     const int longest = shape.zero_padded ? most_joined_without_prefix : most_joined;
     for (const int symbol : known) {
         apart.push_back({ symbol });
@@ -183,20 +195,17 @@ void frame_pattern::choose_head(const frame_format& format)
         joined.back().push_back(symbol);
     }
     const bool is_dense = n_cells >= ample_cells * known.size();
-    head_apart = make_set(format, is_dense || shape.zero_padded ? apart : resolving);
+    head_apart = make_set(
+        format, is_dense || shape.zero_padded ? apart : resolving_groups(format, head_len));
     head_joined = make_set(format, joined);
-    head_resolved = make_set(format, resolving);
+    // A next frame that is not there would drown the interference that these are to show.
+    head_resolved =
+        make_set(format, finest(format, resolving_groups(format, std::min(head_len, d_frame_len))));
 }
 
 void frame_pattern::choose_tracked(const frame_format& format)
 {
-    std::vector<symbol_group> groups = resolving_groups(format, d_frame_len);
-    // Those that resolve the guard would lose that by being mixed with those that do not.
-    const auto is_coarse = [&](const symbol_group& group) {
-        return delay_span_of(format, group) < shape.guard_len;
-    };
-    if (!std::all_of(groups.begin(), groups.end(), is_coarse))
-        groups.erase(std::remove_if(groups.begin(), groups.end(), is_coarse), groups.end());
+    std::vector<symbol_group> groups = finest(format, resolving_groups(format, d_frame_len));
 
     const std::size_t n_cells =
         groups.back().size() * known_carriers(format, groups.back().front()).size();
@@ -210,6 +219,9 @@ void frame_pattern::choose_tracked(const frame_format& format)
         for (int& symbol : chosen.emplace_back(groups.front()))
             symbol += d_frame_len;
     tracked = make_set(format, chosen);
+    // The windows are placed by these, so none may show a path twice.
+    for (const symbol_group& group : chosen)
+        tracked.delay_span = std::min(tracked.delay_span, delay_span_of(format, group));
 }
 
 } // namespace gr::sparsechan

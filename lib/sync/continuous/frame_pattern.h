@@ -10,7 +10,7 @@
 
 namespace gr::sparsechan {
 
-//! Soundings, and the range of delays that each of them tells apart.
+//! Soundings, and the range of delays that they tell apart.
 struct sounding_set {
     std::vector<sounding> soundings;
     double delay_span = 0;
@@ -67,6 +67,8 @@ private:
     std::vector<int> known_carriers(const frame_format& format, int symbol) const;
     std::vector<symbol_group> resolving_groups(const frame_format& format, int n_symbols) const;
     double delay_span_of(const frame_format& format, const symbol_group& group) const;
+    std::vector<symbol_group> finest(const frame_format& format,
+                                     std::vector<symbol_group> groups) const;
     sounding_set make_set(const frame_format& format, const std::vector<symbol_group>& groups);
     void choose_head(const frame_format& format);
     void choose_tracked(const frame_format& format);

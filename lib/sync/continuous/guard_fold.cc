@@ -17,6 +17,11 @@ constexpr int bins_per_guard = 8;
 //! guard.
 constexpr float most_over_median = 8;
 
+//! The highest of a few sums of noise powers lies within so many deviations of the lowest.
+constexpr double clear_deviations = 5;
+//! Echoes too weak to be seen come late, so they get this share of the room.
+constexpr double room_for_late = 0.7;
+
 //! The sums of x[n + lag] conj(x[n]) over runs of \p bin_len samples, and over the antennas.
 std::vector<gr_complex>
 binned_products(const stream_span& stream, sample_range range, int lag, int bin_len)
@@ -118,6 +123,42 @@ guard_match fold_guards(const stream_span& stream,
         match.cfo_deviation = 1 / (std::sqrt(2 * snr) * two_pi * lag);
     }
     return match;
+}
+
+double clearest_start(const stream_span& stream,
+                      const signal_place& strongest,
+                      const symbol_shape& shape,
+                      double symbol_len,
+                      int n_symbols)
+{
+    const auto lag = static_cast<int>(std::lround(shape.fft_len / (1 + strongest.sfo)));
+    const std::complex<double> turn = std::polar(1.0, two_pi * strongest.cfo * lag);
+    const int n_bins = std::min(bins_per_guard, shape.guard_len),
+              bin_len = shape.guard_len / n_bins;
+    std::vector<double> mismatch(n_bins);
+    int n_terms = 0;
+    for (int symbol = 0; symbol < n_symbols; ++symbol) {
+        const std::int64_t first = std::llround(strongest.position(symbol * symbol_len));
+        if (first < stream.begin || first + shape.guard_len + lag > stream.end)
+            continue;
+        n_terms += bin_len;
+        for (int antenna = 0; antenna < stream.n_antennas(); ++antenna) {
+            const gr_complex* samples = stream.at(antenna, first);
+            for (int at = 0; at < n_bins * bin_len; ++at)
+                mismatch[at / bin_len] += std::norm(std::complex<double>(samples[at + lag]) -
+                                                    turn * std::complex<double>(samples[at]));
+        }
+    }
+    // The run of bins that chance could have raised over the least.
+    const auto least = std::min_element(mismatch.begin(), mismatch.end());
+    const double ceiling = *least * (1 + clear_deviations / std::sqrt(std::max(n_terms, 1)));
+    const auto is_unclear = [ceiling](double own) { return own > ceiling; };
+    const auto from =
+        std::find_if(std::make_reverse_iterator(least), mismatch.rend(), is_unclear).base();
+    const auto to = std::find_if(least, mismatch.end(), is_unclear);
+    const double window = static_cast<double>(from - mismatch.begin()) +
+                          room_for_late * static_cast<double>(to - from);
+    return strongest.start + window * bin_len - shape.guard_len;
 }
 
 } // namespace gr::sparsechan

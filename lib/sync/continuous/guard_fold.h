@@ -28,4 +28,16 @@ guard_match fold_guards(const stream_span& stream,
                         double symbol_len,
                         double sfo);
 
+/*!
+ * \brief A start at which the windows of so many symbols are clear of each other's echoes.
+ *
+ * \p strongest is what fold_guards() gave. A prefix matches its symbol's end best between the last
+ * echo's arrival and the end of the first path's prefix.
+ */
+double clearest_start(const stream_span& stream,
+                      const signal_place& strongest,
+                      const symbol_shape& shape,
+                      double symbol_len,
+                      int n_symbols);
+
 } // namespace gr::sparsechan

@@ -5,6 +5,12 @@
 #include "grid/data_cells.h"
 
 namespace gr::sparsechan {
+namespace {
+
+//! The estimator looks for the offset so far from the flywheel's.
+constexpr double offset_deviations = 8;
+
+} // namespace
 
 pattern_follower::pattern_follower(const frame_pattern& pattern,
                                    const clock_limits& limits,
@@ -50,19 +56,24 @@ std::optional<frame_task> pattern_follower::take_frame(const stream_span& stream
     if (!is_there)
         return std::nullopt;
 
-    // Silence that is missing is no loss.
-    const double slack = 1 + (d_pattern.shape.zero_padded ? d_pattern.shape.guard_len : 0);
-    if (place.position(d_pattern.windows[0]) + slack < static_cast<double>(stream.begin) ||
-        place.position(d_pattern.length) - slack > static_cast<double>(stream.end))
+    if (!holds_frame(stream, d_pattern, place))
         return frame_task{};
     frame_task task{ place.start, read_frame(stream, place, tools) };
     return task.read ? std::optional(std::move(task)) : std::nullopt;
 }
 
+bool holds_frame(const stream_span& stream, const frame_pattern& pattern, const signal_place& place)
+{
+    // Silence that is missing is no loss.
+    const double slack = 1 + (pattern.shape.zero_padded ? pattern.shape.guard_len : 0);
+    return place.position(pattern.windows[0]) + slack >= static_cast<double>(stream.begin) &&
+           place.position(pattern.length) - slack <= static_cast<double>(stream.end);
+}
+
 void estimate_frame(const frame_pattern& pattern,
                     const std::shared_ptr<const frame_kind>& kind,
                     const signal_place& place,
-                    const frame_view& view,
+                    frame_view view,
                     frame_tools& tools,
                     frame_reading& reading)
 {
@@ -73,7 +84,15 @@ void estimate_frame(const frame_pattern& pattern,
                                format.ports() * format.fft_len());
         equalized.cells = tools.equalized.data();
     }
+    const double doubt = offset_deviations * place.doubt.cfo * pattern.shape.fft_len;
+    view.cfo_reach = std::min(view.cfo_reach.value_or(doubt), doubt);
     tools.estimator(kind).compute(view, reading.estimate, equalized);
+
+    // In noise, one frame tells the clock far worse than the frames' spacing has. It is as sure as
+    // its offset is, over the carriers' rms distance from their middle.
+    const double own_doubt = reading.estimate.cfo_std * std::sqrt(12) /
+                             (pattern.highest_carrier - pattern.lowest_carrier + 1);
+    reading.estimate.sfo_ppm /= 1 + std::pow(own_doubt / place.doubt.sfo, 2);
     add_clocks(place, pattern.shape, reading.estimate);
     reading.decimation = static_cast<double>(pattern.shape.fft_len) / pattern.shape.n_bins;
     reading.lowest_carrier = pattern.lowest_carrier;

@@ -33,11 +33,16 @@ private:
     flywheel d_wheel;
 };
 
+//! Whether the frame at \p place is whole.
+bool holds_frame(const stream_span& stream,
+                 const frame_pattern& pattern,
+                 const signal_place& place);
+
 //! Fills \p reading, but for its fields, from the \p view of a frame that was cut at \p place.
 void estimate_frame(const frame_pattern& pattern,
                     const std::shared_ptr<const frame_kind>& kind,
                     const signal_place& place,
-                    const frame_view& view,
+                    frame_view view,
                     frame_tools& tools,
                     frame_reading& reading);
 

@@ -1,23 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "sync/continuous/clock_search.h"
 #include "sync/continuous/flywheel.h"
-#include "sync/continuous/frame_pattern.h"
 #include "sync/continuous/guard_fold.h"
 
 namespace gr::sparsechan {
-
-//! How far a signal's clocks may be off, and how fast they change.
-struct clock_limits {
-    double max_sfo = 0;
-    //! How far the clock may wander from one frame to the next.
-    double sfo_walk = 0;
-    //! In cycles for each sample: the carrier, where a change of time scale moves it too.
-    double carrier = 0;
-
-    //! Cheap radios are off by up to 100 ppm, and drift as they warm.
-    static constexpr clock_limits of_radios() { return { 150e-6, 0.2e-6, 0 }; }
-};
 
 /*!
  * \brief Finds a pattern's first frame in a stream, with its carrier offset and its time scale.
@@ -36,7 +24,7 @@ public:
     std::int64_t span() const;
     std::int64_t step() const;
 
-    //! The guards in the first span() of \p stream, if noise would not give them.
+    //! The guards at the beginning of \p stream, if noise would not give them.
     std::optional<guard_match> find_guards(const stream_span& stream) const;
     //! \p max_cfo is in carriers; unset, it is all that the guard band allows.
     std::optional<signal_place> find_frame(const stream_span& stream,
@@ -47,6 +35,11 @@ public:
     flywheel::settings flywheel_settings() const;
 
 private:
+    std::optional<guard_match>
+    guards_in(const stream_span& stream, std::int64_t begin, int n_symbols) const;
+    //! The clocks that are still to be tried when the guards have \p told what they can.
+    std::vector<signal_place> open_clocks(const signal_place& told) const;
+
     const frame_pattern& d_pattern;
     clock_limits d_limits;
 };

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/continuous/pattern_standard.h"
 
+#include "sync/continuous/warp_follower.h"
+
 namespace gr::sparsechan {
 
 class pattern_standard::follower : public pattern_follower
@@ -16,10 +18,8 @@ private:
     {
         return [&own = d_standard, place](const stream_span& stream, frame_tools& tools,
                                           frame_reading& reading) {
-            const frame_view view =
-                tools.cut(stream, place, own.d_pattern.shape, own.d_pattern.windows);
-            own.prepare(tools.cells, reading);
-            estimate_frame(own.d_pattern, own.d_kind, place, view, tools, reading);
+            own.read(tools.cut(stream, place, own.d_pattern.shape, own.d_pattern.windows), place,
+                     tools, reading);
             return true;
         };
     }
@@ -33,6 +33,30 @@ pattern_standard::pattern_standard(const frame_format& format,
     : d_limits(limits), d_kind(std::make_shared<frame_kind>(frame_kind{ format })),
       d_pattern(format, settings)
 {
+    if (!limits.may_warp || d_pattern.repeat_len >= settings.frame_len)
+        return;
+    frame_pattern::settings shortest = settings;
+    shortest.frame_len = d_pattern.repeat_len;
+    // A beat must show the channel by itself.
+    if (static_cast<int>(d_pattern.tracked.soundings.front().size()) <= shortest.frame_len)
+        d_beat.emplace(format, shortest);
+}
+
+void pattern_standard::read(const frame_view& view,
+                            const signal_place& place,
+                            frame_tools& tools,
+                            frame_reading& reading) const
+{
+    prepare(tools.cells, reading);
+    estimate_frame(d_pattern, d_kind, place, view, tools, reading);
+}
+
+std::unique_ptr<followed_signal> pattern_standard::follower_from(const signal_place& first) const
+{
+    if (!d_beat)
+        return std::make_unique<follower>(*this, first);
+    return std::make_unique<warp_follower>(d_pattern, *d_beat, d_limits, first,
+                                           [this](auto&... arguments) { read(arguments...); });
 }
 
 signal_list
@@ -42,7 +66,7 @@ pattern_standard::search(const stream_span& stream, const signal_list&, frame_to
     if (const auto guards = searcher().find_guards(stream))
         if (const auto place =
                 searcher().find_frame(stream, *guards, tools.opt.max_cfo, tools.cutter))
-            found.push_back(std::make_unique<follower>(*this, *place));
+            found.push_back(follower_from(*place));
     return found;
 }
 

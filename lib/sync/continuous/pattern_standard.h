@@ -33,10 +33,17 @@ protected:
 private:
     class follower;
 
+    void read(const frame_view& view,
+              const signal_place& place,
+              frame_tools& tools,
+              frame_reading& reading) const;
+    std::unique_ptr<followed_signal> follower_from(const signal_place& first) const;
     pattern_search searcher() const { return { d_pattern, d_limits }; }
 
     const std::shared_ptr<const frame_kind> d_kind;
     const frame_pattern d_pattern;
+    //! One repeat of the pilots, if the time scale may change within a frame of several.
+    std::optional<frame_pattern> d_beat;
 };
 
 } // namespace gr::sparsechan

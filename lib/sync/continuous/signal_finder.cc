@@ -1,29 +1,17 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/continuous/signal_finder.h"
 
-#include "kernels/row_math.h"
-
-#include <cmath>
-
 namespace gr::sparsechan {
-namespace {
-
-//! The squares of an FFT's values, summed over a symbol, must fit a float.
-constexpr float loudest = 1e11f;
-
-} // namespace
 
 signal_finder::signal_finder(std::unique_ptr<continuous_standard> standard, const options& opt)
     : d_standard(std::move(standard)), d_tools(std::in_place, opt), d_buffers(opt.antennas.size())
 {
-    restart();
 }
 
 void signal_finder::restart()
 {
     for (sample_buffer& buffer : d_buffers)
         buffer.restart(0);
-    d_dc_removers.assign(d_buffers.size(), dc_remover(d_standard->share_at_dc()));
     d_signals.clear();
     d_locks.clear();
     d_begin = d_last_search = d_next_search = 0;
@@ -33,16 +21,9 @@ void signal_finder::restart()
 
 void signal_finder::append(const gr_complex* samples, std::size_t count, int antenna)
 {
-    if (kernels::row_math().peak(reinterpret_cast<const float*>(samples), 2 * count) > loudest) {
-        d_cleaned.resize(count);
-        std::replace_copy_if(
-            samples, samples + count, d_cleaned.begin(),
-            [](gr_complex sample) { return !(std::abs(sample) <= loudest); }, gr_complex(0));
-        samples = d_cleaned.data();
-    }
     sample_buffer& buffer = d_buffers[antenna];
     buffer.release_before(std::min(d_begin, buffer.end()));
-    d_dc_removers[antenna].append(samples, count, buffer);
+    buffer.append(samples, count);
 }
 
 std::int64_t signal_finder::oldest_needed() const { return std::min(d_begin, end()); }

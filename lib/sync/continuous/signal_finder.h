@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "sync/continuous/dc_remover.h"
 #include "sync/continuous/standard.h"
 #include "sync/sample_buffer.h"
 
@@ -35,7 +34,7 @@ public:
 
     //! Forgets all signals. The next sample is at position 0.
     void restart();
-    //! Samples that are not finite, or too large to be squared, are taken for zeros.
+    //! They have passed a sample_cleaner.
     void append(const gr_complex* samples, std::size_t count, int antenna);
     //! No more samples will come.
     void finish() { d_is_finished = true; }
@@ -66,8 +65,6 @@ private:
 
     //! One for each antenna.
     std::vector<sample_buffer> d_buffers;
-    std::vector<dc_remover> d_dc_removers;
-    std::vector<gr_complex> d_cleaned;
     std::int64_t d_begin = 0;
     bool d_is_finished = false;
 

@@ -15,6 +15,9 @@ using kernels::row_math;
 //! Under Hann's window: how many resolution cells a path's power covers, over how many the noise's
 //! power is alike, and the band's rms width as a share of the whole.
 constexpr double cells_per_lobe = 1.5, cells_per_look = 1.94, rms_width = 0.141;
+//! Lower peaks tell nothing, and more of them are a crowd.
+constexpr float least_peak = 2;
+constexpr int most_peaks = 16;
 //! Gaps that differ by less than this share are one, as where prefixes differ by a sample.
 constexpr double same_gap = 0.01;
 //! In resolution cells: a parabola places no lobe better.
@@ -56,20 +59,38 @@ double sounding_profile::looks_in(double n_taps) const
 
 double sounding_profile::evidence() const
 {
-    // Runs of 1, 2, 4... taps find a single path as well as a crowd of them.
-    double most = 0;
+    const auto surprise = [](double mean, double looks) {
+        return mean > 1 ? looks * (mean - 1 - std::log(mean)) : 0;
+    };
+    const double log_places = std::log(1 + 2 * n_cells);
+
+    // Paths that stand apart each pay for their place, and the later ones less for their order.
+    std::vector<float> peaks;
+    const int n_own =
+        std::min(size_of(powers) - 1, static_cast<int>(n_cells * resolution / step) + 2);
+    for (int tap = 1; tap < n_own; ++tap)
+        if (powers[tap] > least_peak && powers[tap] > powers[tap - 1] &&
+            powers[tap] >= powers[tap + 1])
+            peaks.push_back(powers[tap]);
+    std::sort(peaks.rbegin(), peaks.rend());
+    double most = -log_places, sum = 0;
+    for (int rank = 0; rank < std::min(size_of(peaks), most_peaks); ++rank) {
+        sum += surprise(peaks[rank], n_looks) - log_places + std::log(rank + 1);
+        most = std::max(most, sum);
+    }
+
+    // Paths that crowd raise the mean over a run of 1, 2, 4... taps.
     std::vector<float> sums = powers;
     for (std::size_t width = 1; !sums.empty(); width *= 2) {
         const auto n_taps = static_cast<double>(width);
         const double mean = *std::max_element(sums.begin(), sums.end()) / n_taps;
-        if (mean > 1)
-            most = std::max(most, looks_in(n_taps) * (mean - 1 - std::log(mean)));
+        most = std::max(most, surprise(mean, looks_in(n_taps)) - log_places);
         const std::size_t count = sums.size() - std::min(sums.size(), width);
         for (std::size_t tap = 0; tap < count; ++tap)
             sums[tap] += sums[tap + width];
         sums.resize(count);
     }
-    return most - std::log(1 + 2 * n_cells);
+    return most;
 }
 
 double sounding_profile::sharpness() const
@@ -90,16 +111,11 @@ float sounding_profile::noise() const
     return std::clamp(*median / (1 - 1 / (3 * static_cast<float>(n_looks))), 1e-6f, 1.0f);
 }
 
-float sounding_profile::noise_ceiling() const
-{
-    const double nats = em::one_in::fifty + std::log(1 + n_cells);
-    return noise() * static_cast<float>(em::most_by_chance(n_looks, nats) / n_looks);
-}
-
 std::vector<float> sounding_profile::paths() const
 {
-    const float floor =
-        std::min(*std::max_element(powers.begin(), powers.end()) / 2, noise_ceiling());
+    const double nats = em::one_in::fifty + std::log(1 + n_cells);
+    const float ceiling = noise() * static_cast<float>(em::most_by_chance(n_looks, nats) / n_looks);
+    const float floor = std::min(*std::max_element(powers.begin(), powers.end()) / 2, ceiling);
     std::vector<float> excess(powers.size());
     std::transform(powers.begin(), powers.end(), excess.begin(),
                    [floor](float power) { return std::max(0.0f, power - floor); });
@@ -178,7 +194,12 @@ channel_soundings::channel_soundings(const sounded_cells& received,
                                           row_math().read(row, heard_run, 1)),
                     taper);
                 energy += row_math().inner(own, own).real();
-                match = row_math().plus(match, own, 1);
+                // A higher signal has turned further by each later symbol.
+                const double turns = -shift * symbol.window / shape.fft_len;
+                match = row_math().plus(
+                    match,
+                    shift == 0 ? own : row_math().turned(own, 1, { turns - std::round(turns), 0 }),
+                    1);
                 row += shape.fft_len;
             }
             if (std::isnormal(energy)) {
@@ -187,7 +208,7 @@ channel_soundings::channel_soundings(const sounded_cells& received,
                               { size, first_tap, n_taps }, 1 / std::sqrt(energy));
                 row_math().write(taps, { n_taps, 0, n_taps }, out);
                 row_math().add(row_math().powers(taps), total);
-                ++d_profile.n_looks;
+                d_profile.unit += (energy - d_profile.unit) / ++d_profile.n_looks;
             }
             out += n_taps;
         }

@@ -24,15 +24,15 @@ struct sounding_profile {
     //! How many delays are told apart.
     double n_cells = 1;
     int n_looks = 0;
+    //! What a power of 1 stands for, on average.
+    double unit = 0;
 
-    //! In nats: how unlikely it is that chance gave any run of delays as much power as one has.
+    //! In nats: how unlikely it is that chance gave some delays as much power as these have.
     double evidence() const;
     //! The sum of the squared powers. It is highest when the clocks are right.
     double sharpness() const;
     //! The level where there is no path.
     float noise() const;
-    //! What noise passes somewhere in one profile of fifty.
-    float noise_ceiling() const;
     //! By how much each power stands out from the noise: zero but for the paths.
     std::vector<float> paths() const;
     //! How many independent values the mean over a run of so many taps holds.

@@ -27,6 +27,11 @@ struct stream_span {
     }
 };
 
+//! Standard deviations, in the units of `signal_place`.
+struct clock_doubt {
+    double cfo = 0, sfo = 0;
+};
+
 //! Where a frame lies in the stream, and how the sender's clocks run against the receiver's.
 struct signal_place {
     //! Of the frame's first prefix, as its windows are cut: delays count from here.
@@ -35,6 +40,8 @@ struct signal_place {
     double cfo = 0;
     //! Positive when the sender's clock is the faster.
     double sfo = 0;
+    //! Of those two, where a flywheel gave them.
+    clock_doubt doubt{ 1, 1 };
 
     //! Where what was sent \p time samples into the frame arrives.
     double position(double time) const { return start + time / (1 + sfo); }

@@ -14,6 +14,7 @@ from ..recordings.signal import Signal
 from .antennas import to_antennas, to_channels
 from .packets import Settings, candidates, find_settings
 from .replay import Replay
+from .sound import is_stretched
 from .standards import STANDARDS
 from .tuning import Tuning
 
@@ -28,6 +29,7 @@ class Search:
         self.standard = STANDARDS.get(args.waveform)
         self.notes: list[str] = []
         self.settings: Optional[Settings] = None  # of packets
+        self.follows_pilots = False  # a layout's frames are found by layout_rx
         channels = to_channels(args.channel)
         self.signal = Signal(recording, channels, args.swap_iq, layout.center_freq is not None)
         self.tuning = self._tuning()
@@ -40,13 +42,6 @@ class Search:
     def is_sound(self) -> bool:
         rate = self.tuning.own_rate
         return rate <= native.layout_rx.most_sound_rate if rate else self.layout.zero_padded
-
-    @property
-    def follows_pilots(self) -> bool:
-        """Whether a layout needs more than frame_sync's search for sync words."""
-        if self.args.layout is None or self.signal.recording.annotations:
-            return False
-        return self.layout.zero_padded or not self.layout.format.sync_words
 
     def _tuning(self) -> Tuning:
         args, recording, is_real = self.args, self.signal.recording, self.signal.is_real
@@ -98,6 +93,18 @@ class Search:
         packet_port = args.pcap and ("bytes" if args.keep_bad else "frames")
         return Replay.of_receiver(self.signal, receiver, bool(args.plot), packet_port, args.bytes)
 
+    def _layout_receiver(self, layout: Layout, opt: Any) -> Any:
+        """None where frame_sync serves: it finds bursts by their sync words in more noise."""
+
+        def make() -> Any:
+            frames = layout.format, layout.frame_len, layout.zero_padded
+            return native.layout_rx(*frames, opt=opt, **self.tuning._asdict())
+
+        if layout.zero_padded or not layout.format.sync_words:
+            return make()
+        may_stretch = self.is_sound and self.signal.is_real and min(layout.format.cp_len) > 0
+        return make() if may_stretch and is_stretched(self.signal, make()) else None
+
     def _layout_replay(self, opt: Any) -> Replay:
         args, recording, layout = self.args, self.signal.recording, self.layout
         if args.frame_len is not None:
@@ -120,9 +127,9 @@ class Search:
                     "with no annotations to follow, a frame's length in symbols is needed: give "
                     f"--frame-len, or frame_len in {args.layout}"
                 )
-            if self.follows_pilots:
-                frames = layout.format, layout.frame_len, layout.zero_padded
-                return self._continuous(native.layout_rx(*frames, opt=opt, **self.tuning._asdict()))
+            if receiver := self._layout_receiver(layout, opt):
+                self.follows_pilots = True
+                return self._continuous(receiver)
         return Replay.of_layout(self.signal, layout, opt, self.tuning, bool(args.plot))
 
 

@@ -92,7 +92,8 @@ class CsvLog(TextLog):
         "offset rx_time n_symbols valid status snr_db noise_var cfo cfo_std cfo_hz sfo_ppm "
         "diffuse_power iterations converged delays gains crc_ok rate_mbps length standard sender "
         "label samp_rate rx_rate rx_freq bytes delay_std delay_spread n_antennas n_ports angles "
-        "angle_std elevations elevation_std antenna_used antenna_snr_db antenna_noise_var port_cfo"
+        "angle_std elevations elevation_std antenna_used antenna_snr_db antenna_noise_var port_cfo "
+        "cell_id frame_number ensemble_id cif_count guard modulation code_rate"
     ).split()
 
     def __init__(

@@ -1,20 +1,26 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "sync/sample_buffer.h"
+#include <gnuradio/gr_complex.h>
 
 #include <array>
+#include <vector>
 
 namespace gr::sparsechan {
 
-//! Takes a radio's DC offset out of a signal that never pauses, by a mean over many frames.
-class dc_remover
+/*!
+ * \brief Takes a radio's DC offset out of a signal that never pauses, by a mean over many frames.
+ *
+ * Samples that are not finite, or too large to be squared, become zeros.
+ */
+class sample_cleaner
 {
 public:
     //! A mean that the signal's \p own_share of the power could explain is left in.
-    explicit dc_remover(double own_share) : d_own_share(own_share) {}
+    explicit sample_cleaner(double own_share) : d_own_share(own_share) {}
 
-    void append(const gr_complex* samples, std::size_t count, sample_buffer& out);
+    //! The result is valid until the next call.
+    const gr_complex* clean(const gr_complex* samples, std::size_t count);
 
 private:
     //! The offset changes only between blocks, however the samples come.
@@ -23,7 +29,8 @@ private:
     void take_block();
 
     double d_own_share;
-    std::array<gr_complex, block_len> d_block{}, d_cleaned{};
+    std::vector<gr_complex> d_cleaned;
+    std::array<gr_complex, block_len> d_block{};
     std::size_t d_n_held = 0;
     double d_n_blocks = 0, d_power = 0;
     std::complex<double> d_mean;
