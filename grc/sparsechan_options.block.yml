@@ -21,6 +21,11 @@ parameters:
   dtype: raw
   default: None
   hide: ${ 'part' if delay_range is None else 'none' }
+- id: calibration
+  label: Calibration
+  dtype: file_open
+  default: ''
+  hide: ${ 'none' if calibration else 'part' }
 - id: threads
   label: Threads
   dtype: int
@@ -67,7 +72,7 @@ parameters:
   category: Advanced
   hide: part
 
-value: ${ sparsechan.options(prior, tau, noise_var, tau_rule, max_cfo, delay_range, track, max_iterations, tolerance, threads) }
+value: ${ sparsechan.options(prior, tau, noise_var, tau_rule, max_cfo, delay_range, track, max_iterations, tolerance, threads, calibration or None) }
 
 # Brackets make 0,5,20 one argument. The callback has no keywords: Companion would take them for
 # the flowgraph's variables.
@@ -84,7 +89,8 @@ templates:
         track=(${track or None}),
         max_iterations=(${max_iterations or None}),
         tolerance=(${tolerance or None}),
-        threads=(${threads or None}))
+        threads=(${threads or None}),
+        calibration=(${calibration} or None))
   callbacks:
   - >-
     self.set_${id}(sparsechan.options(
@@ -97,7 +103,8 @@ templates:
     (${track or None}),
     (${max_iterations or None}),
     (${tolerance or None}),
-    (${threads or None})))
+    (${threads or None}),
+    (${calibration} or None)))
 
 documentation: |-
   Choices of method for the Sparse Channel blocks. The defaults need no tuning, so most flowgraphs do not need this block. A value of None is found from the data.
@@ -105,6 +112,7 @@ documentation: |-
   Prior: Adaptive finds paths at any delay. The others put taps on the sample grid: Laplace with exact zeros, Ridge with one variance for all, None by maximum likelihood.
   Max Offset: the largest carrier offset searched, in carrier spacings.
   Delay Range: earliest, latest delay searched, in samples.
+  Calibration: an .npz or .jsonl log of frames received over a cable. Paths are then those of the air alone, without the radios' filters.
   Threads: frames estimated at once. The results do not depend on it.
 
   Advanced

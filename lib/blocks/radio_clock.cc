@@ -64,13 +64,8 @@ pmt::pmt_t radio_clock::time_at(std::int64_t position) const
 std::optional<radio_clock::timestamp> radio_clock::parse_time(const pmt::pmt_t& value,
                                                               std::int64_t position)
 {
-    if (!value->is_tuple() || pmt::length(value) != 2)
-        return std::nullopt;
-    const auto whole = tag_values::integer(pmt::tuple_ref(value, 0));
-    const auto fraction = tag_values::real(pmt::tuple_ref(value, 1));
-    if (!whole || !fraction || *whole < 0 || static_cast<double>(*whole) + *fraction < 0)
-        return std::nullopt;
-    return timestamp{ *whole, *fraction, position };
+    const auto time = tag_values::time(value);
+    return time ? std::optional(timestamp{ time->first, time->second, position }) : std::nullopt;
 }
 
 double radio_clock::fraction_at(std::int64_t position) const

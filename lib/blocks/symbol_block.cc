@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/symbol_block.h"
 #include "blocks/estimate_pdu.h"
+#include "blocks/tag_keys.h"
 #include "em/require.h"
 
 #include <gnuradio/sync_block.h>
@@ -8,6 +9,18 @@
 #include <algorithm>
 
 namespace gr::sparsechan {
+namespace {
+
+//! It turns an `offset` into a time. Null when the sample rate is not known.
+pmt::pmt_t symbol_rate_of(const frame_format& format, double samp_rate)
+{
+    const int cycle = static_cast<int>(format.cp_len().size());
+    return samp_rate > 0 ? pmt::from_double(samp_rate * cycle /
+                                            static_cast<double>(format.symbol_start(cycle)))
+                         : nullptr;
+}
+
+} // namespace
 
 template <class Block>
 symbol_block<Block>::symbol_block(const frame_format& format,
@@ -89,7 +102,9 @@ void symbol_block<Block>::process(symbol_job& job, int worker)
     job.has_all_llrs = !job.wants_llrs || d_demappers[worker].compute(
                                               job.method->format, frame.view, equalized, job.llrs);
     if (job.wants_pdu)
-        job.pdu = make_estimate_pdu(job.estimate, frame.offset, frame.samp_rate, frame.user_tags);
+        job.pdu = make_estimate_pdu(
+            job.estimate, frame.offset, frame.samp_rate, frame.user_tags,
+            { { tag_keys().symbol_rate, symbol_rate_of(job.method->format, frame.samp_rate) } });
 }
 
 template <class Block>

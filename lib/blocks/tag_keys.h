@@ -16,6 +16,8 @@ struct fixed_tag_keys {
     pmt::pmt_t cfo_reach = pmt::intern("cfo_reach");
     pmt::pmt_t sample_offset = pmt::intern("sample_offset");
     pmt::pmt_t format_rate = pmt::intern("format_rate");
+    // In the estimates of blocks whose items are symbols.
+    pmt::pmt_t symbol_rate = pmt::intern("symbol_rate");
     // From digital.ofdm_chanest_vcvc.
     pmt::pmt_t stock_response = pmt::intern("ofdm_sync_chan_taps");
     pmt::pmt_t stock_shift = pmt::intern("ofdm_sync_carr_offset");

@@ -29,6 +29,17 @@ std::optional<double> real(const pmt::pmt_t& value)
     return std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
+std::optional<std::pair<std::int64_t, double>> time(const pmt::pmt_t& value)
+{
+    if (!value->is_tuple() || pmt::length(value) != 2)
+        return std::nullopt;
+    const auto whole = integer(pmt::tuple_ref(value, 0));
+    const auto fraction = real(pmt::tuple_ref(value, 1));
+    if (!whole || !fraction || *whole < 0 || static_cast<double>(*whole) + *fraction < 0)
+        return std::nullopt;
+    return std::pair(*whole, *fraction);
+}
+
 const gr_complex* cells(const pmt::pmt_t& value, std::size_t count)
 {
     if (!value->is_c32vector())

@@ -16,6 +16,8 @@ pmt::pmt_t key(const std::string& name);
 std::optional<std::int64_t> integer(const pmt::pmt_t& value);
 //! A finite real number, or an integer.
 std::optional<double> real(const pmt::pmt_t& value);
+//! The whole seconds of an `rx_time`, and their fraction.
+std::optional<std::pair<std::int64_t, double>> time(const pmt::pmt_t& value);
 //! The elements of a c32vector of \p count finite values, or else null.
 const gr_complex* cells(const pmt::pmt_t& value, std::size_t count);
 

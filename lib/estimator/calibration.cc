@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/calibration.h"
 
+#include "em/require.h"
+
 namespace gr::sparsechan {
 namespace {
 
@@ -36,6 +38,28 @@ calibration::calibration(const std::vector<gr_complex>& responses,
         d_sizes.push_back(static_cast<float>(std::sqrt(energy / carriers.count)));
         return row_math().turned(own, 1 / d_sizes.back(), {});
     });
+}
+
+void check_coverage(const std::vector<gr_complex>& responses, const frame_format& format)
+{
+    // Wi-Fi's newer frames have 56 carriers where the older have 52.
+    constexpr double most_missing = 0.1;
+    const int fft_len = format.fft_len();
+    std::vector<bool> is_known(fft_len);
+    for (int at = 0; at < size_of(responses); ++at)
+        if (responses[at] != 0.0f)
+            is_known[at % fft_len] = true;
+    int n_cells = 0, n_missing = 0;
+    for (const carrier_sets* sets : { &format.occupied_carriers(), &format.pilot_carriers() }) {
+        for (const auto& set : *sets) {
+            n_cells += size_of(set);
+            for (const int carrier : set)
+                n_missing += !is_known[(carrier + fft_len + fft_len / 2) % fft_len];
+        }
+    }
+    require(n_missing <= most_missing * n_cells, "calibration", "lacks ",
+            100 * n_missing / std::max(n_cells, 1),
+            "% of the carriers in use, so it was made for another format");
 }
 
 complex_row calibration::applied_to(complex_row air) const

@@ -4,6 +4,8 @@
 #include "channel/statistics.h"
 #include "estimator/demodulator.h"
 
+#include <gnuradio/sparsechan/frame_format.h>
+
 namespace gr::sparsechan {
 
 /*!
@@ -35,5 +37,8 @@ private:
     complex_row d_response;
     list<float> d_sizes;
 };
+
+//! Throws std::invalid_argument if the responses lack more than a few of the format's carriers.
+void check_coverage(const std::vector<gr_complex>& responses, const frame_format& format);
 
 } // namespace gr::sparsechan

@@ -31,6 +31,8 @@ const options& checked(const options& opt, const frame_format& format)
             " values, so it was made for another "
             "format: this one needs antennas x ports x fft_len = ",
             opt.antennas.size(), " x ", format.ports(), " x ", format.fft_len());
+    if (!opt.calibration.empty())
+        check_coverage(opt.calibration, format);
     const delay_window window = widest_window(format, opt, opt.prior);
     require(window.span() < format.fft_len() && std::abs(window.earliest) <= format.fft_len(),
             "delay_range", "must span less than fft_len = ", format.fft_len(),

@@ -260,6 +260,13 @@ antenna_array to_antenna_array(given positions, given gains)
         unless_none(to_complexes, gains, "gains").value_or(std::vector<gr_complex>{}));
 }
 
+py::object read_if_path(given calibration)
+{
+    if (!py::isinstance<py::str>(calibration) && !py::hasattr(calibration, "__fspath__"))
+        return calibration;
+    return py::module_::import("gnuradio.sparsechan").attr("read_calibration")(calibration);
+}
+
 tuning to_tuning(given freq_offset, given bandwidth, given real_valued)
 {
     return { to_real(freq_offset, "freq_offset"), unless_none(to_real, bandwidth, "bandwidth"),

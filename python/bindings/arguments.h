@@ -48,6 +48,8 @@ options to_options(pybind11::handle opt, pybind11::handle antennas);
 antenna_array to_antennas(pybind11::handle antennas);
 //! The arguments of antenna_array: a count, or a list of x, (x, y) or (x, y, z); and gains or None.
 antenna_array to_antenna_array(given positions, given gains);
+//! A calibration as it was given, or that of the log which it names.
+pybind11::object read_if_path(given calibration);
 //! The receivers' parameters of these names.
 tuning to_tuning(given freq_offset, given bandwidth, given real_valued);
 

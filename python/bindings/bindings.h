@@ -20,6 +20,8 @@ void bind_wifi(pybind11::module_& module);
 void bind_broadcast(pybind11::module_& module);
 //! lte_rx and nr_rx.
 void bind_cellular(pybind11::module_& module);
+//! tracker and channel_tracker.
+void bind_tracking(pybind11::module_& module);
 //! to_dict, and arrays as JSON.
 void bind_pdu_values(pybind11::module_& module);
 //! The queue behind the Python sinks.

@@ -36,7 +36,8 @@ Args:
     samp_rate: In Hz, for cfo_hz.
     equalize: False leaves `equalized` out, to save its time and memory.
     antennas: Their count, or an antenna_array to get the paths' angles.
-    calibration: The radios' own response, shaped as `response`; 0 where it is not known.
+    calibration: The radios' own response, in place of that of `opt`: the path of a log
+        of frames received over a cable, or an array shaped as `response`.
 
 Returns:
     A frame_estimate, or for a batch a batch_estimate. A bad frame raises nothing: its
@@ -193,7 +194,7 @@ cell_array add_pilots(std::vector<frame_view>& frames,
 
 std::vector<gr_complex> to_calibration(given value, const batch_estimate& batch)
 {
-    const cell_array cells = to_cells(value, "calibration");
+    const cell_array cells = to_cells(read_if_path(value), "calibration");
     if (!has_shape(cells, batch.for_each_pair(batch.fft_len)))
         refuse_shape(cells, "calibration",
                      "that of a response, {}"_s.format(shown(batch.for_each_pair(batch.fft_len))));

@@ -19,6 +19,8 @@ Attributes:
     valid, status: False, and why, when the frame cannot be trusted.
     offset, n_symbols: Where the frame is in the input, in symbols.
     response: fft_len values, DC in the middle: received = response * sent + noise.
+    measured, measured_precision: What each carrier measured, with no model of the
+        channel, and its inverse variance. Shaped as `response`.
     delays, gains: The paths, by delay in samples.
     delay_std: The standard deviation of each delay.
     delay_spread: The rms spread of the paths' delays, by their power.
@@ -244,8 +246,10 @@ void bind_results(py::module_& module)
     both.add_array("antenna_snr_db", &channel_estimate::antenna_snr_db, antennas);
     both.add_array("port_cfo", &channel_estimate::port_cfo,
                    [](whole batch) { return array_shape{ batch.n_ports }; });
-    both.add_array("response", &channel_estimate::response,
-                   [](whole batch) { return batch.for_each_pair(batch.fft_len); });
+    const auto carriers = [](whole batch) { return batch.for_each_pair(batch.fft_len); };
+    both.add_array("response", &channel_estimate::response, carriers);
+    both.add_array("measured", &channel_estimate::measured, carriers);
+    both.add_array("measured_precision", &channel_estimate::measured_precision, carriers);
     both.add("equalized", equalized, [](const batch_ptr& batch) { return batch->equalized; });
 
     both.add_pickling();

@@ -16,6 +16,7 @@ PYBIND11_MODULE(sparsechan_python, module)
     bind_wifi(module);
     bind_broadcast(module);
     bind_cellular(module);
+    bind_tracking(module);
     bind_pdu_values(module);
     bind_pdu_queue(module);
     bind_python_source(module);

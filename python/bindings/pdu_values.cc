@@ -51,6 +51,8 @@ py::object to_python(const pmt::pmt_t& value)
         return to_array<float>(value);
     if (pmt::is_f64vector(value))
         return to_array<double>(value);
+    if (pmt::is_s32vector(value))
+        return to_array<std::int32_t>(value);
     if (pmt::is_u8vector(value))
         return to_array<std::uint8_t>(value);
     if (pmt::is_tuple(value)) {
@@ -114,7 +116,7 @@ void add_axes(py::dict& fields)
     const auto is_array = [&](const char* key) {
         return py::isinstance<py::array>(fields.attr("get")(key));
     };
-    for (const char* key : { "response", "gains" }) {
+    for (const char* key : { "response", "gains", "measured", "measured_precision" }) {
         if (!is_array(key))
             continue;
         py::array values = fields[key];
@@ -130,15 +132,20 @@ void add_axes(py::dict& fields)
 
 py::dict to_dict(const pmt::pmt_t& pdu, const py::str& vector_key)
 {
+    py::dict fields;
+    add_to_dict(pdu, vector_key, fields);
+    return fields;
+}
+
+void add_to_dict(const pmt::pmt_t& pdu, const py::str& vector_key, py::dict& fields)
+{
     if (!pdu || !pmt::is_pdu(pdu))
         throw std::invalid_argument("pdu: must be a pair of a dictionary and a uniform vector");
-    py::dict fields;
     for (pmt::pmt_t rest = pmt::car(pdu); pmt::is_pair(rest); rest = pmt::cdr(rest))
         if (const pmt::pmt_t item = pmt::car(rest); pmt::is_pair(item))
             fields[to_text(pmt::car(item))] = to_python(pmt::cdr(item));
     fields[vector_key] = to_python(pmt::cdr(pdu));
     add_axes(fields);
-    return fields;
 }
 
 void bind_pdu_values(py::module_& module)

@@ -4,6 +4,7 @@
 
 #include <gnuradio/sparsechan/limits.h>
 #include <pybind11/complex.h>
+#include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
 namespace py = pybind11;
@@ -57,7 +58,9 @@ Args:
     track: Follow sample-clock offset, phase noise and Doppler within a frame.
     max_iterations: Most EM iterations.
     tolerance: EM stops when a step is smaller than this.
-    threads: Frames estimated at once. Results and their order do not depend on it.)";
+    threads: Frames estimated at once. Results and their order do not depend on it.
+    calibration: The radios' own response: the path of a log of frames received over a
+        cable, or an array shaped as `response`. Paths are then those of the air alone.)";
 
 frame_format make_format(given fft_len,
                          given cp_len,
@@ -105,6 +108,15 @@ std::pair<double, double> to_range(py::handle value, const char* name)
     return { to_real(value[py::int_(0)], name), to_real(value[py::int_(1)], name) };
 }
 
+std::vector<gr_complex> to_calibration(given value)
+{
+    if (value.is_none())
+        return {};
+    const py::object values = read_if_path(value);
+    return to_complexes(py::isinstance<py::array>(values) ? values.attr("ravel")() : values,
+                        "calibration");
+}
+
 options make_options(given prior_kind,
                      given tau,
                      given noise_var,
@@ -114,7 +126,8 @@ options make_options(given prior_kind,
                      given track,
                      given max_iterations,
                      given tolerance,
-                     given threads)
+                     given threads,
+                     given calibration)
 {
     options opt;
     opt.prior = to_enum<prior>(prior_kind, "prior", "a sparsechan.prior, such as prior.laplace");
@@ -127,6 +140,7 @@ options make_options(given prior_kind,
     opt.max_iterations = unless_none(to_int, max_iterations, "max_iterations");
     opt.tolerance = unless_none(to_real, tolerance, "tolerance");
     opt.threads = to_int(threads, "threads");
+    opt.calibration = to_calibration(calibration);
     opt.check();
     return opt;
 }
@@ -230,7 +244,7 @@ void bind_options(py::module_& module)
              "noise_var"_a = py::none(), "tau_rule"_a = defaults.tau_rule, "max_cfo"_a = py::none(),
              "delay_range"_a = py::none(), "track"_a = defaults.track,
              "max_iterations"_a = py::none(), "tolerance"_a = py::none(),
-             "threads"_a = defaults.threads)
+             "threads"_a = defaults.threads, "calibration"_a = py::none())
         .def_readwrite("prior", &options::prior)
         .def_readwrite("tau", &options::tau)
         .def_readwrite("noise_var", &options::noise_var)
@@ -240,9 +254,15 @@ void bind_options(py::module_& module)
         .def_readwrite("track", &options::track)
         .def_readwrite("max_iterations", &options::max_iterations)
         .def_readwrite("tolerance", &options::tolerance)
-        .def_readwrite("threads", &options::threads);
+        .def_readwrite("threads", &options::threads)
+        .def_property(
+            "calibration",
+            [](const options& opt) {
+                return opt.calibration.empty() ? py::none() : py::cast(opt.calibration);
+            },
+            [](options& opt, given value) { opt.calibration = to_calibration(value); });
     make_value_type(type, { "prior", "tau", "noise_var", "tau_rule", "max_cfo", "delay_range",
-                            "track", "max_iterations", "tolerance", "threads" });
+                            "track", "max_iterations", "tolerance", "threads", "calibration" });
 }
 
 } // namespace

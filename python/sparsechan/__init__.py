@@ -10,8 +10,10 @@ from .sparsechan_python import *  # noqa: F401,F403
 _MODULE_OF = {
     "log_sink": "logs.sink",
     "qt_sink": "views.qt_sink",
+    "read_calibration": "logs.calibration",
     "read_layout": "layout",
     "recording_source": "recordings.source",
+    "track": "tracking",
 }
 
 

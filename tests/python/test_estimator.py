@@ -15,6 +15,7 @@ from streams import PACKET, QPSK, error_db, joined, run, rx_time, tag
 FRAMES = simulation.simulate(PACKET, 12, 20, snr_db=25, max_cfo=0.3, seed=1)
 STREAM = FRAMES.symbols.reshape(-1, 64)
 KEYS = {
+    "measured", "measured_precision",
     "valid", "status", "offset", "n_symbols", "delays", "gains", "diffuse_power", "cfo", "cfo_std",
     "delay_std", "delay_spread", "n_antennas", "n_ports",
     "sfo_ppm", "noise_var", "snr_db", "iterations", "converged", "response",

@@ -4,7 +4,42 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
+
 Estimate = dict[str, Any]  # as `to_dict` gives it
+
+# They serve the tracker, and would make a log two or three times as large.
+_UNLOGGED = ("measured", "measured_precision")
+
+
+def logged_fields(estimate: Estimate) -> Estimate:
+    fields = estimate.copy()
+    for key in _UNLOGGED:
+        fields.pop(key, None)
+    return fields
+
+
+def sender_of(estimate: Estimate) -> str:
+    """Empty when the frame does not say."""
+    if "sender" in estimate or "cell_id" not in estimate:
+        return str(estimate.get("sender", ""))
+    return f"cell {estimate['cell_id']}"
+
+
+def is_from(estimate: Estimate, sender: str) -> bool:
+    """An address may be in either case and with hyphens, and a cell may be just its number."""
+
+    def spelling(name: str) -> str:
+        return name.strip().lower().replace("-", ":").removeprefix("cell ")
+
+    return spelling(sender) in (spelling(sender_of(estimate)), str(estimate.get("cell_id")))
+
+
+def within_band(is_used: np.ndarray) -> np.ndarray:
+    """The bins from the first used one to the last; all of them, if none is."""
+    if not is_used.any():
+        return ~is_used
+    return np.maximum.accumulate(is_used) & np.maximum.accumulate(is_used[::-1])[::-1]
 
 
 class Log(ABC):

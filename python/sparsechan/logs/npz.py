@@ -9,7 +9,7 @@ from typing import IO, Optional
 import numpy as np
 
 from .growing_npz import GrowingNpz
-from .log import Estimate, Log
+from .log import Estimate, Log, logged_fields
 from .output_file import OutputFile
 
 _BYTES_PER_COPY = 1 << 22
@@ -28,7 +28,7 @@ class NpzLog(Log):
             if not old.n_rows:
                 self.tidy()  # even a file with no frames can be loaded
             return
-        frames = [{**estimate, "n_paths": len(estimate["delays"])} for estimate in estimates]
+        frames = [logged_fields(each) | {"n_paths": len(each["delays"])} for each in estimates]
         keys = filter(str.isidentifier, {key: None for frame in frames for key in frame})
         arrays, rows = {}, dict(old.rows)
         for key in keys:

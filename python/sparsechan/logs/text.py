@@ -14,7 +14,7 @@ import numpy as np
 
 from ..notation import InputError, to_name
 from ..sparsechan_python import _json_pairs
-from .log import Estimate, Log
+from .log import Estimate, Log, logged_fields
 from .output_file import Output
 
 _HEAD_BYTES = 1 << 16  # of an earlier file, to tell what it holds
@@ -76,7 +76,7 @@ class JsonLog(TextLog):
 
     @staticmethod
     def _line(estimate: Estimate) -> str:
-        rest = estimate.copy()
+        rest = logged_fields(estimate)
         gains, response = _json(rest.pop("gains")), _json(rest.pop("response"))
         return f'{_json(rest)[:-1]},"gains":{gains},"response":{response}}}\n'
 
@@ -93,7 +93,8 @@ class CsvLog(TextLog):
         "diffuse_power iterations converged delays gains crc_ok rate_mbps length standard sender "
         "label samp_rate rx_rate rx_freq bytes delay_std delay_spread n_antennas n_ports angles "
         "angle_std elevations elevation_std antenna_used antenna_snr_db antenna_noise_var port_cfo "
-        "cell_id frame_number ensemble_id cif_count guard modulation code_rate"
+        "cell_id frame_number ensemble_id cif_count guard modulation code_rate doppler_hz "
+        "path_ids"
     ).split()
 
     def __init__(

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "em/require.h"
+#include "track/conversion.h"
+
+#include <list>
+
+namespace gr::sparsechan {
+
+class channel_tracker::impl
+{
+public:
+    impl(options opt, int max_senders) : d_opt(std::move(opt)), d_max_senders(max_senders)
+    {
+        d_opt.check();
+        require(max_senders >= 1 && max_senders <= most_senders, "max_senders",
+                "must be from 1 to ", most_senders, ", not ", max_senders);
+    }
+
+    void update(tracked_estimate& frame, double time, const std::string& name)
+    {
+        // Fewer carriers cannot tell a frame's delay from its channel.
+        constexpr int least_carriers = 3;
+        require(std::isfinite(time), "time", "must be finite");
+        tracking::check_frame(frame, d_opt);
+        const band carriers = tracking::band_of(frame);
+        if (carriers.count < least_carriers)
+            return;
+
+        const auto is_own = [&](const sender& each) {
+            const tracking::track_grid& grid = each.track.grid();
+            return each.name == name && grid.carriers == carriers &&
+                   grid.n_antennas == frame.n_antennas && grid.n_ports == frame.n_ports;
+        };
+        if (const auto known = std::find_if(d_senders.begin(), d_senders.end(), is_own);
+            known != d_senders.end()) {
+            d_senders.splice(d_senders.begin(), d_senders, known);
+            if (follow(frame, time))
+                return;
+            d_senders.pop_front();
+        }
+        const tracking::track_units units(frame, carriers, d_opt);
+        if (!std::isnormal(units.level))
+            return;
+        const tracking::observation first = tracking::observe(frame, time, carriers, units);
+        d_senders.push_front(
+            { name, units,
+              tracking::track(tracking::grid_for(frame, first, carriers, d_opt, d_plans)) });
+        forget_the_silent();
+        if (!follow(frame, time))
+            d_senders.pop_front();
+    }
+
+    int n_senders() const { return static_cast<int>(d_senders.size()); }
+
+private:
+    struct sender {
+        std::string name;
+        tracking::track_units units;
+        tracking::track track;
+    };
+
+    //! With the first track. False if the frame is not of its channel.
+    bool follow(tracked_estimate& frame, double time)
+    {
+        sender& own = d_senders.front();
+        const tracking::track_grid& grid = own.track.grid();
+        const auto found =
+            own.track.update(tracking::observe(frame, time, grid.carriers, own.units), d_last_id);
+        if (!found)
+            return false;
+        tracking::report(*found, grid, own.units, d_opt, frame);
+        frame.frames_tracked = own.track.n_frames();
+        return true;
+    }
+
+    void forget_the_silent()
+    {
+        std::size_t bytes = d_senders.front().track.bytes();
+        auto end = std::next(d_senders.begin());
+        for (int count = 1; count < d_max_senders && end != d_senders.end(); ++count, ++end)
+            if ((bytes += end->track.bytes()) > most_bytes)
+                break;
+        d_senders.erase(end, d_senders.end());
+    }
+
+    options d_opt;
+    int d_max_senders;
+    fft_plans d_plans;
+    //! The last one heard comes first.
+    std::list<sender> d_senders;
+    int d_last_id = 0;
+};
+
+channel_tracker::channel_tracker(const options& opt, int max_senders)
+    : d_impl(std::make_unique<impl>(opt, max_senders))
+{
+}
+channel_tracker::channel_tracker(channel_tracker&&) noexcept = default;
+channel_tracker& channel_tracker::operator=(channel_tracker&&) noexcept = default;
+channel_tracker::~channel_tracker() = default;
+
+tracked_estimate
+channel_tracker::update(channel_estimate frame, double time, const std::string& sender)
+{
+    tracked_estimate result;
+    static_cast<channel_estimate&>(result) = std::move(frame);
+    if (result.valid())
+        d_impl->update(result, time, sender);
+    result.doppler.resize(result.delays.size());
+    result.path_ids.resize(result.delays.size());
+    return result;
+}
+
+int channel_tracker::n_senders() const { return d_impl->n_senders(); }
+
+} // namespace gr::sparsechan

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "track/conversion.h"
+
+#include "channel/angles.h"
+#include "em/require.h"
+#include "estimator/calibration.h"
+#include "kernels/stacks.h"
+
+#include <gnuradio/sparsechan/limits.h>
+
+#include <numeric>
+
+namespace gr::sparsechan::tracking {
+namespace {
+
+//! Of one carrier in one frame: 60 dB. Beyond it the arithmetic's own noise would be followed.
+constexpr float most_snr = 1e6;
+
+int n_links_of(const channel_estimate& frame) { return frame.n_antennas * frame.n_ports; }
+int fft_len_of(const channel_estimate& frame)
+{
+    return size_of(frame.response) / n_links_of(frame);
+}
+
+template <class Value>
+float peak_of(const std::vector<Value>& values)
+{
+    return row_math().peak(reinterpret_cast<const float*>(values.data()),
+                           values.size() * (std::is_same_v<Value, float> ? 1 : 2));
+}
+
+complex_row read_link(const std::vector<gr_complex>& all, int link, const band& on, float factor)
+{
+    return row_math().read(&all[static_cast<std::size_t>(link) * on.fft_len],
+                           { on.fft_len, on.first, on.count }, factor);
+}
+
+void write_link(const complex_row& row, int link, const band& on, std::vector<gr_complex>& all)
+{
+    row_math().write(row, { on.fft_len, on.first, on.count },
+                     &all[static_cast<std::size_t>(link) * on.fft_len]);
+}
+
+//! Delays this far apart look alike on the measured carriers; and how alike any closer ones look.
+std::pair<double, float> aliasing_of(const measurement& seen, const band& on, fft_plans& plans)
+{
+    constexpr float alike = 0.5f, least_share = 0.1f;
+    const delay_grid grid =
+        delay_search(on, { 2 * on.resolution(), on.fft_len / 2.0 + on.resolution() }, plans).fine;
+    real_row profile(grid.count(), 0);
+    float whole = 0;
+    for (const link_sums& link : seen) {
+        complex_row weights = complex_row::zeros(on.count);
+        std::copy_n(link.weight.data(), weights.width(), weights.data());
+        row_math().add(grid.profile(weights), profile);
+        whole += square(row_math().total(link.weight));
+    }
+    double period = on.fft_len;
+    float level = 0;
+    for (const delay_peak& peak : grid.peaks(profile, least_share * whole)) {
+        if (peak.power > alike * whole)
+            period = std::min(period, peak.delay);
+        else
+            level = std::max(level, peak.power / whole);
+    }
+    return { period, level };
+}
+
+//! The frame's paths, and room for later ones: no prefix is longer than about a quarter.
+delay_window window_around(const std::vector<float>& delays, const band& on, double period)
+{
+    constexpr double before = 1.0 / 8, after = 3.0 / 8;
+    const double first = delays.empty() ? 0 : delays.front(),
+                 last = delays.empty() ? 0 : delays.back();
+    const double spare = std::max(0.0, period - on.resolution() - (last - first));
+    const double room = std::min<double>(on.fft_len, spare / (before + after));
+    return { first - before * room, last + after * room };
+}
+
+void report_paths(const list<traced_path>& paths,
+                  const band& carriers,
+                  float level,
+                  tracked_estimate& result)
+{
+    const int count = size_of(paths);
+    result.delays.resize(count);
+    result.delay_std.resize(count);
+    result.doppler.resize(count);
+    result.path_ids.resize(count);
+    result.gains.resize(paths.size() * n_links_of(result));
+    for (int p = 0; p < count; ++p) {
+        const traced_path& own = paths[p];
+        result.delays[p] = static_cast<float>(own.delay);
+        result.delay_std[p] = static_cast<float>(std::sqrt(std::max(0.0, own.delay_variance)));
+        result.doppler[p] = own.doppler;
+        result.path_ids[p] = own.id;
+        const gr_complex at_dc =
+            level * phasor(two_pi * carriers.middle() * own.delay / carriers.fft_len);
+        for (int link = 0; link < size_of(own.gains); ++link)
+            result.gains[link * count + p] = own.gains[link] * at_dc;
+    }
+    result.delay_spread = delay_spread_of(paths);
+}
+
+void report_angles(const list<traced_path>& paths, const options& opt, tracked_estimate& result)
+{
+    const int size = fft_len_of(result);
+    list<float> variances;
+    for (int link = 0; link < n_links_of(result); ++link) {
+        const auto precisions = result.measured_precision.begin() + std::ptrdiff_t{ link } * size;
+        const double weight = std::accumulate(precisions, precisions + size, 0.0);
+        for (const traced_path& own : paths)
+            variances.push_back(weight > 0 ? static_cast<float>(1 / (weight * own.n_frames))
+                                           : std::numeric_limits<float>::max());
+    }
+    result.antenna_used.resize(result.n_antennas, true);
+    find_angles(opt.antennas, variances.data(), result);
+}
+
+//! Outside the band only the listed paths say anything, and nothing does of the radios.
+void report_response(const responses& air,
+                     const band& carriers,
+                     const track_units& units,
+                     tracked_estimate& result)
+{
+    const int size = carriers.fft_len, count = size_of(result.delays);
+    const band all{ size, 0, size };
+    double diffuse = 0, energy = 0;
+    for (int link = 0; link < size_of(air); ++link) {
+        complex_row listed = complex_row::zeros(size);
+        for (int p = 0; p < count; ++p)
+            row_math().add_tone(result.gains[link * count + p], all.steering(result.delays[p]),
+                                listed);
+        write_link(listed, link, all, result.response);
+        const complex_row fitted = row_math().turned(air[link], units.level, {});
+        const complex_row rest =
+            row_math().plus(fitted, read_link(result.response, link, carriers, 1), -1);
+        if (!units.radios.empty())
+            write_link(complex_row::zeros(size), link, all, result.response);
+        write_link(units.radios.empty() ? fitted : row_math().times(fitted, units.radios[link]),
+                   link, carriers, result.response);
+
+        real_row is_used(carriers.count, 0);
+        for (int k = 0; k < carriers.count; ++k)
+            is_used[k] = result.measured_precision[link * size + carriers.first + k] > 0;
+        diffuse += row_math().energy(rest, is_used);
+        energy += row_math().energy(fitted, is_used);
+    }
+    result.diffuse_power = energy > diffuse ? diffuse / energy : 1;
+}
+
+//! What was measured, and its noise, go into the track's phase and scale too.
+void report_offsets(const alignment& offsets, const track_grid& grid, tracked_estimate& result)
+{
+    const band& carriers = grid.carriers;
+    float power = 0;
+    for (const port_offset& offset : offsets) {
+        result.frame_delay.push_back(static_cast<float>(offset.delay));
+        result.frame_gain.push_back(
+            offset.gain * phasor(two_pi * carriers.middle() * offset.delay / carriers.fft_len));
+        power += std::norm(offset.gain) / grid.n_ports;
+    }
+    result.noise_var /= power;
+    for (double& noise_var : result.antenna_noise_var)
+        noise_var /= power;
+
+    responses measured;
+    for (int link = 0; link < grid.n_links(); ++link)
+        measured.push_back(read_link(result.measured, link, carriers, 1));
+    measured = aligned(measured, offsets, grid);
+    for (int link = 0; link < grid.n_links(); ++link) {
+        write_link(measured[link], link, carriers, result.measured);
+        const float factor = std::norm(offsets[grid.port_of(link)].gain);
+        for (int k = 0; k < carriers.fft_len; ++k)
+            result.measured_precision[link * carriers.fft_len + k] *= factor;
+    }
+}
+
+} // namespace
+
+void check_frame(const channel_estimate& frame, const options& opt)
+{
+    require(frame.n_antennas >= 1 && frame.n_antennas <= limits::max_antennas &&
+                frame.n_ports >= 1 && frame.n_ports <= limits::max_ports,
+            "estimate", "cannot have ", frame.n_antennas, " antennas and ", frame.n_ports,
+            " ports");
+    const std::size_t size = frame.response.size();
+    const int fft_len = fft_len_of(frame);
+    require(size % n_links_of(frame) == 0 && fft_len >= limits::min_fft_len &&
+                fft_len <= limits::max_fft_len,
+            "response", size, " values are not a row of fft_len for each antenna and port");
+    require(frame.measured.size() == size && frame.measured_precision.size() == size, "measured",
+            "it and measured_precision must be shaped as the response");
+    require(std::isfinite(peak_of(frame.response) + peak_of(frame.measured) +
+                          peak_of(frame.measured_precision) + peak_of(frame.delays)),
+            "estimate", "has a value that is not finite");
+    require(std::is_sorted(frame.delays.begin(), frame.delays.end()) &&
+                peak_of(frame.delays) < 2.0f * limits::max_fft_len &&
+                size_of(frame.delays) <= fft_len,
+            "delays", "must rise, and count samples");
+    require(opt.calibration.empty() || opt.calibration.size() == size, "calibration", "has ",
+            opt.calibration.size(), " values and the response ", size,
+            ": it was made for another format");
+    require(opt.antennas.positions().empty() || opt.antennas.size() == frame.n_antennas, "antennas",
+            "there are ", opt.antennas.size(), ", but the estimate has ", frame.n_antennas);
+}
+
+band band_of(const channel_estimate& frame)
+{
+    const int fft_len = fft_len_of(frame);
+    int first = fft_len, last = -1;
+    for (int start = 0; start < size_of(frame.response); start += fft_len) {
+        const auto is_measured = [&](int k) { return frame.measured_precision[start + k] > 0; };
+        for (int k = 0; k < first; ++k)
+            first = is_measured(k) ? k : first;
+        for (int k = fft_len - 1; k > last; --k)
+            last = is_measured(k) ? k : last;
+    }
+    return { fft_len, first, std::max(0, last - first + 1) };
+}
+
+track_units::track_units(const channel_estimate& frame, const band& carriers, const options& opt)
+{
+    if (!opt.calibration.empty()) {
+        list<antenna_input> antennas;
+        for (int antenna = 0; antenna < frame.n_antennas; ++antenna)
+            antennas.push_back({ antenna, 1 });
+        const calibration known(opt.calibration, antennas, frame.n_ports, carriers);
+        complex_row flat = complex_row::zeros(carriers.count);
+        row_math().add_tone(1, {}, flat);
+        const complex_row all =
+            known.applied_to(repeated(flat, carriers.width(), n_links_of(frame)));
+        for (int link = 0; link < n_links_of(frame); ++link)
+            radios.push_back(row_math().turned(*part(all, link, carriers.width()),
+                                               known.size_of_link(link), {}));
+    }
+    double energy = 0, weight = 0;
+    for (int link = 0; link < n_links_of(frame); ++link) {
+        for (int k = 0; k < carriers.count; ++k) {
+            const int at = link * carriers.fft_len + carriers.first + k;
+            const double precision = std::max(0.0f, frame.measured_precision[at]);
+            energy += precision * std::norm(std::complex<double>(frame.response[at]));
+            weight += precision * (radios.empty() ? 1 : std::norm(radios[link][k]));
+        }
+    }
+    level = static_cast<float>(std::sqrt(energy / weight));
+}
+
+observation
+observe(const channel_estimate& frame, double time, const band& carriers, const track_units& units)
+{
+    observation made{ {}, {}, { frame.delays.begin(), frame.delays.end() }, time };
+    for (int link = 0; link < n_links_of(frame); ++link) {
+        complex_row measured = read_link(frame.measured, link, carriers, 1 / units.level),
+                    own = read_link(frame.response, link, carriers, 1 / units.level);
+        real_row weight(carriers.count, 0);
+        const float* precision =
+            &frame.measured_precision[link * carriers.fft_len + carriers.first];
+        for (int k = 0; k < carriers.count; ++k)
+            weight[k] = std::max(0.0f, precision[k]) * units.level * units.level;
+        const float snr = row_math().energy(own, weight) / static_cast<float>(carriers.count);
+        if (snr > most_snr)
+            weight = scaled(std::move(weight), most_snr / snr);
+
+        if (!units.radios.empty()) {
+            const complex_row& radios = units.radios[link];
+            const real_row powers = row_math().powers(radios);
+            measured = divided(row_math().conj_times(radios, measured), powers);
+            own = divided(row_math().conj_times(radios, own), powers);
+            weight = product(std::move(weight), powers);
+        }
+        made.seen.push_back({ row_math().weighted(measured, weight), weight });
+        made.own.push_back(std::move(own));
+    }
+    return made;
+}
+
+track_grid grid_for(const channel_estimate& frame,
+                    const observation& first,
+                    const band& carriers,
+                    const options& opt,
+                    fft_plans& plans)
+{
+    const auto [period, alias_level] = aliasing_of(first.seen, carriers, plans);
+    delay_search search(carriers,
+                        opt.delay_range
+                            ? delay_window{ opt.delay_range->first, opt.delay_range->second }
+                            : window_around(frame.delays, carriers, period),
+                        plans);
+    search.alias_level = alias_level;
+    return { carriers, frame.n_antennas, frame.n_ports, search, period };
+}
+
+void report(const tracked_frame& found,
+            const track_grid& grid,
+            const track_units& units,
+            const options& opt,
+            tracked_estimate& result)
+{
+    report_offsets(found.offsets, grid, result);
+    report_paths(found.paths, grid.carriers, units.level, result);
+    report_angles(found.paths, opt, result);
+    report_response(found.response, grid.carriers, units, result);
+}
+
+} // namespace gr::sparsechan::tracking

@@ -1,0 +1,387 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "track/doppler_search.h"
+
+#include "em/significance.h"
+#include "kernels/path_math.h"
+#include "track/alignment.h"
+
+#include <array>
+
+namespace gr::sparsechan::tracking {
+namespace {
+
+using complex = std::complex<double>;
+using run_iterator = std::deque<snapshot>::const_iterator;
+
+constexpr int least_snapshots = 8;
+//! In a run with fewer cycles, a step or a drift would pass for a Doppler shift.
+constexpr double least_cycles = 1.25;
+//! The most of a tone's power that may be its mean, as at the aliases of zero among bursts.
+constexpr double most_constant = 0.5;
+//! Doppler bins in each resolution cell, and at most for each snapshot on each side of zero.
+constexpr int oversampling = 2, most_bins_per_snapshot = 4;
+//! A search follows every few frames, so each must be strict.
+constexpr double nats = em::one_in::million;
+
+responses mean_of(const measurement& sums)
+{
+    responses mean;
+    for (const link_sums& link : sums)
+        mean.push_back(divided(link.match, link.weight));
+    return mean;
+}
+
+//! While the still part chases a path that moves, the frames' alignment wanders with it.
+list<snapshot> realigned(run_iterator first, run_iterator end, const track_grid& grid)
+{
+    list<snapshot> run(first, end);
+    measurement sums;
+    for (const snapshot& each : run)
+        accumulate(sums, each.sums);
+    const responses mean = mean_of(sums);
+    for (snapshot& each : run) {
+        each.sums = aligned(each.sums, align(each.sums, mean, grid, alignment(grid.n_ports)), grid);
+        each.weight = total_weight(each.sums);
+    }
+    return run;
+}
+
+//! The snapshots of a run, about their mean.
+class variations
+{
+public:
+    variations(const list<snapshot>& run, const track_grid& grid) : d_grid(grid)
+    {
+        for (const snapshot& each : run)
+            total.add(each);
+        for (const link_sums& link : total.sums)
+            link_weights.push_back(std::max(row_math().total(link.weight), 1e-30f));
+        span_offsets(mean_of(total.sums));
+        for (auto each = run.begin(); each != run.end(); ++each) {
+            times.push_back(each->time - total.time);
+            shares.push_back(each->weight / total.weight);
+            responses& rows = matches.emplace_back();
+            for (link_sums& link : without(each->sums, d_mean))
+                rows.push_back(std::move(link.match));
+            for (int axis = 0; axis < 2; ++axis)
+                remove(offset_axes[axis], weighted_axes[axis], rows);
+        }
+    }
+
+    int count() const { return size_of(times); }
+    double span() const { return times.back() - times.front(); }
+    list<gr_complex> undoing(double doppler) const
+    {
+        list<gr_complex> turns(times.size());
+        for (int at = 0; at < count(); ++at)
+            turns[at] = phasor(-two_pi * doppler * times[at]);
+        return turns;
+    }
+    //! The mean of that tone, which the run's mean has taken from it.
+    complex constant_part(const list<gr_complex>& turns) const
+    {
+        complex mean = 0;
+        for (int at = 0; at < count(); ++at)
+            mean += shares[at] * complex(std::conj(turns[at]));
+        return mean;
+    }
+
+    snapshot total;
+    list<float> link_weights;
+    list<double> times, shares;
+    list<responses> matches;
+    //! For each port, orthonormal: what a change of gain, or of delay, does to the mean.
+    std::array<responses, 2> offset_axes, weighted_axes;
+
+private:
+    //! For each port, the sum over its links of conj(rows) others.
+    list<gr_complex> by_port(const responses& rows, const responses& others) const
+    {
+        list<gr_complex> sums(d_grid.n_ports);
+        for (int link = 0; link < d_grid.n_links(); ++link)
+            sums[d_grid.port_of(link)] += row_math().inner(rows[link], others[link]);
+        return sums;
+    }
+
+    void remove(const responses& measure, const responses& direction, responses& rows) const
+    {
+        const list<gr_complex> along = by_port(measure, rows);
+        for (int link = 0; link < d_grid.n_links(); ++link)
+            add_scaled(rows[link], direction[link], -along[d_grid.port_of(link)]);
+    }
+
+    void span_offsets(responses mean)
+    {
+        d_mean = offset_axes[0] = std::move(mean);
+        for (const complex_row& row : d_mean)
+            offset_axes[1].push_back(row_math().times(row, d_grid.places));
+        for (int axis = 0; axis < 2; ++axis) {
+            responses &rows = offset_axes[axis], &weighted = weighted_axes[axis];
+            if (axis == 1)
+                remove(weighted_axes[0], offset_axes[0], rows);
+            for (int link = 0; link < d_grid.n_links(); ++link)
+                weighted.push_back(row_math().weighted(rows[link], total.sums[link].weight));
+            const list<gr_complex> energies = by_port(rows, weighted);
+            for (int link = 0; link < d_grid.n_links(); ++link) {
+                const float energy = energies[d_grid.port_of(link)].real();
+                const float factor = energy > 0 ? 1 / std::sqrt(energy) : 0;
+                rows[link] = row_math().turned(rows[link], factor, {});
+                weighted[link] = row_math().turned(weighted[link], factor, {});
+            }
+        }
+    }
+
+    const track_grid& d_grid;
+    responses d_mean;
+};
+
+//! The variations at each delay, in deviations of the whole run's noise.
+class delay_series
+{
+public:
+    delay_series(const variations& run, const track_grid& grid)
+        : energies(grid.search.coarse.count(), 0), d_run(run)
+    {
+        for (int link = 0; link < grid.n_links(); ++link) {
+            complex_matrix& taps = d_taps.emplace_back(run.count(), grid.search.coarse.count());
+            for (int at = 0; at < run.count(); ++at) {
+                const complex_row row =
+                    row_math().turned(grid.search.coarse.correlate(run.matches[at][link]),
+                                      1 / std::sqrt(run.link_weights[link]), {});
+                std::copy_n(row.data(), 2 * row.width(), taps.row(at));
+                row_math().add(
+                    scaled(row_math().powers(row), static_cast<float>(1 / run.shares[at])),
+                    energies);
+            }
+        }
+    }
+
+    real_row powers(const list<gr_complex>& turns) const
+    {
+        real_row sum(energies.width(), 0);
+        for (const complex_matrix& taps : d_taps)
+            row_math().add(row_math().powers(kernels::path_math().combine(taps, turns)), sum);
+        return sum;
+    }
+
+    //! The energy at \p tap that a tone explains, beside a constant.
+    double explained(int tap, double doppler) const
+    {
+        const list<gr_complex> turns = d_run.undoing(doppler);
+        return powers(turns)[tap] /
+               std::max(1 - std::norm(d_run.constant_part(turns)), 1 - most_constant);
+    }
+
+    //! Over all Doppler shifts.
+    real_row energies;
+
+private:
+    const variations& d_run;
+    list<complex_matrix> d_taps;
+};
+
+struct doppler_peak {
+    int tap = 0;
+    double doppler = 0;
+    float power = 0;
+};
+
+//! Up to where the usual spacing of the snapshots shows a shift without aliases.
+int bins_each_way(const variations& run)
+{
+    list<double> gaps(run.times.size() - 1);
+    std::transform(run.times.begin() + 1, run.times.end(), run.times.begin(), gaps.begin(),
+                   std::minus<>());
+    const auto median = gaps.begin() + size_of(gaps) / 2;
+    std::nth_element(gaps.begin(), median, gaps.end());
+    return static_cast<int>(std::min<double>(most_bins_per_snapshot * run.count(),
+                                             oversampling * run.span() / (2 * *median)));
+}
+
+//! The highest at each delay; the strongest first.
+list<doppler_peak> doppler_peaks(const variations& run, const delay_series& series, int n_taps)
+{
+    const double step = 1 / (oversampling * run.span());
+    list<doppler_peak> peaks(n_taps);
+    const int n_bins = bins_each_way(run);
+    for (const double way : { step, -step }) {
+        const list<gr_complex> advance = run.undoing(way);
+        list<gr_complex> turns = advance;
+        for (int bin = 1; bin <= n_bins; ++bin) {
+            const real_row powers = series.powers(turns);
+            for (int tap = 0; tap < n_taps; ++tap)
+                if (powers[tap] > peaks[tap].power)
+                    peaks[tap] = { tap, bin * way, powers[tap] };
+            std::transform(turns.begin(), turns.end(), advance.begin(), turns.begin(),
+                           std::multiplies<>());
+        }
+    }
+    std::sort(peaks.begin(), peaks.end(),
+              [](const doppler_peak& a, const doppler_peak& b) { return a.power > b.power; });
+    return peaks;
+}
+
+//! A burst of snapshots within a quarter cycle of this shift tells of it only as much as one.
+int count_looks(const variations& run, double doppler)
+{
+    const double burst = std::min(run.span() / run.count() / 2, 1 / (4 * std::abs(doppler)));
+    int count = 0;
+    double start = -HUGE_VAL;
+    for (const double time : run.times) {
+        if (time > start + burst) {
+            start = time;
+            ++count;
+        }
+    }
+    return count;
+}
+
+//! Parabolas through ever closer points.
+template <class Score>
+double refined(double place, double step, const Score& score)
+{
+    for (int round = 0; round < 3; ++round, step /= 3)
+        place += step * parabola_peak(score(place - step), score(place), score(place + step)).first;
+    return place;
+}
+
+//! The gains of one path that best explain the matches of a tone, beside each frame's offsets.
+struct path_trial {
+    path_trial(double delay, const responses& tone, const variations& run, const track_grid& grid)
+        : gains(grid.n_links())
+    {
+        // A prior on the gains, for a path that the offsets could all but imitate.
+        constexpr double ridge = 1e-4;
+        const complex_row steering = grid.steering(delay);
+        for (int port = 0; port < grid.n_ports; ++port) {
+            // The normal equations are diagonal but for the two axes: Woodbury's identity.
+            struct terms {
+                complex pull, first, second;
+                double weight;
+            };
+            list<terms> links;
+            double first_left = 1, second_left = 1;
+            complex cross = 0, first_pull = 0, second_pull = 0;
+            for (int link = port; link < grid.n_links(); link += grid.n_ports) {
+                const terms own{ row_math().inner(steering, tone[link]),
+                                 row_math().inner(steering, run.weighted_axes[0][link]),
+                                 row_math().inner(steering, run.weighted_axes[1][link]),
+                                 run.link_weights[link] * (1 + ridge) + 1 };
+                first_left -= std::norm(own.first) / own.weight;
+                second_left -= std::norm(own.second) / own.weight;
+                cross += std::conj(own.first) * own.second / own.weight;
+                first_pull += std::conj(own.first) * own.pull / own.weight;
+                second_pull += std::conj(own.second) * own.pull / own.weight;
+                links.push_back(own);
+            }
+            const double determinant = first_left * second_left - std::norm(cross);
+            const complex first = (second_left * first_pull + cross * second_pull) / determinant,
+                          second = (first_left * second_pull + std::conj(cross) * first_pull) /
+                                   determinant;
+            int link = port;
+            for (const terms& own : links) {
+                const complex gain =
+                    (own.pull + own.first * first + own.second * second) / own.weight;
+                gains[link] = gain;
+                explained += (std::conj(own.pull) * gain).real();
+                link += grid.n_ports;
+            }
+        }
+    }
+
+    list<gr_complex> gains;
+    double explained = 0;
+};
+
+sighting sighting_at(double delay, double doppler, const variations& run, const track_grid& grid)
+{
+    // In resolution cells. Beside still paths, the peak of the variations is not the path's.
+    constexpr double reach = 1.5, step = 0.1;
+    const list<gr_complex> turns = run.undoing(doppler);
+    const complex constant = run.constant_part(turns);
+    const auto varying = static_cast<float>(1 - std::norm(constant));
+    responses tone(grid.n_links(), complex_row::zeros(grid.carriers.count));
+    for (int at = 0; at < run.count(); ++at)
+        for (int link = 0; link < grid.n_links(); ++link)
+            add_scaled(tone[link], run.matches[at][link], turns[at] / varying);
+
+    const double resolution = grid.carriers.resolution();
+    const auto score = [&](double at) { return path_trial(at, tone, run, grid).explained; };
+    std::pair<double, double> best{ 0, delay };
+    for (int steps = -std::lround(reach / step); steps * step <= reach; ++steps) {
+        const double at = delay + steps * step * resolution;
+        best = std::max(best, { score(at), at });
+    }
+    delay = refined(best.second, step * resolution, score);
+
+    path_trial found(delay, tone, run, grid);
+    sighting made{ { delay, 0, doppler, std::move(found.gains) },
+                   run.total.time,
+                   run.span(),
+                   found.explained * varying,
+                   run.total };
+    made.path.n_frames = run.total.n_frames;
+    for (int link = 0; link < grid.n_links(); ++link)
+        add_scaled(made.still.sums[link].match, tone[link], gr_complex(-constant));
+    return made;
+}
+
+//! A change across a gap that makes up most of the run would show at many shifts.
+run_iterator after_long_gap(const std::deque<snapshot>& run)
+{
+    auto first = run.begin();
+    for (auto each = run.begin() + 1; each != run.end(); ++each)
+        if (2 * (each->time - each[-1].time) > run.back().time - first->time)
+            first = each;
+    return first;
+}
+
+} // namespace
+
+void snapshot::add(const snapshot& more)
+{
+    accumulate(sums, more.sums);
+    weight += more.weight;
+    time += (more.time - time) * (more.weight / weight);
+    n_frames += more.n_frames;
+}
+
+std::optional<sighting> find_mover(const std::deque<snapshot>& snapshots, const track_grid& grid)
+{
+    if (snapshots.size() < least_snapshots)
+        return std::nullopt;
+    const auto first = after_long_gap(snapshots);
+    if (snapshots.end() - first < least_snapshots || !(snapshots.back().time > first->time))
+        return std::nullopt;
+    const variations run(realigned(first, snapshots.end(), grid), grid);
+    const delay_series series(run, grid);
+
+    const double n_links = grid.n_links();
+    const double needed = nats + grid.search.log_cells + std::log(run.count());
+    const double least_power = em::most_by_chance(n_links, needed);
+    list<double> tried;
+    for (const doppler_peak& peak : doppler_peaks(run, series, grid.search.coarse.count())) {
+        if (peak.power < least_power)
+            break;
+        // A weaker peak at the same shift may be a side lobe of one that has failed.
+        const bool is_new = std::none_of(tried.begin(), tried.end(), [&](double doppler) {
+            return std::abs(doppler - peak.doppler) * run.span() < 1;
+        });
+        if (!is_new)
+            continue;
+        tried.push_back(peak.doppler);
+        const auto explained = [&](double doppler) { return series.explained(peak.tap, doppler); };
+        const double doppler = refined(peak.doppler, 1 / (oversampling * run.span()), explained);
+        const em::error_sum tone{ explained(doppler), n_links };
+        const int n_looks = count_looks(run, doppler);
+        const em::error_sum rest{ series.energies[peak.tap] - tone.energy,
+                                  n_links * (n_looks - 2) };
+        if (n_looks >= least_snapshots && std::abs(doppler) * run.span() >= least_cycles &&
+            std::norm(run.constant_part(run.undoing(doppler))) < most_constant &&
+            em::evidence_of_excess(tone, rest) > needed)
+            return sighting_at(grid.search.coarse.delay(peak.tap), doppler, run, grid);
+    }
+    return std::nullopt;
+}
+
+} // namespace gr::sparsechan::tracking
