@@ -14,6 +14,11 @@ parameters:
   dtype: raw
   default: None
   hide: part
+- id: sender
+  label: Sender
+  dtype: string
+  default: '""'
+  hide: ${ 'none' if sender else 'part' }
 - id: history
   label: History (s)
   dtype: real
@@ -45,12 +50,12 @@ templates:
   imports: from gnuradio import sparsechan
   make: |-
     <% win = 'self._%s_win' % id %>\
-    sparsechan.qt_sink(fmt=${fmt}, history=${history}, update_time=${update_time}, name=${name})
+    sparsechan.qt_sink(fmt=${fmt}, history=${history}, update_time=${update_time}, name=${name}, sender=${sender})
     ${win} = self.${id}.qwidget()
     ${gui_hint() % win}
 
 documentation: |-
-  Shows the channel: its paths over delay, its frequency response, the paths over time, and the carrier offset and SNR over time.
+  Shows the channel: its paths over delay, its frequency response, the paths over time, and the carrier offset and SNR over time. Behind a Channel Tracker it adds delay against Doppler, and with an Antenna Array delay against angle.
 
   Input
     estimate: the estimate port of a Sparse Channel estimator, equalizer or receiver.
@@ -58,6 +63,7 @@ documentation: |-
   Delays are in seconds and frequencies in Hz when the block that estimates has a sample rate, and else in samples and carriers.
 
   Frame Format: optional. With it, the response is drawn only on the carriers in use.
+  Sender: the address or the cell to show at first. Blank is the first that is heard; a list in the window has the others.
   History: how far back the plots over time reach.
   Update Period: each redraw shows the latest valid frame. The others are passed over, so the flowgraph never waits.
 

@@ -24,6 +24,7 @@ WORKS = {
     "coded_link": "echo_lag(top) and 0 <= bit_errors(top) < 0.02",
     "file_replay": "echo_lag(top) and open('estimates.csv').read().count(',ok,') > 10",
     "wifi_live": "'from: ' in top.display.qwidget().caption.text()",
+    "walker_doppler": "(view := top.display.qwidget()).maps and len(view.heads.getData()[0]) > 3",
     "packets_live": "echo_lag(top)",
 }
 

@@ -203,13 +203,49 @@ def test_qt_sink_draws_the_channel_in_seconds_and_hertz():
         view = sink.qwidget()
         view.refresh()
         delays, levels = view.heads.getData()
-        assert np.allclose(delays[levels > -20] * 64e3, [2, 7.5], atol=0.05)
+        assert np.allclose(delays[levels > -20] * 64e3, [0, 5.5], atol=0.05)
         assert np.allclose(levels[levels > -20], [0, -6], atol=0.2)
         assert np.allclose(view.offset_dots.getData()[1], 100, atol=1)
-        assert view.response.getData()[0].max() == 26e3
+        assert view.responses[0].getData()[0].max() == 26e3
         (_, latest), (lowest, _) = view.heads.getViewBox().viewRange()
         assert latest > delays.max() and lowest < levels.min() < -45
         assert "&lt;i&gt;" in view.caption.text()
     """,
         QT_QPA_PLATFORM="offscreen",
+    )
+
+
+def test_qt_sink_shows_one_sender_at_a_time_with_its_doppler_and_angles():
+    run_python(
+        """
+        import numpy as np
+        from PyQt5.QtWidgets import QApplication
+        from gnuradio import sparsechan
+        from gnuradio.sparsechan.views.qt_view import ChannelView
+        from rooms import FORMAT, estimates_of, path
+
+        application, times = QApplication([]), np.arange(80) / 400
+        array = sparsechan.antenna_array([0, 0.5])
+        walker = path(times, 6, -10, 20)[:, None] * np.array([[1], [1j]])
+        direct = path(times, 0, 0)[:, None].repeat(2, axis=1)
+        rooms = {"a": direct + walker, "b": direct}
+        last = [
+            sparsechan.track(estimates_of(truth, 25, antennas=array), times, senders=name * 80,
+                             antennas=array)[-1]
+            for name, truth in rooms.items()
+        ]
+        view = ChannelView(lambda: last, FORMAT, 10, 0.1, "", "B")
+        view.refresh()
+        assert "from: b" in view.caption.text() and len(view.heads.getData()[0]) == 1
+        view.choose("a")
+        assert "from: a" in view.caption.text() and "antennas: 2 of 2" in view.caption.text()
+        assert [view.chooser.itemText(at) for at in range(view.chooser.count())] == ["a", "b"]
+        for title, wanted in (("Delay against Doppler", 20), ("Delay against angle", 30)):
+            pixels = view.maps[title].image.image
+            row = pixels[:, pixels.shape[1] // 2:].max(1).argmax()
+            heights = np.linspace(*view.maps[title].plot.viewRange()[1], len(pixels))
+            assert abs(heights[row] - wanted) < 2, (title, heights[row])
+    """,
+        QT_QPA_PLATFORM="offscreen",
+        PYTHONPATH=os.pathsep.join([os.path.dirname(__file__), *sys.path]),
     )

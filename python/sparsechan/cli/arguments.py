@@ -148,6 +148,20 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
     )
     add("--threads", type=int, default=1, metavar="N", help="frames to estimate at once")
 
+    add = parser.add_argument_group("across frames").add_argument
+    add(
+        "--calibration",
+        metavar="LOG",
+        help="an .npz or .jsonl log of frames received over a cable: paths are then the air's "
+        "alone, without the radios' filters",
+    )
+    add(
+        "--track",
+        action="store_true",
+        help="align each sender's frames, learn across them, and give each path's Doppler",
+    )
+    add("--sender", metavar="NAME", help="keep only this address's frames, or this cell's")
+
     add = parser.add_argument_group("results (by default, a table)").add_argument
     add("--json", action="store_true", help="print one JSON object for each frame")
     add("-o", "--output", metavar="FILE", help="write the estimates to a .csv, .jsonl or .npz file")

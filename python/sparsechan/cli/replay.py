@@ -24,7 +24,7 @@ class Batch(NamedTuple):
 
     estimates: list[Estimate]
     packets: list[Estimate]  # each has its bytes under "bytes"
-    cells: list[np.ndarray]  # some of the equalized cells
+    cells: list[Estimate]  # some of the equalized cells, under "cells"
     position: int  # samples read so far
 
 
@@ -159,7 +159,7 @@ class Replay:
             if self._tags_at:
                 frame.update(self._tags_at(frame["sample_offset"]))
             frame["offset"] = frame.pop("sample_offset") + self._first_index
-        cells = (
-            self._probe.take() if self._probe else [c["cells"] for c in take("symbols", "cells")]
-        )
+        cells = take("symbols", "cells")
+        if self._probe:
+            cells = [{"cells": some} for some in self._probe.take()]
         return Batch(estimates, packets, cells, self._player.position)

@@ -30,7 +30,8 @@ class Results:
         """Checks every name before it opens any file."""
         paths = {key: getattr(args, key) for key in ("output", "plot", "pcap")}
         paths = {key: path for key, path in paths.items() if path is not None}
-        _refuse_overwriting(paths, [*recording.files, *filter(None, [args.layout])])
+        inputs = [*recording.files, *filter(None, [args.layout, args.calibration])]
+        _refuse_overwriting(paths, inputs)
         make_log = log_maker(args.output) if "output" in paths else None
         self._picture_kind = Path(paths.get("plot", "a.png")).suffix[1:].lower()
         if self._picture_kind not in _PICTURE_KINDS:
@@ -56,7 +57,7 @@ class Results:
 
             names = " + ".join(Path(name).name for name in args.recordings)
             title = "standard input" if args.recording == "-" else names
-            self._picture = Picture(title, fmt, recording)
+            self._picture = Picture(title, None if args.waveform in STANDARDS else fmt, recording)
             self._writers.append(lambda batch: self._picture.add(batch.estimates, batch.cells))
         if make_log:
             self._add_log(make_log(self._files["output"]))

@@ -8,6 +8,7 @@ from typing import Any, Optional
 
 from .. import sparsechan_python as native
 from ..layout import Layout
+from ..logs.calibration import calibration_of
 from ..notation import InputError, to_hertz, to_real, to_samp_rate
 from ..recordings.recording import Recording
 from ..recordings.signal import Signal
@@ -16,6 +17,7 @@ from .packets import Settings, candidates, find_settings
 from .replay import Replay
 from .sound import is_stretched
 from .standards import STANDARDS
+from .tracking import Tracking
 from .tuning import Tuning
 
 _WIFI_RATE = 20e6
@@ -33,9 +35,14 @@ class Search:
         channels = to_channels(args.channel)
         self.signal = Signal(recording, channels, args.swap_iq, layout.center_freq is not None)
         self.tuning = self._tuning()
+        cable = None if args.calibration is None else calibration_of(args.calibration)
         opt = native.options(
-            max_cfo=args.max_cfo, delay_range=_to_range(args.delay_range), threads=args.threads
+            max_cfo=args.max_cfo,
+            delay_range=_to_range(args.delay_range),
+            threads=args.threads,
+            calibration=cable and cable.response,
         )
+        self.tracking = Tracking(args, recording, opt, self.tuning.antennas, cable)
         self.replay = self._receiver_replay(opt) if args.waveform else self._layout_replay(opt)
 
     @property

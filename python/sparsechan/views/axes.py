@@ -6,6 +6,9 @@ from typing import Any, Optional
 
 import numpy as np
 
+from ..logs.log import Estimate, within_band
+
+_COLOURS = "#08519c #e6550d #31a354 #756bb1 #d62728 #8c564b #e377c2 #17becf".split()
 _PREFIXES = ("n", "µ", "m", "", "k", "M", "G")
 
 
@@ -13,11 +16,31 @@ def decibels(amplitudes: np.ndarray) -> np.ndarray:
     return 20 * np.log10(np.maximum(np.abs(amplitudes), 1e-30))
 
 
-def used_bins(fmt: Any) -> np.ndarray:
+def colour_of(place: int) -> str:
+    """Of one among several antennas or links."""
+    return _COLOURS[place % len(_COLOURS)]
+
+
+def link_names(estimate: Estimate) -> dict[tuple[int, ...], str]:
+    """The index in `response` of each port at each antenna that was used, and its name."""
+    shape, used = estimate["response"].shape[:-1], estimate.get("antenna_used")
+    return {
+        link: ", ".join(f"{w} {at}" for w, at, n in zip(("antenna", "port"), link, shape) if n > 1)
+        for link in np.ndindex(shape)
+        if used is None or not link or used[link[0]]
+    }
+
+
+def used_bins(fmt: Any, estimate: Estimate) -> np.ndarray:
     """Which bins ever hold something. Elsewhere the response is only what the paths imply."""
-    used = np.any(np.reshape(fmt.sync_words, (-1, fmt.fft_len)), axis=0)
+    fft_len = estimate["response"].shape[-1]
+    precisions = estimate.get("measured_precision", np.zeros(fft_len))
+    used = np.reshape(precisions, (-1, fft_len)).any(axis=0)
+    if fmt is None or fmt.fft_len != fft_len:
+        return within_band(used)
+    used |= np.any(np.reshape(fmt.sync_words, (-1, fft_len)), axis=0)
     for carriers in (*fmt.occupied_carriers, *fmt.pilot_carriers):
-        used[np.array(carriers, int) + fmt.fft_len // 2] = True
+        used[np.array(carriers, int) + fft_len // 2] = True
     return used
 
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A sample of a stream of any length, in bounded memory."""
 
-from typing import Generic, TypeVar
+from typing import Callable, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -13,6 +13,13 @@ class EvenSample(Generic[T]):
         self.items: list[T] = []
         self.n_added = 0
         self._capacity, self._step = capacity, 1
+
+    def offer(self, make: Callable[[], T]) -> None:
+        """Adds one item, which is made only if it is kept."""
+        if self.n_added % self._step:
+            self.n_added += 1
+        else:
+            self.extend([make()])
 
     def extend(self, items: list[T]) -> None:
         self.items += items[-self.n_added % self._step:: self._step]

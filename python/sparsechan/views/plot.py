@@ -1,142 +1,268 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""One picture of a recording: its paths, response, carrier offset and constellation."""
+"""One picture of a recording: one sender's paths, response, carrier offset and constellation."""
 
+import collections
 from datetime import datetime, timezone
-from typing import IO, Any
+from typing import IO, Any, Callable, Optional
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..logs.log import Estimate
+from ..logs.log import Estimate, sender_of
 from ..notation import printable
 from ..recordings.recording import Recording
-from .axes import decibels, frequency_axis, prefixed, used_bins
+from .axes import colour_of, decibels, frequency_axis, link_names, prefixed, used_bins, with_prefix
 from .even_sample import EvenSample
+from .paths import (
+    RANGE_DB,
+    Glimpse,
+    PathCloud,
+    TrackCounter,
+    delay_profile,
+    first_delay,
+    name_of,
+    profile_lags,
+)
 
-_ALL, _ONE, _TRUE = "#9ecae1", "#08519c", "#e6550d"
+_ALL, _ONE, _TRUE, _PROFILE = "#9ecae1", "#08519c", "#e6550d", "#dddddd"
 _CELLS_PER_PIECE = 250
-_MARGIN = 0.04  # of an axis: it keeps the outer paths clear of the frame
+_MARGIN = 0.06  # of an axis: it keeps the outer paths clear of the frame
 _DATED_SECONDS = range(10**8, 10**11)  # a clock below these counts from when it was switched on
+_MOST_SENDERS = 32
+_MOST_LINKS_NAMED = 8
+
+
+class _Sample:
+    """Of one sender's valid frames."""
+
+    def __init__(self, first: Estimate) -> None:
+        self.frames: EvenSample[tuple[Glimpse, Estimate]] = EvenSample(
+            int(np.clip((1 << 18) // first["response"].size, 4, 60))
+        )
+        self.glimpses: EvenSample[Glimpse] = EvenSample(2000)
+        self.cells: EvenSample[np.ndarray] = EvenSample(40)
+        self.is_named = bool(sender_of(first))
+        self._count_track = TrackCounter()
+
+    def add(self, estimate: Estimate) -> None:
+        track = self._count_track(estimate)
+
+        def glimpse() -> Glimpse:
+            return Glimpse.of(estimate, estimate["offset"], track)
+
+        self.glimpses.offer(glimpse)
+        self.frames.offer(lambda: (glimpse(), estimate))
 
 
 class Picture:
     """Keeps an even sample of the valid frames, so its memory does not grow with the recording."""
 
     def __init__(self, title: str, fmt: Any, recording: Recording) -> None:
-        self._title, self._recording = title, recording
-        self._used = used_bins(fmt)
-        self._frames: EvenSample[Estimate] = EvenSample(60)
-        self._offsets: EvenSample[tuple[int, float, float]] = EvenSample(2000)
-        self._cells: EvenSample[np.ndarray] = EvenSample(40)
+        self._title, self._fmt, self._recording = title, fmt, recording
+        self._senders: dict[str, _Sample] = {}
 
-    def add(self, estimates: list[Estimate], cells: list[np.ndarray]) -> None:
-        valid = [each for each in estimates if each["valid"]]
-        self._frames.extend(valid)
-        self._offsets.extend([(each["offset"], each["cfo"], each["cfo_std"]) for each in valid])
-        for some in cells:
-            some = some[: 20 * _CELLS_PER_PIECE]
-            starts = range(0, len(some), _CELLS_PER_PIECE)
-            self._cells.extend([some[at:at + _CELLS_PER_PIECE].copy() for at in starts])
+    def add(self, estimates: list[Estimate], cells: list[Estimate]) -> None:
+        """Each of `cells` has some equalized cells under "cells"."""
+        for estimate in (each for each in estimates if each["valid"]):
+            if (name := name_of(estimate)) not in self._senders:
+                if len(self._senders) == _MOST_SENDERS:
+                    del self._senders[self._by_interest()[-1]]
+                self._senders[name] = _Sample(estimate)
+            self._senders[name].add(estimate)
+        for each in cells:
+            if sample := self._senders.get(name_of(each)):
+                some = each["cells"][: 20 * _CELLS_PER_PIECE]
+                starts = range(0, len(some), _CELLS_PER_PIECE)
+                sample.cells.extend([some[at:at + _CELLS_PER_PIECE].copy() for at in starts])
+
+    def _by_interest(self) -> list[str]:
+        """Frames with no name may be of several senders, so they come last."""
+        ranks = {name: (s.is_named, s.frames.n_added) for name, s in self._senders.items()}
+        return sorted(ranks, key=ranks.__getitem__, reverse=True)
 
     def save(self, file: IO[bytes], kind: str = "png", truth: Any = None) -> None:
         """`truth` is the `simulation.Channel` that made the recording, if one did."""
         figure = Figure(figsize=(10, 6.4), dpi=100, layout="constrained")
-        title = f"{printable(self._title)}: {self._frames.n_added:,} valid frames"
-        figure.suptitle(title.replace("$", r"\$"))
-        panels = figure.subplots(2, 2).ravel()
-        names = ("Paths", "Frequency response", "Carrier offset", "Equalized symbols")
-        for axes, name in zip(panels, names):
-            axes.set_title(name, loc="left", fontsize=11)
-            axes.grid(alpha=0.25)
-        if self._frames.items:
-            by_snr = sorted(self._frames.items, key=lambda each: each["snr_db"])
-            typical = by_snr[len(by_snr) // 2]
-            self._draw_paths(panels[0], typical, truth)
-            self._draw_response(panels[1], typical, truth)
-            self._draw_offset(panels[2], typical, truth)
-        if self._cells.items:
-            self._draw_cells(panels[3])
+        title = f"{self._title}: 0 valid frames"
+        if names := self._by_interest():
+            sample = self._senders[names[0]]
+            title = f"{self._title}: {sample.frames.n_added:,} valid frames"
+            if sample.is_named or len(names) > 1:
+                title += f" from {names[0]}"
+            if sum(each.is_named for each in self._senders.values()) > 1:
+                title += " (the busiest: --sender chooses another)"
+            _Drawing(sample, self._fmt, self._recording, truth).fill(figure)
+        figure.suptitle(printable(title).replace("$", r"\$"))
         figure.savefig(file, format=kind)
 
-    def _draw_paths(self, axes: Any, typical: Estimate, truth: Any) -> None:
-        delays = np.concatenate([each["delays"] for each in self._frames.items])
-        levels = decibels(np.concatenate([each["gains"] for each in self._frames.items]))
-        top = levels.max() if len(levels) else 0
-        floor = levels.min(initial=top) - 8
-        axes.plot(delays, levels, ".", color=_ALL, label="other frames")
-        stems = typical["delays"], decibels(typical["gains"])
-        axes.vlines(stems[0], floor, stems[1], color=_ONE)
-        axes.plot(*stems, "o", color=_ONE, ms=5, label=f"frame at sample {typical['offset']:,}")
-        if truth:
-            axes.plot(
-                truth.delays,
-                decibels(truth.gains),
-                "o",
-                ms=10,
-                mfc="none",
-                color=_TRUE,
-                label="true",
-            )
-        axes.set(
-            xlabel="delay (samples)", ylabel="gain (dB)", ylim=(floor, top + (top - floor) / 4)
-        )
-        if len(delays):
-            margin = max(np.ptp(delays) * _MARGIN, 1)
-            axes.set_xlim(delays.min() - margin, delays.max() + margin)
-        axes.legend(fontsize=8, loc="upper right", ncol=3, columnspacing=1, handletextpad=0.2)
-        if (samp_rate := typical.get("samp_rate")) and len(stems[0]):
-            origin = stems[0][stems[1].argmax()]
-            size, unit = prefixed(np.abs(axes.get_xlim() - origin).max() / samp_rate, "s")
-            scale = 1 / (samp_rate * size)
-            in_time = axes.secondary_xaxis(
-                "top", functions=(lambda x: (x - origin) * scale, lambda x: x / scale + origin)
-            )
-            in_time.set_xlabel(f"time from the strongest path ({unit})")
-            axes.set_title("Paths", loc="left", fontsize=11, y=1.09)
 
-    def _draw_response(self, axes: Any, typical: Estimate, truth: Any) -> None:
-        frequencies, unit = frequency_axis(len(self._used), typical.get("samp_rate"))
+class _Drawing:
+    def __init__(self, sample: _Sample, fmt: Any, recording: Recording, truth: Any) -> None:
+        self._sample, self._recording, self._truth = sample, recording, truth
+        shapes = collections.Counter(each["response"].shape for _, each in sample.frames.items)
+        shape = shapes.most_common(1)[0][0]
+        self._frames = [pair for pair in sample.frames.items if pair[1]["response"].shape == shape]
+        by_snr = sorted(self._frames, key=lambda pair: pair[0].snr_db)
+        is_tracked = by_snr[0][0].dopplers is not None
+        self._glimpse, self._typical = self._frames[-1] if is_tracked else by_snr[len(by_snr) // 2]
+        self._used = used_bins(fmt, self._typical)
+        self._samp_rate: Optional[float] = self._typical.get("samp_rate")
+        self._cloud = PathCloud(sample.glimpses.items)
+
+        lags = self._cloud.lags
+        margin = max(np.ptp(lags) * _MARGIN if len(lags) else 0, 3)
+        self._lag_range = np.array([lags.min(initial=0) - margin, lags.max(initial=0) + margin])
+        self._lag_scale, self._lag_label = 1.0, "delay from the first path (samples)"
+        if self._samp_rate:
+            size, unit = prefixed(self._lag_range[1] / self._samp_rate, "s")
+            self._lag_scale = 1 / (self._samp_rate * size)
+            self._lag_label = f"time from the first path ({unit})"
+
+    def fill(self, figure: Figure) -> None:
+        panels: dict[str, Callable[[Any], None]] = {
+            self._paths_title(): self._draw_paths,
+            "Frequency response": self._draw_response,
+        }
+        if self._cloud.dopplers is not None:
+            panels["Paths over time"] = self._draw_history
+            panels["Delay against Doppler"] = self._draw_dopplers
+        if self._cloud.angles is not None:
+            panels["Delay against angle"] = self._draw_angles
+        if len(self._glimpse.antenna_snr_db) > 1:
+            panels["SNR at each antenna"] = self._draw_antennas
+        panels["Carrier offset"] = self._draw_offset
+        if self._sample.cells.items:
+            panels["Equalized symbols"] = self._draw_cells
+        n_rows = (len(panels) + 1) // 2
+        figure.set_figheight(0.4 + 3 * n_rows)
+        for place, (title, draw) in enumerate(panels.items(), 1):
+            axes = figure.add_subplot(n_rows, 2, place)
+            axes.set_title(title, loc="left", fontsize=11)
+            axes.grid(alpha=0.25)
+            draw(axes)
+
+    def _paths_title(self) -> str:
+        spread, rate = self._cloud.delay_spread, self._samp_rate
+        text = with_prefix(spread / rate, "s", ".3g") if rate else f"{spread:.3g} samples"
+        return f"Paths: delay spread {text}"
+
+    def _draw_paths(self, axes: Any) -> None:
+        cloud, glimpse, scale = self._cloud, self._glimpse, self._lag_scale
+        floor = min(cloud.levels.min(initial=cloud.top) - 8, cloud.top - RANGE_DB)
+        profile = sum(
+            delay_profile(each["response"], self._used, cloud.origin(own))
+            for own, each in self._frames
+        )
+        lags = profile_lags(len(self._used))
+        shown = (lags > self._lag_range[0] - 1) & (lags < self._lag_range[1] + 1)
+        levels = decibels(np.sqrt(profile / len(self._frames)))[shown]
+        axes.fill_between(lags[shown] * scale, floor, levels, color=_PROFILE, label="mean profile")
+        axes.plot(cloud.lags * scale, cloud.levels, ".", color=_ALL, label="other frames")
+        stems = (glimpse.delays - cloud.origin(glimpse)) * scale, glimpse.levels
+        axes.vlines(stems[0], floor, stems[1], color=_ONE)
+        axes.plot(*stems, "o", color=_ONE, ms=5, label=f"sample {self._typical['offset']:,}")
+        if self._truth:
+            delays, levels = np.array(self._truth.delays), decibels(self._truth.gains)
+            lags = (delays - first_delay(delays, levels)) * scale
+            axes.plot(lags, levels, "o", ms=10, mfc="none", color=_TRUE, label="true")
+        top = cloud.top + (cloud.top - floor) / 4
+        axes.set(ylabel="gain (dB)", ylim=(floor, top))
+        axes.set(xlabel=self._lag_label, xlim=self._lag_range * scale)
+        axes.legend(fontsize=8, loc="upper right", ncol=4, columnspacing=0.8, handletextpad=0.2)
+
+    def _draw_response(self, axes: Any) -> None:
+        frequencies, unit = frequency_axis(len(self._used), self._samp_rate)
 
         def draw(response: np.ndarray, **style: Any) -> None:
             axes.plot(frequencies[self._used], decibels(response[self._used]), **style)
 
-        for each in self._frames.items:
-            draw(each["response"], color=_ALL, lw=0.6)
-        draw(typical["response"], color=_ONE)
-        if truth:
-            draw(truth.response(len(self._used)), color=_TRUE, ls=(0, (3, 3)))
+        response = self._typical["response"]
+        if response.ndim == 1:
+            for _, each in self._frames:
+                draw(each["response"], color=_ALL, lw=0.6)
+            draw(response, color=_ONE)
+        else:
+            links = link_names(self._typical)
+            for place, (link, name) in enumerate(links.items()):
+                draw(response[link], color=colour_of(place), lw=1, label=name)
+            if len(links) <= _MOST_LINKS_NAMED:
+                axes.legend(fontsize=7, loc="lower center", ncol=4, columnspacing=0.8)
+        if self._truth:
+            draw(self._truth.response(len(self._used)), color=_TRUE, ls=(0, (3, 3)))
         axes.set(xlabel=f"frequency ({unit})", ylabel="gain (dB)")
 
-    def _draw_offset(self, axes: Any, typical: Estimate, truth: Any) -> None:
-        samples, *others = zip(*self._offsets.items)
-        offsets, deviations = np.array(others)
-        times, time_label = self._time_axis(samples)
+    def _draw_cloud(self, axes: Any, heights: Any, size: float) -> None:
+        cloud = self._cloud
+        order = np.argsort(cloud.levels)
+        dots = axes.scatter(
+            cloud.lags[order] * self._lag_scale,
+            heights[order],
+            size,
+            cloud.levels[order] - cloud.top,
+            cmap="viridis_r",
+            vmin=-RANGE_DB,
+            vmax=0,
+            linewidths=0,
+            rasterized=True,
+        )
+        axes.figure.colorbar(dots, ax=axes, label="dB", pad=0.01, aspect=30)
+        axes.set(xlabel=self._lag_label, xlim=self._lag_range * self._lag_scale)
+
+    def _draw_history(self, axes: Any) -> None:
+        times, label = self._time_axis(self._cloud.times, with_date=False)
+        self._draw_cloud(axes, times, np.clip(2000 / len(self._sample.glimpses.items), 6, 25))
+        axes.set(ylabel=label)
+
+    def _draw_dopplers(self, axes: Any) -> None:
+        dopplers: Any = self._cloud.dopplers
+        reach = 1.2 * np.nanmax(abs(dopplers), initial=0)
+        size, unit = 1.0, "cycles a sample"
+        if "doppler_hz" in self._typical:
+            size, unit = prefixed(max(reach, 1), "Hz")
+        self._draw_cloud(axes, dopplers / size, 25)
+        axes.set(ylabel=f"Doppler ({unit})", ylim=np.array([-1, 1]) * (reach / size or 1))
+
+    def _draw_angles(self, axes: Any) -> None:
+        angles: Any = self._cloud.angles
+        reach = 90 if np.nanmax(abs(angles), initial=0) <= 90 else 180
+        self._draw_cloud(axes, angles, 25)
+        ticks = np.linspace(-reach, reach, 7)
+        axes.set(ylabel="angle from broadside (°)", ylim=(-reach, reach), yticks=ticks)
+
+    def _draw_antennas(self, axes: Any) -> None:
+        snrs = np.array([glimpse.antenna_snr_db for glimpse, _ in self._frames])
+        for antenna, own in enumerate(snrs.T):
+            if (n_unused := np.isnan(own).sum()) < len(own):
+                axes.bar(antenna, np.nanmedian(own), color=colour_of(antenna))
+            if n_unused:
+                note = f" not used in {n_unused / len(own):.0%}"
+                axes.text(antenna, 0, note, rotation=90, ha="center", va="bottom", fontsize=8)
+        axes.set(xlabel="antenna", xticks=range(snrs.shape[1]), xlim=(-0.6, snrs.shape[1] - 0.4))
+        axes.set(ylabel="median SNR (dB)", axisbelow=True)
+
+    def _draw_offset(self, axes: Any) -> None:
+        glimpses = self._sample.glimpses.items
+        offsets, deviations = np.array([(each.cfo, each.cfo_std) for each in glimpses]).T
+        times, time_label = self._time_axis(np.array([each.time for each in glimpses]))
         scale, unit = 1.0, "carriers"
-        if "samp_rate" in typical:
-            spacing = typical["samp_rate"] / len(self._used)
+        if self._samp_rate:
+            spacing = self._samp_rate / len(self._used)
             size, unit = prefixed(np.abs(offsets).max() * spacing, "Hz")
             scale = spacing / size
-        axes.errorbar(
-            times,
-            offsets * scale,
-            deviations * scale,
-            fmt=".",
-            color=_ONE,
-            ecolor=_ALL,
-        )
-        if truth:
-            axes.axhline(truth.cfo * scale, color=_TRUE, ls=(0, (3, 3)))
+        axes.errorbar(times, offsets * scale, deviations * scale, fmt=".", color=_ONE, ecolor=_ALL)
+        if self._truth:
+            axes.axhline(self._truth.cfo * scale, color=_TRUE, ls=(0, (3, 3)))
         axes.ticklabel_format(useOffset=False)
         axes.set(xlabel=time_label, ylabel=f"offset ({unit}), ±1σ")
 
-    def _time_axis(self, offsets: tuple[int, ...]) -> tuple[np.ndarray, str]:
+    def _time_axis(self, offsets: np.ndarray, with_date: bool = True) -> tuple[np.ndarray, str]:
         """By the recording's clock, which also runs through its gaps."""
         recording = self._recording
-        times = np.array([recording.elapsed(each - recording.first_index) for each in offsets])
+        times = np.array([recording.elapsed(at - recording.first_index) for at in offsets.tolist()])
         if not recording.samp_rate:
             return times, "time (samples)"
-        size, unit = prefixed(times.max() or 1, "s")
-        start, since = recording.time_at(0), ""
+        size, unit = prefixed(times.max(initial=0) or 1, "s")
+        start, since = with_date and recording.time_at(0), ""
         if start and start[0] in _DATED_SECONDS:
             moment = datetime.fromtimestamp(sum(start), timezone.utc)
             since = f" from {moment:%Y-%m-%d %H:%M:%S.%f}"[:-3] + " UTC"
@@ -145,7 +271,7 @@ class Picture:
         return times / size, f"time ({unit}){since}"
 
     def _draw_cells(self, axes: Any) -> None:
-        cells = np.concatenate(self._cells.items)
+        cells = np.concatenate(self._sample.cells.items)
         reach = 1.3 * np.quantile(np.maximum(abs(cells.real), abs(cells.imag)), 0.98) or 1
         axes.plot(cells.real, cells.imag, ".", color=_ONE, ms=2, alpha=0.5, mew=0, rasterized=True)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="I", ylabel="Q")

@@ -10,18 +10,31 @@ import numpy as np
 from PyQt5 import QtCore, QtWidgets  # before pyqtgraph, which takes the binding that is loaded
 import pyqtgraph as pg
 
-from ..logs.log import Estimate
-from .axes import decibels, used_bins
+from ..logs.log import Estimate, is_from, sender_of
+from ..notation import printable
+from .axes import colour_of, decibels, link_names, used_bins
+from .paths import RANGE_DB, Glimpse, PathCloud, TrackCounter, delay_profile, name_of, profile_lags
+from .qt_plots import PathImage, add_dots, add_plot, label, rounded_out, set_y_range
 
-_BLUE, _ORANGE, _INK = "#08519c", "#e6550d", "#222222"
-_RANGE_DB = 40
-_DELAY_BINS = 200
+_BLUE, _ORANGE, _GREY = "#08519c", "#e6550d", "#dddddd"
 _MOST_REDRAWS = 1000  # that the history holds
+_MOST_SENDERS = 64
+_PROFILE_REDRAWS = 16  # over which the delay profile is a mean
 
 
-def _rounded_out(values: np.ndarray, step: float) -> tuple[float, float]:
-    """A range for an axis that does not tremble with each frame."""
-    return step * np.floor(values.min() / step - 0.2), step * np.ceil(values.max() / step + 0.2)
+class _Sender:
+    """One frame from each redraw in which it was heard."""
+
+    def __init__(self) -> None:
+        self.past: collections.deque[Glimpse] = collections.deque(maxlen=_MOST_REDRAWS)
+        self.latest: Estimate = {}
+        self._count_track = TrackCounter()
+
+    def add(self, estimate: Estimate, now: float, history: float) -> None:
+        self.latest = estimate
+        self.past.append(Glimpse.of(estimate, now, self._count_track(estimate)))
+        while self.past[0].time < now - history:
+            self.past.popleft()
 
 
 class ChannelView(QtWidgets.QWidget):
@@ -34,52 +47,52 @@ class ChannelView(QtWidgets.QWidget):
         history: float,
         update_time: float,
         name: str,
+        sender: Optional[str],
     ) -> None:
         if QtWidgets.QApplication.instance() is None:
             raise RuntimeError("qt_sink needs a QApplication: set Generate Options to QT GUI")
         super().__init__()
         self._take, self._history, self._update_time = take, history, update_time
         self._title = f"<b>{html.escape(name)}</b> &nbsp; " if name else ""
-        self._used = np.empty(0, bool) if fmt is None else used_bins(fmt)
-        self._past: collections.deque[tuple[float, Estimate]] = collections.deque(
-            maxlen=_MOST_REDRAWS
-        )
+        self._fmt, self._wanted = fmt, sender
+        self._senders: dict[str, _Sender] = {}
+        self._shown: Optional[str] = None
+        self._is_chosen = False  # by the user, or as the first with a name
+        self._profiles: collections.deque[np.ndarray] = collections.deque(maxlen=_PROFILE_REDRAWS)
+        self._used = np.empty(0, bool)
         self._lay_out()
         self._timer = QtCore.QTimer(self)
         self._timer.timeout.connect(self.refresh)
         self._timer.start(round(1000 * update_time))
 
     def _lay_out(self) -> None:
-        self.caption = QtWidgets.QLabel(self._title + "Waiting for frames")
+        awaited = f" from {html.escape(self._wanted)}" if self._wanted else ""
+        self.caption = QtWidgets.QLabel(f"{self._title}Waiting for frames{awaited}")
         self.caption.setTextFormat(QtCore.Qt.TextFormat.RichText)
         self.caption.setSizePolicy(QtWidgets.QSizePolicy.Ignored, QtWidgets.QSizePolicy.Fixed)
-        canvas = pg.GraphicsLayoutWidget()
+        self.chooser = QtWidgets.QComboBox()
+        self.chooser.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToContents)
+        self.chooser.setPlaceholderText("sender")
+        self.chooser.activated.connect(lambda at: self.choose(self.chooser.itemData(at)))
+        canvas = self._canvas = pg.GraphicsLayoutWidget()
         canvas.setBackground("w")
         canvas.setMinimumSize(720, 540)
         policy = self.sizePolicy()
         policy.setVerticalStretch(1)  # spare room goes to the plots, not to sliders beside them
         self.setSizePolicy(policy)
-        column = QtWidgets.QVBoxLayout(self)
-        column.addWidget(self.caption)
+        heading, column = QtWidgets.QHBoxLayout(), QtWidgets.QVBoxLayout(self)
+        heading.addWidget(self.caption, 1)
+        heading.addWidget(self.chooser)
+        self.chooser.hide()
+        column.addLayout(heading)
         column.addWidget(canvas)
 
-        def add_plot(title: str, row: int, column: int, rows: int = 1) -> Any:
-            plot = canvas.addPlot(row=row, col=column, rowspan=rows)
-            plot.setTitle(title, color=_INK, size="10pt")
-            plot.setMouseEnabled(False, False)
-            plot.setMenuEnabled(False)
-            plot.hideButtons()
-            for side in ("left", "bottom"):
-                plot.getAxis(side).setPen(_INK)
-                plot.getAxis(side).setTextPen(_INK)
-            plot.getAxis("left").setWidth(64)
-            return plot
-
-        self._paths = add_plot("Paths", 0, 0)
-        self._spectrum = add_plot("Frequency response", 0, 1)
-        self._waterfall = add_plot(f"Paths over time (top {_RANGE_DB} dB)", 1, 0, rows=2)
-        self._offsets = add_plot("Carrier offset", 1, 1)
-        self._snrs = add_plot("SNR", 2, 1)
+        self._paths = add_plot(canvas, "Paths, and the mean profile", 0, 0)
+        self._spectrum = add_plot(canvas, "Frequency response", 0, 1)
+        self.waterfall = PathImage(add_plot(canvas, "Paths over time", 1, 0, 2))
+        self._offsets = add_plot(canvas, "Carrier offset", 1, 1)
+        self._snrs = add_plot(canvas, "SNR", 2, 1)
+        self.maps: dict[str, PathImage] = {}
         for row, stretch in enumerate((5, 3, 3)):
             canvas.ci.layout.setRowStretchFactor(row, stretch)
         for plot in (self._paths, self._spectrum, self._offsets, self._snrs):
@@ -88,24 +101,16 @@ class ChannelView(QtWidgets.QWidget):
         self._spectrum.setLabel("left", "gain (dB)")
         self._snrs.setLabel("left", "SNR (dB)")
         self._snrs.setLabel("bottom", "time (s)")
-        self._waterfall.setLabel("left", "time (s)")
-        self._waterfall.setYRange(-self._history, 0, padding=0)
+        self.waterfall.plot.setLabel("left", "time (s)")
         for plot in (self._offsets, self._snrs):
             plot.setXRange(-self._history, 0, padding=0.01)
 
-        def dots(plot: Any, colour: str, size: int) -> Any:
-            item = pg.ScatterPlotItem(pen=None, brush=colour, size=size)
-            plot.addItem(item)
-            return item
-
+        self.profile = self._paths.plot(pen=None, brush=_GREY)
         self.stems = self._paths.plot(pen=pg.mkPen(_BLUE, width=2), connect="pairs")
-        self.heads = dots(self._paths, _BLUE, 8)
-        self.response = self._spectrum.plot(pen=pg.mkPen(_BLUE), antialias=True)
-        self.offset_dots = dots(self._offsets, _ORANGE, 4)
-        self.snr_dots = dots(self._snrs, _BLUE, 4)
-        self.image = pg.ImageItem(axisOrder="row-major")
-        self.image.setLookupTable(pg.colormap.get("viridis").getLookupTable())
-        self._waterfall.addItem(self.image)
+        self.heads = add_dots(self._paths, _BLUE, 8)
+        self.offset_dots = add_dots(self._offsets, _ORANGE, 4)
+        self.responses: list[Any] = []  # one for each antenna and port
+        self.snr_dots: list[Any] = []  # one for each antenna
 
     def showEvent(self, event: Any) -> None:
         if not event.spontaneous():
@@ -121,103 +126,160 @@ class ChannelView(QtWidgets.QWidget):
                 wanted = (window.size() + lack).boundedTo(window.screen().availableSize())
                 window.resize(window.size().expandedTo(wanted))
 
-    def refresh(self) -> None:
-        """Draws the latest valid estimate. With none, the picture stays as it is."""
-        estimates = [each for each in self._take() if "valid" in each and "delays" in each]
-        valid = [each for each in estimates if each["valid"]]
-        if not valid:
-            if estimates:
-                status = html.escape(str(estimates[-1]["status"]))
-                self.caption.setText(f"{self._title}The last frame was not valid: {status}")
-            return
-        latest, now = valid[-1], time.monotonic()
-        response = latest.pop("response")
-        self._past.append((now, latest))
-        while self._past[0][0] < now - self._history:
-            self._past.popleft()
-        samp_rate = latest.get("samp_rate")
-        spacing = samp_rate / len(response) if samp_rate else None
-        self._write_caption(latest, spacing)
-        self._draw_response(response, spacing)
-        self._draw_paths(latest, now, samp_rate)
-        self._draw_trends(now, spacing)
+    def choose(self, name: str) -> None:
+        """Shows a sender that has been heard, from now on."""
+        self._is_chosen = True
+        self._show(name)
+        self._draw(time.monotonic())
 
-    def _write_caption(self, estimate: Estimate, spacing: Optional[float]) -> None:
-        cfo = estimate["cfo"]
+    def _show(self, name: str) -> None:
+        self._shown = name
+        self._profiles.clear()
+        self.chooser.setCurrentIndex(self.chooser.findData(name))
+
+    def refresh(self) -> None:
+        """Draws the sender's latest valid estimate. With none, the picture stays as it is."""
+        estimates = [each for each in self._take() if "valid" in each and "delays" in each]
+        latest, now = {name_of(each): each for each in estimates if each["valid"]}, time.monotonic()
+        if estimates and not latest:
+            status = html.escape(str(estimates[-1]["status"]))
+            self.caption.setText(f"{self._title}The last frame was not valid: {status}")
+        for name, estimate in latest.items():
+            self._sender(name).add(estimate, now, self._history)
+            is_fit = is_from(estimate, self._wanted) if self._wanted else bool(sender_of(estimate))
+            if not self._is_chosen and (is_fit or not (self._shown or self._wanted)):
+                self._is_chosen = is_fit
+                self._show(name)
+        self.chooser.setVisible(len(self._senders) > (self._shown is not None))
+        if self._shown in latest:
+            self._draw(now)
+
+    def _sender(self, name: str) -> _Sender:
+        if name not in self._senders:
+            if len(self._senders) == _MOST_SENDERS:
+                others = (each for each in self._senders if each != self._shown)
+                silent = min(others, key=lambda each: self._senders[each].past[-1].time)
+                del self._senders[silent]
+                self.chooser.removeItem(self.chooser.findData(silent))
+            self._senders[name] = _Sender()
+            self.chooser.addItem(printable(name)[:40], name)
+        return self._senders[name]
+
+    def _draw(self, now: float) -> None:
+        sender = self._senders[str(self._shown)]
+        latest, cloud = sender.latest, PathCloud(sender.past)
+        fft_len = latest["response"].shape[-1]
+        if len(self._used) != fft_len or not self._profiles:
+            self._used = used_bins(self._fmt, latest)
+            self._profiles.clear()
+        samp_rate = latest.get("samp_rate")
+        spacing = samp_rate / fft_len if samp_rate else None
+        self._write_caption(latest, cloud.delay_spread, spacing)
+        self._draw_response(latest, spacing)
+        self._draw_trends(sender, now, spacing)
+        if len(cloud.lags):
+            step = 2.0 ** np.ceil(np.log2(max(np.ptp(cloud.lags) / 8, 2)))
+            lags = rounded_out(cloud.lags, step)
+            self._draw_paths(sender, cloud, lags, samp_rate)
+            self._draw_maps(latest, cloud, lags, now)
+
+    def _write_caption(self, estimate: Estimate, spread: float, spacing: Optional[float]) -> None:
+        cfo, rate = estimate["cfo"], estimate.get("samp_rate")
         parts = [
             f"paths: {len(estimate['delays'])}",
+            f"spread: {pg.siFormat(spread / rate, 3, 's') if rate else f'{spread:.2f} samples'}",
             f"SNR: {estimate['snr_db']:.1f} dB",
             f"offset: {pg.siFormat(cfo * spacing, 4, 'Hz') if spacing else f'{cfo:.4f} carriers'}",
             f"clock: {estimate['sfo_ppm']:+.1f} ppm",
         ]
-        if "sender" in estimate:
-            parts.append(f"from: {html.escape(str(estimate['sender']))}")
-        self.caption.setText(self._title + " &nbsp;&nbsp; ".join(parts))
+        if len(used := estimate.get("antenna_used", ())) > 1:
+            parts.append(f"antennas: {sum(used)} of {len(used)}")
+        if estimate.get("n_ports", 1) > 1:
+            parts.append(f"ports: {estimate['n_ports']}")
+        if sender := sender_of(estimate):
+            parts.append(f"from: {html.escape(sender)}")
+        self.caption.setText(self._title + " &nbsp; ".join(parts))
 
-    def _draw_response(self, response: np.ndarray, spacing: Optional[float]) -> None:
-        used = self._used if len(response) == len(self._used) else np.ones(len(response), bool)
-        frequencies = (np.arange(len(response)) - len(response) // 2) * (spacing or 1)
-        levels = decibels(response[used])
-        self.response.setData(frequencies[used], levels)
-        low, high = _rounded_out(levels, 5)
-        _set_y_range(self._spectrum, max(low, high - 2 * _RANGE_DB), high)
-        _label(self._spectrum, "bottom", "frequency", "Hz" if spacing else None, "carriers")
+    def _draw_response(self, estimate: Estimate, spacing: Optional[float]) -> None:
+        used, response = self._used, estimate["response"]
+        frequencies = (np.arange(len(used)) - len(used) // 2) * (spacing or 1)
+        levels = decibels(np.array([response[link][used] for link in link_names(estimate)]))
 
-    def _draw_paths(self, latest: Estimate, now: float, samp_rate: Optional[float]) -> None:
-        delays = np.concatenate([each["delays"] for _, each in self._past])
-        levels = decibels(np.concatenate([each["gains"] for _, each in self._past]))
-        ages = np.repeat(
-            [now - at for at, _ in self._past], [len(e["delays"]) for _, e in self._past]
-        )
-        if not len(delays):
-            return
-        (floor, top), scale = _rounded_out(levels, 5), 1 / (samp_rate or 1)
-        floor = min(floor, top - _RANGE_DB)
-        first, last = _rounded_out(delays, 2.0 ** np.ceil(np.log2(max(np.ptp(delays) / 8, 2))))
+        def add_curve(colour: str) -> Any:
+            return self._spectrum.plot(pen=pg.mkPen(colour), antialias=True)
 
-        x, y = latest["delays"] * scale, decibels(latest["gains"])
-        feet = np.full_like(y, floor)
-        self.stems.setData(np.repeat(x, 2), np.column_stack([feet, y]).ravel())
+        for curve, own in zip(_some(self.responses, len(levels), add_curve), levels):
+            curve.setData(frequencies[used], own)
+        low, high = rounded_out(levels, 5)
+        set_y_range(self._spectrum, max(low, high - 2 * RANGE_DB), high)
+        label(self._spectrum, "bottom", "frequency", "Hz" if spacing else None, "carriers")
+
+    def _draw_paths(
+        self, sender: _Sender, cloud: PathCloud, lags: tuple[float, float], rate: Optional[float]
+    ) -> None:
+        (floor, top), scale = rounded_out(cloud.levels, 5), 1 / (rate or 1)
+        floor, latest = min(floor, top - RANGE_DB), sender.past[-1]
+        x, y = (latest.delays - cloud.origin(latest)) * scale, latest.levels
+        self.stems.setData(np.repeat(x, 2), np.column_stack([np.full_like(y, floor), y]).ravel())
         self.heads.setData(x, y)
-        self._paths.setYRange(floor, top, padding=0)
 
+        response = sender.latest["response"]
+        self._profiles.append(delay_profile(response, self._used, cloud.origin(latest)))
+        places = profile_lags(len(self._used))
+        shown = (places >= lags[0]) & (places <= lags[1])
+        levels = decibels(np.sqrt(np.mean([each[shown] for each in self._profiles], axis=0)))
+        self.profile.setData(places[shown] * scale, np.maximum(levels, floor), fillLevel=floor)
+        self._paths.setRange(xRange=np.multiply(lags, scale), yRange=(floor, top), padding=0)
+        label(self._paths, "bottom", "from the first path", "s" if rate else None, "samples")
+
+    def _draw_maps(
+        self, latest: Estimate, cloud: PathCloud, lags: tuple[float, float], now: float
+    ) -> None:
+        rate = latest.get("samp_rate")
         n_rows = int(np.clip(self._history / self._update_time / 2, 1, 200))
-        rows = np.minimum(ages / self._history * n_rows, n_rows - 1).astype(int)
-        columns = ((delays - first) / (last - first) * _DELAY_BINS).astype(int)
-        image = np.full((n_rows, _DELAY_BINS), top - _RANGE_DB)
-        for beside in (-1, 0, 1):
-            place = n_rows - 1 - rows, np.clip(columns + beside, 0, _DELAY_BINS - 1)
-            np.maximum.at(image, place, levels - 6 * abs(beside))
-        self.image.setImage(image, levels=(top - _RANGE_DB, top))
-        self.image.setRect(first * scale, -self._history, (last - first) * scale, self._history)
-        for plot in (self._paths, self._waterfall):
-            plot.setXRange(first * scale, last * scale, padding=0)
-            _label(plot, "bottom", "delay", "s" if samp_rate else None, "samples")
+        self.waterfall.draw(cloud, lags, rate, cloud.times - now, (-self._history, 0), n_rows)
+        fading = (now - cloud.times) / self._history
+        if cloud.dopplers is not None:
+            in_hz = "doppler_hz" in latest
+            fastest = float(np.nanmax(abs(cloud.dopplers), initial=0.8 if in_hz else 1e-9))
+            reach = 2.0 ** np.ceil(np.log2(1.1 * fastest))
+            image = self._map("Delay against Doppler")
+            image.draw(cloud, lags, rate, cloud.dopplers, (-reach, reach), fading=fading)
+            label(image.plot, "left", "Doppler", "Hz" if in_hz else None, "cycles an item")
+        if cloud.angles is not None:
+            reach = 90 if np.nanmax(abs(cloud.angles), initial=0) <= 90 else 180
+            image = self._map("Delay against angle")
+            image.draw(cloud, lags, rate, cloud.angles, (-reach, reach), fading=fading)
+            image.plot.getAxis("left").setTickSpacing(levels=[(reach / 3, 0)])
+            label(image.plot, "left", "angle", None, "°")
 
-    def _draw_trends(self, now: float, spacing: Optional[float]) -> None:
-        times, offsets, snrs = np.array(
-            [(at - now, each["cfo"], each["snr_db"]) for at, each in self._past]
-        ).T
+    def _map(self, title: str) -> PathImage:
+        """These get a column of their own, once there is something to show."""
+        if title not in self.maps:
+            for first in self.maps.values():  # it makes room for the second
+                self._canvas.removeItem(first.plot)
+                self._canvas.addItem(first.plot, row=1, col=2, rowspan=2)
+            self.maps[title] = PathImage(add_plot(self._canvas, title, 0, 2, 1 if self.maps else 3))
+            self.window().resize(self.window().size().expandedTo(QtCore.QSize(1100, 0)))
+        return self.maps[title]
+
+    def _draw_trends(self, sender: _Sender, now: float, spacing: Optional[float]) -> None:
+        count = len(sender.past[-1].antenna_snr_db)
+        past = [each for each in sender.past if len(each.antenna_snr_db) == count]
+        times, offsets = np.array([(each.time - now, each.cfo) for each in past]).T
+        snrs = np.array([each.antenna_snr_db for each in past]).T
         self.offset_dots.setData(times, offsets * (spacing or 1))
-        self.snr_dots.setData(times, snrs)
-        _set_y_range(self._offsets, *np.multiply(_rounded_out(offsets, 0.005), spacing or 1))
-        _set_y_range(self._snrs, *_rounded_out(snrs, 5))
-        _label(self._offsets, "left", "offset", "Hz" if spacing else None, "carriers")
+        series = _some(self.snr_dots, count, lambda colour: add_dots(self._snrs, colour, 4))
+        for dots, own in zip(series, snrs):
+            dots.setData(times[~np.isnan(own)], own[~np.isnan(own)])
+        set_y_range(self._offsets, *np.multiply(rounded_out(offsets, 0.005), spacing or 1))
+        set_y_range(self._snrs, *rounded_out(snrs[~np.isnan(snrs)], 5))
+        label(self._offsets, "left", "offset", "Hz" if spacing else None, "carriers")
 
 
-def _set_y_range(plot: Any, low: float, high: float) -> None:
-    """Left to itself, pyqtgraph often labels a single tick of a short axis."""
-    widest = (high - low) / 2
-    decade = 10 ** np.floor(np.log10(widest))
-    spacing = max(step for step in (decade / 2, decade, 2 * decade, 5 * decade) if step <= widest)
-    plot.getAxis("left").setTickSpacing(levels=[(spacing, 0)])
-    plot.setYRange(low, high, padding=0.15)
-
-
-def _label(plot: Any, side: str, name: str, si_unit: Optional[str], other_unit: str) -> None:
-    """pyqtgraph puts a prefix before an SI unit, and scales the ticks to suit."""
-    axis, text = plot.getAxis(side), name if si_unit else f"{name} ({other_unit})"
-    if axis.labelText != text:
-        axis.autoSIPrefixScale = 1.0
-        axis.setLabel(text, si_unit or "")
-        axis.enableAutoSIPrefix(bool(si_unit))
+def _some(items: list[Any], count: int, add: Callable[[str], Any]) -> list[Any]:
+    """The first `count`, each of its own colour. Missing ones are added, and the rest hidden."""
+    items += [add(colour_of(place)) for place in range(len(items), count)]
+    for place, item in enumerate(items):
+        item.setVisible(place < count)
+    return items[:count]

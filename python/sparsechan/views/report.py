@@ -7,14 +7,16 @@ from typing import Optional
 
 import numpy as np
 
-from ..logs.log import Estimate
+from ..logs.log import Estimate, sender_of
 from ..logs.output_file import Output
 from ..logs.text import TextLog
 from ..notation import printable
 from .axes import with_prefix
 from .even_sample import EvenSample
+from .paths import dopplers_of, path_sizes
 
 _PATHS_SHOWN = 4
+_MOST_SENDERS = 1000  # with a line of their own
 
 
 class Table(TextLog):
@@ -80,19 +82,60 @@ def _nominal_mbps(estimate: Estimate) -> float:
 
 
 def _paths(estimate: Estimate) -> str:
-    paths = sorted(zip(np.abs(estimate["gains"]).tolist(), estimate["delays"].tolist()))
-    shown = sorted((delay, size) for size, delay in paths[-_PATHS_SHOWN:] if size > 0)
+    sizes, delays = path_sizes(estimate["gains"]).tolist(), estimate["delays"].tolist()
+    dopplers, angles = estimate.get("doppler_hz", ()), estimate.get("angles", ())
+    by_size = sorted((at for at, size in enumerate(sizes) if size > 0), key=sizes.__getitem__)
+    moving = [at for at in by_size if len(dopplers) and dopplers[at]]
+    shown = sorted({*by_size[-_PATHS_SHOWN:], *moving[-_PATHS_SHOWN:]})
     samp_rate = estimate.get("samp_rate")
 
-    def path(delay: float, size: float) -> str:
-        top, origin = paths[-1]
-        lag = ""
-        if samp_rate and delay != origin:
-            lag = ", " + with_prefix((delay - origin) / samp_rate, "s", "+.4g")
-        return f"{round(delay, 2) + 0.0:.2f}({20 * math.log10(top / size):.0f}{lag})"  # no -0.00
+    def path(at: int) -> str:
+        top = by_size[-1]
+        notes = [f"{20 * math.log10(sizes[top] / sizes[at]):.0f}"]
+        if samp_rate and at != top:
+            notes.append(with_prefix((delays[at] - delays[top]) / samp_rate, "s", "+.4g"))
+        if at in moving:
+            notes.append(f"{dopplers[at]:+.1f} Hz")
+        if len(angles):
+            notes.append(f"{angles[at]:+.0f}°")
+        return f"{round(delays[at], 2) + 0.0:.2f}({', '.join(notes)})"  # no -0.00
 
-    text = " ".join(path(*each) for each in shown)
-    return text + (f" +{len(paths) - len(shown)} more" if len(paths) > len(shown) else "")
+    n_more = len(sizes) - len(shown)
+    return " ".join(map(path, shown)) + (f" +{n_more} more" if n_more else "")
+
+
+class _Medians:
+    """Of valid frames."""
+
+    def __init__(self, capacity: int) -> None:
+        self._sample: EvenSample[tuple] = EvenSample(capacity)
+
+    def __len__(self) -> int:
+        return self._sample.n_added
+
+    def add(self, estimate: Estimate) -> None:
+        def figures() -> tuple:
+            dopplers = dopplers_of(estimate)
+            return (
+                estimate["snr_db"],
+                estimate["cfo"],
+                estimate.get("cfo_hz", 0),
+                estimate["delay_spread"] / estimate.get("samp_rate", 1),
+                len(estimate["delays"]),
+                0 if dopplers is None else np.count_nonzero(dopplers),
+            )
+
+        self._sample.offer(figures)
+
+    def text(self, has_rate: bool) -> str:
+        snr_db, cfo, cfo_hz, spread, n_paths, n_moving = np.median(self._sample.items, axis=0)
+        in_hz = f" ({cfo_hz:+,.0f} Hz)" if has_rate else ""
+        spread_text = with_prefix(spread, "s", ".3g") if has_rate else f"{spread:.3g} samples"
+        return (
+            f"SNR {snr_db:.1f} dB, carrier offset {cfo:+.4f} carriers{in_hz}, "
+            f"{n_paths:g} path{'s' * (n_paths != 1).item()}"
+            f"{f' ({n_moving:g} moving)' if n_moving else ''}, delay spread {spread_text}"
+        )
 
 
 class Summary:
@@ -100,7 +143,8 @@ class Summary:
         self.statuses: collections.Counter[str] = collections.Counter()
         self._crcs: collections.Counter[Optional[bool]] = collections.Counter()
         self._n_newer = 0
-        self._valid: EvenSample[tuple] = EvenSample(10_000)
+        self._valid = _Medians(10_000)
+        self._senders: dict[str, _Medians] = {}
         # Until a CRC is right: each valid frame's SNR, and its Mb/s as in a 20 MHz channel.
         self.failed: EvenSample[tuple[float, float]] = EvenSample(1000)
 
@@ -111,13 +155,14 @@ class Summary:
         if self.no_crc_was_right:
             checked = (each for each in estimates if each["valid"] and not _is_newer_wifi(each))
             self.failed.extend([(each["snr_db"], _nominal_mbps(each)) for each in checked])
-        self._valid.extend(
-            [
-                (each["snr_db"], each["cfo"], each.get("cfo_hz", 0), len(each["delays"]))
-                for each in estimates
-                if each["valid"]
-            ]
-        )
+        for estimate in (each for each in estimates if each["valid"]):
+            self._valid.add(estimate)
+            name = sender_of(estimate)
+            if name not in self._senders and len(self._senders) >= _MOST_SENDERS:
+                name = ""
+            if name not in self._senders:
+                self._senders[name] = _Medians(200)
+            self._senders[name].add(estimate)
 
     def text(self, n_samples: int, samp_rate: Optional[float], unlisted: dict[str, int]) -> str:
         n_frames = sum(self.statuses.values())
@@ -132,13 +177,12 @@ class Summary:
         if self._n_newer:
             text += f"; {self._n_newer:,} not decoded (802.11n or later)"
         text += "".join(f"; {n:,} more {reason}" for reason, n in unlisted.items())
-        if self._valid.items:
-            snr_db, cfo, cfo_hz, n_paths = np.median(self._valid.items, axis=0)
-            in_hz = f" ({cfo_hz:+,.0f} Hz)" if samp_rate else ""
-            text += (
-                f".\nMedians: SNR {snr_db:.1f} dB, carrier offset {cfo:+.4f} carriers{in_hz}, "
-                f"{n_paths:g} path{'s' * (n_paths != 1).item()}"
-            )
+        if self._valid:
+            text += f".\nMedians: {self._valid.text(bool(samp_rate))}"
+        if any(self._senders):
+            for name, own in sorted(self._senders.items(), key=lambda e: (not e[0], -len(e[1]))):
+                count = f"{len(own):,} frame{'s' * (len(own) != 1)}"
+                text += f".\n  {printable(name) or 'others'}: {count}, {own.text(bool(samp_rate))}"
         return text + "."
 
     @property
