@@ -120,7 +120,10 @@ public:
         fit.motion = fit_motion(d_snapshots, fit.noise_var);
         // The smoother takes only a part of what the snapshots find.
         constexpr double left_by_smoothing = 0.3;
-        const double removed = std::abs(error_before - left.energy - fit.motion->misfit);
+        const double excess = error_before - left.energy - fit.motion->misfit;
+        // Some of that stays for good. With no decisions to improve, only its change is a step.
+        const double removed =
+            std::abs(excess - (fit.model.decides() ? 0 : std::exchange(d_last_excess, excess)));
         const double step = removed / (fit.noise_var * (fit.motion->freedom + 1)) *
                             std::min(most_left, doubt_of(fit)) * left_by_smoothing;
         return is_first ? std::max(step, 1.0) : std::max(step, tuning_error(d_frame, fit));
@@ -212,6 +215,7 @@ private:
     const frame_fit& d_head;
     tap_prior d_prior;
     int d_length = 1;
+    double d_last_excess = 0;
     list<snapshot> d_snapshots;
     list<std::pair<int, int>> d_segments;
 

@@ -82,7 +82,11 @@ public:
         frame_fit start = refit_shortest_head(d_frame, d_head);
         if (sfo != 0)
             start.clocks.sfo = start.clocks.measured_sfo = sfo;
-        frame_fit slow = fit_moving(d_frame, start, model, longest_segment);
+        // Symbols that were left out take time too.
+        const std::vector<int>& numbers = d_frame.view.symbol_numbers;
+        const int n_spanned = numbers.empty() ? model.n_symbols : numbers[model.n_symbols - 1] + 1;
+        frame_fit slow = fit_moving(d_frame, start, model,
+                                    std::max(1, longest_segment * model.n_symbols / n_spanned));
         const int n_knots = size_of(slow.motion->knots);
         const bool is_too_slow =
             2 * n_knots <= (model.decides() ? model.n_symbols : size_of(d_frame.pilots.symbols)) &&

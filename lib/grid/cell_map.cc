@@ -53,7 +53,12 @@ frame_status cell_map::describe(const frame_view& frame)
     const auto outside = [&](const auto& tag) {
         return tag.symbol < 0 || tag.symbol >= frame.n_symbols;
     };
-    if (frame.symbols_skipped < 0 ||
+    const std::vector<int>& numbers = frame.symbol_numbers;
+    const bool is_numbered =
+        numbers.empty() ||
+        (size_of(numbers) >= frame.n_symbols && numbers.front() >= 0 &&
+         std::adjacent_find(numbers.begin(), numbers.end(), std::greater_equal()) == numbers.end());
+    if (frame.symbols_skipped < 0 || !is_numbered ||
         std::any_of(frame.pilots.begin(), frame.pilots.end(), outside) ||
         std::any_of(frame.constellations.begin(), frame.constellations.end(), outside) ||
         !assign_alphabets(frame))
@@ -90,6 +95,7 @@ bool cell_map::is_like_last_frame(const frame_view& frame) const
 {
     if (frame.n_symbols != d_last.n_symbols || frame.symbols_skipped != d_last.symbols_skipped ||
         frame.last_symbol_cells != d_last.last_symbol_cells ||
+        frame.symbol_numbers != d_last.symbol_numbers ||
         frame.pilots.size() != d_last.pilot_symbols.size())
         return false;
     const auto n_cells = static_cast<std::size_t>(d_format.fft_len()) * n_ports();
@@ -148,7 +154,12 @@ void cell_map::assign_symbols(const frame_view& frame)
         d_symbols[symbol] = &format_symbol(symbol, frame.symbols_skipped);
 
     const double fft_len = d_format.fft_len();
-    for (auto symbol = static_cast<int>(d_times.size()); symbol < frame.n_symbols; ++symbol) {
+    const std::vector<int>& numbers = frame.symbol_numbers;
+    if (!numbers.empty() || !d_last.symbol_numbers.empty())
+        d_times.clear();
+    d_last.symbol_numbers = numbers;
+    for (int row = size_of(d_times); row < frame.n_symbols; ++row) {
+        const int symbol = numbers.empty() ? row : numbers[row];
         const auto start =
             d_format.symbol_start(symbol) + d_format.cp_len_at(symbol) - d_format.cp_len_at(0);
         d_times.push_back((static_cast<double>(start) + (fft_len - 1) / 2) / fft_len);

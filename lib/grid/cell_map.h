@@ -85,7 +85,7 @@ private:
     struct {
         int n_symbols = 0, symbols_skipped = 0;
         std::optional<int> last_symbol_cells;
-        std::vector<int> pilot_symbols;
+        std::vector<int> symbol_numbers, pilot_symbols;
         std::vector<gr_complex> pilot_cells;
     } d_last;
     std::uint64_t d_version = 0;

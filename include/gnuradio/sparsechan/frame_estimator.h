@@ -49,6 +49,10 @@ struct frame_view {
     //! antennas x symbols x fft_len.
     std::size_t antenna_stride = 0, symbol_stride = 0;
 
+    //! If symbols that hold nothing of use are left out: the number that each of the others had in
+    //! the whole frame, rising. It sets only their times.
+    std::vector<int> symbol_numbers;
+
     //! The fft_len values of one antenna's symbol.
     const gr_complex* symbol_at(int antenna, int symbol, int fft_len) const
     {

@@ -4,36 +4,6 @@
 #include "kernels/rows.h"
 
 namespace gr::sparsechan::cellular {
-namespace {
-
-//! With a crystal's error on top, a flywheel still follows this.
-constexpr double most_stretch = 0.009;
-
-int largest_factor(int number)
-{
-    int factor = 2;
-    while (factor < number) {
-        if (number % factor == 0)
-            number /= factor;
-        else
-            ++factor;
-    }
-    return number;
-}
-
-int fft_len_near(double samples)
-{
-    int best = 2 * static_cast<int>(std::lround(samples / 2));
-    if (std::abs(best / samples - 1) < 1e-7)
-        return best;
-    const int first = 2 * static_cast<int>(std::ceil(samples * (1 - most_stretch) / 2));
-    for (int size = first; size < samples * (1 + most_stretch); size += 2)
-        if (largest_factor(size) < largest_factor(best))
-            best = size;
-    return best;
-}
-
-} // namespace
 
 std::optional<double> stream_tuning::radio_freq() const
 {
@@ -46,7 +16,8 @@ std::pair<double, double> stream_tuning::held(double share) const
 }
 
 numerology::numerology(double samp_rate, double spacing)
-    : d_samp_rate(samp_rate), d_spacing(spacing), d_fft_len(fft_len_near(samp_rate / spacing))
+    : d_samp_rate(samp_rate), d_spacing(spacing),
+      d_fft_len(2 * static_cast<int>(std::lround(samp_rate / spacing / 2)))
 {
 }
 

@@ -30,7 +30,7 @@ struct stream_tuning {
 /*!
  * \brief Symbols of one carrier spacing, in a stream of any rate.
  *
- * Where a symbol is no whole number of samples, the nearest fast FFT is taken, as if the sender's
+ * Where a symbol is no whole number of samples, the nearest even FFT is taken, as if the sender's
  * clock were off by so much. Then only the windows in use are resampled, and not the whole stream.
  */
 class numerology

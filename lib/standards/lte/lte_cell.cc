@@ -14,6 +14,7 @@ constexpr int most_unheard_frames = 6, most_missed_frames = 4;
 constexpr double first_cfo_doubt = 100, cfo_walk = 3;
 //! In seconds: how well a search places the ends of its samples.
 constexpr double timing_doubt = 1e-6;
+constexpr double strong_snr_db = 6;
 constexpr double sfo_walk = 0.02e-6;
 //! In FFT lengths. Staggered pilots tell a third apart, but the gap at DC leaves each path a faint
 //! image a sixth away, which should not draw the windows to it.
@@ -42,6 +43,19 @@ carrier_range middle_of(carrier_range carriers)
 {
     constexpr int reach = least_fft_len / 2 - 1;
     return { std::max(carriers.lowest, -reach), std::min(carriers.highest, reach) };
+}
+
+std::vector<sounding> soundings_of(const found_cell& found, const frame_reader& middle)
+{
+    // Longer soundings hear a weaker cell, but TDD may have too few subframes to tell the offset.
+    if (found.identity.structure.is_tdd)
+        return middle.soundings(found.odds, 1);
+    // A strong cell needs only the four subframes that are certain.
+    pilot_odds odds = found.odds;
+    if (found.snr_db > strong_snr_db)
+        std::replace_if(
+            odds.begin(), odds.end(), [](float own) { return std::isfinite(own); }, 0);
+    return middle.soundings(odds, 2);
 }
 
 flywheel make_wheel(const found_cell& found,
@@ -103,9 +117,7 @@ followed_cell::followed_cell(const found_cell& found,
                              double seconds)
     : d_cell(std::make_shared<cell_reader>(found, tuned)),
       d_middle(found.identity, d_cell->symbols, middle_of(d_cell->frames.carriers()), 1),
-      d_odds(found.odds),
-      // Longer soundings hear a weaker cell, but TDD may have too few subframes to tell the offset.
-      d_soundings(d_middle.soundings(d_odds, found.identity.structure.is_tdd ? 1 : 2)),
+      d_odds(found.odds), d_soundings(soundings_of(found, d_middle)),
       d_wheel(make_wheel(found, d_cell->symbols, d_middle.shape(), origin, seconds)),
       d_due(found.mib)
 {

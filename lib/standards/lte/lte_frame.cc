@@ -108,51 +108,53 @@ bool frame_reader::holds_broadcast(const stream_span& stream, const signal_place
 
 /*
  * Neighbouring pilots measure nearly the same channel, so their products add up where they are
- * sent, and turn at random where they are not. The symbols that are certain show by how much.
+ * sent, and turn at random where they are not. Noise gives the sum a power of 1.
  */
-pilot_odds
-frame_reader::evidence_in(const frame_view& frame, int n_antennas, const pilot_odds& odds) const
+gr_complex
+frame_reader::score(const reference_row& row, const frame_view& cells, int at, int n_antennas) const
 {
-    std::vector<gr_complex> scores(frame.n_symbols);
-    gr_complex expected = 0;
-    int n_certain = 0;
-    for (const reference_row& row : d_rows) {
-        if (row.symbol >= frame.n_symbols)
-            break;
-        std::complex<double> sum = 0;
-        double energy = 0;
-        for (int antenna = 0; antenna < n_antennas; ++antenna) {
-            const gr_complex* cells =
-                frame.symbol_at(antenna, row.symbol, d_shape.n_bins) + d_shape.n_bins / 2;
-            for (const std::vector<pilot>& pilots : row.pilots) {
-                std::complex<double> last = 0;
-                for (const auto& [carrier, value] : pilots) {
-                    const std::complex<double> measured = cells[carrier] * std::conj(value);
-                    const auto product = measured * std::conj(std::exchange(last, measured));
-                    sum += product;
-                    energy += std::norm(product);
-                }
+    std::complex<double> sum = 0;
+    double energy = 0;
+    for (int antenna = 0; antenna < n_antennas; ++antenna) {
+        const gr_complex* middle =
+            cells.symbol_at(antenna, at, d_shape.n_bins) + d_shape.n_bins / 2;
+        for (const std::vector<pilot>& pilots : row.pilots) {
+            std::complex<double> last = 0;
+            for (const auto& [carrier, value] : pilots) {
+                const std::complex<double> measured = middle[carrier] * std::conj(value);
+                const auto product = measured * std::conj(std::exchange(last, measured));
+                sum += product;
+                energy += std::norm(product);
             }
         }
-        scores[row.symbol] = energy > 0 ? gr_complex(sum / std::sqrt(energy)) : 0;
-        if (odds[row.symbol] == HUGE_VALF)
-            expected += (scores[row.symbol] - expected) / static_cast<float>(++n_certain);
     }
-    pilot_odds evidence(frame.n_symbols);
-    for (const reference_row& row : d_rows)
-        if (row.symbol < frame.n_symbols)
-            evidence[row.symbol] =
-                std::norm(scores[row.symbol]) - std::norm(scores[row.symbol] - expected);
+    return energy > 0 ? gr_complex(sum / std::sqrt(energy)) : 0;
+}
+
+pilot_odds frame_reader::evidence_in(const row_list& rows,
+                                     const frame_view& cells,
+                                     int n_antennas,
+                                     const pilot_odds& odds) const
+{
+    std::vector<gr_complex> scores;
+    gr_complex when_sent = 0;
+    float n_certain = 0;
+    for (const reference_row* row : rows) {
+        scores.push_back(score(*row, cells, size_of(scores), n_antennas));
+        if (odds[row->symbol] == HUGE_VALF)
+            when_sent += (scores.back() - when_sent) / ++n_certain;
+    }
     // Only a special subframe can end at any symbol. In the others, the doubtful ones go together.
     const int length = 2 * d_cell.structure.symbols_per_slot();
-    for (int first = 0; first < frame.n_symbols; first += length) {
-        if (d_cell.structure.is_tdd && first / length % 5 == 1)
+    pilot_odds evidence(odds.size());
+    for (std::size_t at = 0; at < rows.size(); ++at) {
+        const int symbol = rows[at]->symbol, subframe = symbol / length;
+        if (odds[symbol] == HUGE_VALF)
             continue;
-        const int end = std::min(first + length, frame.n_symbols);
-        float sum = 0;
-        for (int symbol = first; symbol < end; ++symbol)
-            sum += std::isfinite(odds[symbol]) ? evidence[symbol] : 0;
-        std::fill(evidence.begin() + first, evidence.begin() + end, sum);
+        const bool is_alone = d_cell.structure.is_tdd && subframe % 5 == 1;
+        const int first = is_alone ? symbol : subframe * length;
+        for (int other = first; other < first + (is_alone ? 1 : length); ++other)
+            evidence[other] += std::norm(scores[at]) - std::norm(scores[at] - when_sent);
     }
     return evidence;
 }
@@ -163,43 +165,32 @@ heard_frame frame_reader::read(const stream_span& stream,
                                frame_tools& tools,
                                channel_estimate& estimate) const
 {
-    const int n_bins = d_shape.n_bins, first_broadcast = broadcast_symbol(d_cell.structure);
-    int n_symbols = size_of(odds);
-    while (!holds(stream, place, n_symbols - 1))
-        --n_symbols;
-
-    // Only the symbols in use are transformed. The others stay empty.
-    std::vector<int> wanted;
-    for (const reference_row& row : d_rows)
-        if (row.symbol < n_symbols && odds[row.symbol] > -HUGE_VALF)
-            wanted.push_back(row.symbol);
-    for (int symbol = first_broadcast; symbol < first_broadcast + n_broadcast_symbols; ++symbol)
-        if (std::find(wanted.begin(), wanted.end(), symbol) == wanted.end())
-            wanted.push_back(symbol);
-    std::vector<double> windows(wanted.size());
-    std::transform(wanted.begin(), wanted.end(), windows.begin(),
-                   [&](int symbol) { return window(symbol); });
-    const frame_view packed = tools.cut(stream, place, d_shape, windows);
-    std::vector<gr_complex>& grid = tools.equalized;
-    grid.resize(stream.antennas.size() * n_symbols * n_bins);
-    std::fill_n(reinterpret_cast<float*>(grid.data()), 2 * grid.size(), 0.0f);
-    for (int antenna = 0; antenna < stream.n_antennas(); ++antenna)
-        for (int at = 0; at < size_of(wanted); ++at)
-            std::copy_n(packed.symbol_at(antenna, at, n_bins), n_bins,
-                        &grid[static_cast<std::size_t>(antenna * n_symbols + wanted[at]) * n_bins]);
-
-    frame_view frame;
-    frame.symbols = grid.data();
-    frame.n_symbols = n_symbols;
+    row_list rows;
+    std::vector<double> windows;
+    for (const reference_row& row : d_rows) {
+        if (odds[row.symbol] > -HUGE_VALF && holds(stream, place, row.symbol)) {
+            rows.push_back(&row);
+            windows.push_back(window(row.symbol));
+        }
+    }
+    for (int symbol = 0; symbol < n_broadcast_symbols; ++symbol)
+        windows.push_back(window(broadcast_symbol(d_cell.structure) + symbol));
+    frame_view frame = tools.cut(stream, place, d_shape, windows);
+    frame.antenna_stride = windows.size() * d_shape.n_bins;
     frame.cfo_reach = cfo_reach;
-    heard_frame heard{ {}, evidence_in(frame, stream.n_antennas(), odds) };
-    for (const reference_row& row : d_rows)
-        if (row.symbol < n_symbols && odds[row.symbol] + heard.evidence[row.symbol] > 0)
-            frame.pilots.push_back({ row.symbol, row.cells.data() });
+
+    heard_frame heard{ {}, evidence_in(rows, frame, stream.n_antennas(), odds) };
+    frame.n_symbols = size_of(rows);
+    for (int at = 0; at < frame.n_symbols; ++at) {
+        const int symbol = rows[at]->symbol;
+        frame.symbol_numbers.push_back(symbol);
+        if (odds[symbol] + heard.evidence[symbol] > 0)
+            frame.pilots.push_back({ at, rows[at]->cells.data() });
+    }
     tools.estimator(d_kind).compute(frame, estimate);
 
     if (estimate.noise_var > 0) {
-        frame.symbols = frame.symbol_at(0, first_broadcast, n_bins);
+        frame.symbols = frame.symbol_at(0, frame.n_symbols, d_shape.n_bins);
         heard.soft_bits = broadcast_soft_bits(d_cell, frame, estimate);
     }
     return heard;

@@ -61,9 +61,17 @@ private:
         std::vector<std::vector<pilot>> pilots;
     };
 
+    using row_list = std::vector<const reference_row*>;
+
     double window(int symbol) const { return d_cell.structure.window(symbol) * d_shape.fft_len; }
     bool holds(const stream_span& stream, const signal_place& place, int symbol) const;
-    pilot_odds evidence_in(const frame_view& frame, int n_antennas, const pilot_odds& odds) const;
+    gr_complex
+    score(const reference_row& row, const frame_view& cells, int at, int n_antennas) const;
+    //! The first symbols of \p cells are those of \p rows.
+    pilot_odds evidence_in(const row_list& rows,
+                           const frame_view& cells,
+                           int n_antennas,
+                           const pilot_odds& odds) const;
 
     cell_identity d_cell;
     carrier_range d_carriers;

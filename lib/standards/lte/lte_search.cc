@@ -114,6 +114,7 @@ std::optional<found_cell> cell_search::read_mib(const located_cell& cell)
         }
         if (const auto mib = decoder.decode(soft_bits)) {
             found.mib = *mib;
+            found.snr_db = estimate.snr_db;
             return found;
         }
     }

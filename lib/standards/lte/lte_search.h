@@ -16,6 +16,8 @@ struct found_cell : located_cell {
     //! MIB.
     master_information mib;
     pilot_odds odds;
+    //! Of its last frame.
+    double snr_db = 0;
 };
 
 //! Finds the cells of one carrier in samples at `least_rate`. Each step is ten times as dear as the

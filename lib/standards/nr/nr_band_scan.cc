@@ -27,7 +27,7 @@ constexpr float least_watched_power = 9.5f;
 constexpr std::size_t most_candidates = 512;
 constexpr int n_products = n_sync_carriers - 1;
 
-//! These windows are not stretched, so they take the nearest length, fast or not.
+//! These windows are not stretched, so they take the nearest length, even or odd.
 int window_len(const cellular::numerology& symbols)
 {
     return static_cast<int>(std::lround(symbols.samples_per_symbol()));
