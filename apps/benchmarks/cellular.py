@@ -21,9 +21,8 @@ SNR_DB, PPM, SECONDS, TRIALS = 20, 25, 4, 10
 Receiver = Callable[[float], Any]
 
 
-def lte_air(rng: np.random.Generator, n_rb: int, fft_len: int, n_ports: int = 2) -> np.ndarray:
-    sent = tx.lte_cell(rng, 301, range(8), fft_len, n_rb, n_ports)
-    return tx.through(sent, 15e3 * fft_len, PATHS, rng)
+def lte_air(rng: np.random.Generator, n_ports: int) -> np.ndarray:
+    return tx.through(tx.lte_cell(rng, 301, range(8), 2048, 100, n_ports), 30.72e6, PATHS, rng)
 
 
 def nr_air(rng: np.random.Generator, fft_len: int, n_beams: int) -> np.ndarray:
@@ -46,8 +45,7 @@ def time_row(name: str, receiver: Receiver, air: np.ndarray, own_rate: float, ra
 
 
 def sensitivity(receiver: Receiver, air: np.ndarray, rate: float) -> float:
-    """The SNR of a cell of unit power, to half a decibel, at which nine searches of ten succeed."""
-    air = air / np.sqrt(sum(10 ** (level / 10) for _, level in PATHS))
+    """The SNR of a carrier, to half a decibel, at which nine searches of ten succeed."""
 
     def is_found(seed: int, snr_db: float) -> bool:
         samples, _ = tx.record(air, rate, np.random.default_rng(seed), snr_db)
@@ -68,17 +66,17 @@ def main() -> None:
     print(f"Loaded cells through 4 paths at {SNR_DB} dB, {PPM} ppm off. The CPU time of the first")
     print(f"search and its frames; then times real time on one core over {SECONDS} s.\n")
     print_head("Signal", "Msamples/s", "Search, ms", "Following", "On noise")
-    wide = lte_air(rng, 100, 2048)
+    wide = lte_air(rng, 2)
     for rate in (2.048e6, 20e6, 30.72e6):
         time_row("LTE, 20 MHz, 2 ports", lte, wide, 30.72e6, rate)
-    time_row("LTE, 20 MHz, 4 ports", lte, lte_air(rng, 100, 2048, 4), 30.72e6, 30.72e6)
+    time_row("LTE, 20 MHz, 4 ports", lte, lte_air(rng, 4), 30.72e6, 30.72e6)
     for fft_len in (256, 1024):
         time_row("NR, 30 kHz, 8 beams", nr, nr_air(rng, fft_len, 8), *[30e3 * fft_len] * 2)
 
-    block = nr_air(rng, 512, 1)
-    print("\nThe SNR at which nine searches of ten read a MIB:\n")
+    block = tx.nr_cell(rng, 500, range(1), 512)[0]
+    print("\nThe SNR at which nine searches of ten read a MIB, on one path:\n")
     print_head("Signal", "SNR, dB")
-    print_row("LTE, 80 ms", sensitivity(lte, lte_air(rng, 6, 128), 1.92e6))
+    print_row("LTE, 80 ms", sensitivity(lte, tx.lte_cell(rng, 301, range(8)).sum(0), 1.92e6))
     print_row("NR, one block at freq_offset", sensitivity(nr, block, 15.36e6))
     shifted = block * np.exp(2j * np.pi * 3e6 / 15.36e6 * np.arange(len(block)))
     print_row("NR, one block elsewhere", sensitivity(nr, shifted, 15.36e6))

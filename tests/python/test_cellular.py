@@ -3,26 +3,16 @@
 
 import numpy as np
 import pytest
-from gnuradio import blocks, gr, sparsechan
+from gnuradio import sparsechan
 from gnuradio.sparsechan.simulation import noise
 
 import cell_transmitter as tx
 import command
-from streams import finish, stored, tag
+from continuous_signals import receive
+from streams import tag
 
 RATE, NR_RATE, N78 = 1.92e6, 7.68e6, 3501.12e6
 PATHS = ((0, 0), (2.1, -8))
-
-
-def receive(block, *antennas, tags=()):
-    graph, store = gr.top_block(), blocks.message_debug()
-    for index, samples in enumerate(antennas):
-        source = blocks.vector_source_c(np.asarray(samples, np.complex64), False, 1, list(tags))
-        graph.connect(source, (block, index))
-    graph.msg_connect(block, "estimate", store, "store")
-    graph.start()
-    finish(graph)
-    return stored(store)
 
 
 def values(frames, key):

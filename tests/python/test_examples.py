@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cell_transmitter as cell
 import numpy as np
 import pytest
 import wifi_transmitter as wifi
@@ -15,7 +16,7 @@ from gnuradio.sparsechan import simulation
 from scipy.signal import resample
 
 EXAMPLES = Path(__file__).parents[2] / "apps" / "examples"
-LIVE = ("wifi_live", "packets_live")
+LIVE = ("wifi_live", "packets_live", "lte_dab_live")
 
 # What must come true of the running flowgraph, `top`.
 WORKS = {
@@ -26,6 +27,7 @@ WORKS = {
     "wifi_live": "'from: ' in top.display.qwidget().caption.text()",
     "walker_doppler": "(view := top.display.qwidget()).maps and len(view.heads.getData()[0]) > 3",
     "packets_live": "echo_lag(top)",
+    "lte_dab_live": "echo_lag(top) and abs(echo_lag(top) - 2.1e-6) < 1e-7",
 }
 
 DRIVER = """
@@ -67,7 +69,7 @@ sys.exit(not works)
 def live_example(name):
     """The flowgraph, and its radio."""
     flowgraph = yaml.safe_load((EXAMPLES / f"{name}.grc").read_text())
-    return flowgraph, next(block for block in flowgraph["blocks"] if block["name"] == "radio")
+    return flowgraph, next(block for block in flowgraph["blocks"] if "soapy" in block["id"])
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +104,8 @@ def run(tmp_path_factory):
         run(sys.executable, "record_packets.py")
         wide = resample(np.fromfile(folder / "packets.cf32", "<c8", 10_000), 48_000)
         (wide * 1j ** np.arange(len(wide))).astype("<c8").tofile(folder / "packets_live.cf32")
+        air = cell.through(cell.lte_cell(rng, 77, range(4)), 1.92e6, ((0, 0), (2.1, -8)), rng)
+        cell.record(air, 1.92e6, rng, 25, samp_rate=2.048e6)[0].tofile(folder / "lte_dab_live.cf32")
         yield run
     finally:
         xvfb.terminate()
