@@ -187,6 +187,24 @@ def test_two_weak_nr_cells_at_once_on_two_antennas():
     assert values(frames, "n_antennas") == [2, 2]
 
 
+def test_a_spur_as_strong_as_the_cell_hides_neither_standard():
+    rng = np.random.default_rng(12)
+    lte, nr = lte_air(rng, numbers=range(2)), nr_air(rng, range(1), 512, carrier=40)
+    cases = (near_lte(), lte, 1), (near_lte(), lte, 4), (sparsechan.nr_rx(2 * NR_RATE), nr, 1)
+    for block, air, size in cases:
+        samples, _ = tx.record(air, RATE, rng, 15)
+        frames = receive(block, samples + size * air.std() * np.exp(0.7j * np.arange(len(samples))))
+        assert frames and all(values(frames, "crc_ok"))
+
+
+def test_nr_is_found_whatever_the_phases_of_its_echoes():
+    paths = ((0, 0), (0.15, 0), (0.9, -8))
+    sent = tx.nr_cell(np.random.default_rng(13), 500, range(1), 256)[:, :2500]
+    for rng in map(np.random.default_rng, range(20)):
+        samples, _ = tx.record(tx.through(sent, NR_RATE, paths, rng), NR_RATE, rng, 15)
+        assert values(receive(sparsechan.nr_rx(NR_RATE), samples), "crc_ok") == [True]
+
+
 def test_noise_silence_and_the_other_standard_give_nothing():
     rng = np.random.default_rng(10)
     lte, nr = lte_air(rng, numbers=range(1), fft_len=256), nr_air(rng, range(2), 256, 15e3)

@@ -16,6 +16,19 @@ constexpr double least_variance = 1e-2;
 
 } // namespace
 
+void limit_outliers(std::vector<gr_complex>& cells)
+{
+    std::vector<float> powers(cells.size());
+    std::transform(cells.begin(), cells.end(), powers.begin(),
+                   [](gr_complex cell) { return std::norm(cell); });
+    const auto median = powers.begin() + static_cast<std::ptrdiff_t>(powers.size() / 2);
+    std::nth_element(powers.begin(), median, powers.end());
+    const auto most = static_cast<float>(em::one_in::thousand / M_LN2) * *median;
+    for (gr_complex& cell : cells)
+        if (const float power = std::norm(cell); power > most)
+            cell *= most / power;
+}
+
 void soft_word::add(const soft_word& other, const std::vector<float>& signs)
 {
     for (std::size_t bit = 0; bit < sums.size(); ++bit)

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include <gnuradio/gr_complex.h>
+
 #include <array>
 #include <cstdint>
 #include <functional>
 #include <vector>
 
 namespace gr::sparsechan::cellular {
+
+//! A cell far above the others holds a spur, which would pass for a sure bit. The louder such a
+//! cell is, the weaker it is made.
+void limit_outliers(std::vector<gr_complex>& cells);
 
 //! What was heard of each bit of a codeword, positive for a zero, and summed over its repeats.
 struct soft_word {

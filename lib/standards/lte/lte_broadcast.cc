@@ -148,7 +148,7 @@ std::vector<float> broadcast_soft_bits(const cell_identity& cell,
     const int n_ports = estimate.n_ports;
     const int n_bins = size_of(estimate.response) / (estimate.n_antennas * n_ports);
     const std::vector<cell_place> places = broadcast_cells(cell);
-    std::vector<gr_complex> points(places.size());
+    std::vector<gr_complex> points(places.size()), received(places.size());
     std::array<gr_complex, n_broadcast_symbols> turns;
     for (int symbol = 0; symbol < n_broadcast_symbols; ++symbol)
         turns[symbol] = cellular::turn_at(
@@ -159,24 +159,25 @@ std::vector<float> broadcast_soft_bits(const cell_identity& cell,
         if (!(estimate.antenna_noise_var[antenna] > 0))
             continue;
         const auto scale = static_cast<float>(1 / std::sqrt(estimate.antenna_noise_var[antenna]));
-        const auto received = [&](std::size_t at) {
-            const auto [symbol, carrier] = places[at];
-            return symbols.symbol_at(antenna, symbol, n_bins)[n_bins / 2 + carrier] * scale *
-                   std::conj(turns[symbol]);
-        };
         const auto response = [&](int port, std::size_t at) {
             return estimate.response[(antenna * n_ports + port) * n_bins + n_bins / 2 +
                                      places[at].carrier] *
                    scale;
         };
+        for (std::size_t at = 0; at < places.size(); ++at) {
+            const auto [symbol, carrier] = places[at];
+            received[at] = symbols.symbol_at(antenna, symbol, n_bins)[n_bins / 2 + carrier] *
+                           scale * std::conj(turns[symbol]);
+        }
+        cellular::limit_outliers(received);
         // Alamouti's code on pairs of cells. Of four ports, 0 and 2 take turns with 1 and 3.
         for (std::size_t at = 0; at < places.size(); at += 2) {
             const int port = n_ports == 4 ? static_cast<int>(at / 2 % 2) : 0;
-            points[at] += std::conj(response(port, at)) * received(at);
-            points[at + 1] += std::conj(response(port, at + 1)) * received(at + 1);
+            points[at] += std::conj(response(port, at)) * received[at];
+            points[at + 1] += std::conj(response(port, at + 1)) * received[at + 1];
             if (const int partner = port + n_ports / 2; partner != port) {
-                points[at] += response(partner, at + 1) * std::conj(received(at + 1));
-                points[at + 1] -= response(partner, at) * std::conj(received(at));
+                points[at] += response(partner, at + 1) * std::conj(received[at + 1]);
+                points[at + 1] -= response(partner, at) * std::conj(received[at]);
             }
         }
     }

@@ -22,6 +22,7 @@ constexpr int lead = 4;
 constexpr std::size_t most_guesses = 3;
 //! A known cell's channel is the mean over so many carriers each way, which follows 2 us of echoes.
 constexpr int smoothing_reach = 3;
+constexpr int n_summed_ports = 2;
 constexpr double offset_step_hz = 100;
 //! A port's pilots come four times in a millisecond.
 constexpr double alias_hz = 4000;
@@ -154,9 +155,9 @@ using subframe_sums = std::array<gr_complex, 4>;
 std::vector<subframe_sums>
 sum_pilots(const stream_span& stream, const located_cell& cell, symbol_cutter& cutter)
 {
-    constexpr int n_ports = 2, n_rows = std::tuple_size_v<subframe_sums>;
+    constexpr int n_rows = std::tuple_size_v<subframe_sums>;
     const frame_structure& structure = cell.identity.structure;
-    const std::vector<int> symbols = structure.reference_symbols(n_ports);
+    const std::vector<int> symbols = structure.reference_symbols(n_summed_ports);
     const std::vector<signal_place> frames = cell.frames(stream);
     std::vector<subframe_sums> sums;
     for (auto first = symbols.begin(); first != symbols.end(); first += n_rows) {
@@ -170,7 +171,7 @@ sum_pilots(const stream_span& stream, const located_cell& cell, symbol_cutter& c
                 positions.insert(positions.end(), own.begin(), own.end());
         }
         const std::vector<gr_complex> cells = cut(stream, cell.place.cfo, positions, cutter);
-        for (int port = 0; port < n_ports; ++port) {
+        for (int port = 0; port < n_summed_ports; ++port) {
             const std::size_t base = sums.size();
             sums.resize(base + positions.size() / n_rows);
             for (int row = 0; row < n_rows; ++row) {
@@ -222,8 +223,16 @@ offset_peak best_offset(const stream_span& stream,
                 std::norm(std::inner_product(own.begin(), own.end(), turns.begin(), gr_complex()));
     }
     const auto [place, power] = highest_lobe(powers);
-    return { cell.sync().cfo_hz + (place - n_each_way) * offset_step_hz, power,
-             power > em::most_by_chance(size_of(sums), em::one_in::ten_thousand) };
+    // What another cell leaves on these pilots is much the same in every frame, and does not
+    // average.
+    if (sums.empty())
+        return { 0, 0, false };
+    const double n_looks = size_of(sums),
+                 in_a_frame = std::min<double>(n_looks, n_summed_ports * subframes_per_frame);
+    const double by_chance =
+        std::max(em::most_by_chance(n_looks, em::one_in::ten_thousand),
+                 em::most_by_chance(in_a_frame, em::one_in::fifty) * n_looks / in_a_frame);
+    return { cell.sync().cfo_hz + (place - n_each_way) * offset_step_hz, power, power > by_chance };
 }
 
 } // namespace

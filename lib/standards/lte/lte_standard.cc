@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "standards/lte/lte_standard.h"
 
+#include "kernels/pool.h"
 #include "standards/lte/lte_cell.h"
 #include "sync/resampler.h"
+#include "sync/tone_removal.h"
 
 namespace gr::sparsechan::lte {
 namespace {
@@ -29,6 +31,14 @@ std::vector<gr_complex> narrowed(const stream_span& stream, double samp_rate, do
         filter.process(first + at, std::min(piece, stream.size() - at), at + piece >= stream.size(),
                        samples);
     return samples;
+}
+
+void remove_spur(std::vector<gr_complex>& samples)
+{
+    // A millisecond at a time, so that it may drift.
+    constexpr int piece = half_frame_len / 5;
+    for (int at = 0; at + piece <= size_of(samples); at += piece)
+        remove_tone(&samples[at], piece);
 }
 
 } // namespace
@@ -76,8 +86,9 @@ standard::search(const stream_span& stream, const signal_list& followed, frame_t
         d_last_cfo_hz = static_cast<const followed_cell&>(*followed.front()).cfo_hz();
 
     for (const stream_span& antenna : antennas_to_search(stream)) {
-        const std::vector<gr_complex> samples = narrowed(
+        std::vector<gr_complex> samples = narrowed(
             antenna, stream_rate(), followed.empty() ? reach_hz : std::abs(*d_last_cfo_hz));
+        remove_spur(samples);
         cell_search cells(samples, search_tools());
         std::vector<found_cell> found;
         if (d_last_cfo_hz)

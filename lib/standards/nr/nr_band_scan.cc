@@ -73,8 +73,8 @@ window_scanner::window_scanner(const cellular::numerology& symbols,
       d_window_fft(plans.forward(d_size)),
       d_products_fft(plans.forward(fft_plans::fast_size(d_size))),
       d_matches_fft(plans.inverse(fft_plans::fast_size(d_size))),
-      d_delays_fft(plans.inverse(n_bins)), d_cells(d_size), d_powers(d_size + level_step),
-      d_levels(d_size / level_step + n_sync_carriers)
+      d_delays_fft(plans.inverse(n_bins)), d_cells(d_size + level_step),
+      d_powers(d_size + level_step), d_levels(d_size / level_step + n_sync_carriers)
 {
     for (const int between : { 0, 1 }) {
         d_shifts[between].resize(d_size);
@@ -96,12 +96,16 @@ void window_scanner::transform(const gr_complex* window, bool is_between)
     volk_32fc_x2_multiply_32fc(d_window_fft.get_inbuf(), window, d_shifts[is_between].data(),
                                d_size);
     d_window_fft.execute();
-    // Powers of products would overflow at some levels of the input.
-    const auto& rows = kernels::row_math();
-    const float peak =
-        rows.peak(reinterpret_cast<float*>(d_window_fft.get_outbuf()), 2 * std::size_t(d_size));
-    rows.scale(d_window_fft.get_outbuf(), std::isnormal(peak) ? 1 / peak : 0, d_size,
-               d_cells.data());
+    // Each run of carriers is brought to one level, so that a spur spoils only its own.
+    std::copy_n(d_window_fft.get_outbuf(), d_size, d_cells.begin());
+    const int n_runs = (d_size + level_step - 1) / level_step;
+    std::fill(d_cells.begin() + d_size, d_cells.end(), 0);
+    kernels::chunk_energies(d_cells.data(), level_step, n_runs, d_levels.data());
+    for (int run = 0; run < n_runs; ++run) {
+        const float scale = std::isnormal(d_levels[run]) ? 1 / std::sqrt(d_levels[run]) : 0;
+        for (int at = 0; at < level_step; ++at)
+            d_cells[run * level_step + at] *= scale;
+    }
     d_first_hz = (0.5 * is_between - 0.5 * d_size - first_sync_carrier) * d_bin_hz;
 }
 

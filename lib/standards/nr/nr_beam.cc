@@ -50,7 +50,8 @@ followed_beam::channel followed_beam::locate(const found_block& block,
     // A point of the raster gives the sender's turn, and so the offset from the turn that was seen.
     const auto middle = tuned.radio_freq();
     for (const double point :
-         middle ? raster_near(*middle + measured_hz, worst_offset_hz) : std::vector<double>()) {
+         middle ? raster_near(*middle + measured_hz, worst_offset_hz + symbols.spacing())
+                : std::vector<double>()) {
         const double error = std::remainder(block.format.symbol_turn + point * duration, 1);
         const bool agrees = std::abs(error) / duration < most_deviations * own.cfo_std_hz;
         if (agrees || !own.radio_freq) {
@@ -61,6 +62,9 @@ followed_beam::channel followed_beam::locate(const found_block& block,
             own.format.symbol_turn -= error;
             own.first.cfo += error / duration / symbols.samp_rate();
             own.cfo_std_hz = 0;
+            // Most radios have one crystal. That guess keeps the next block of a long period in
+            // reach.
+            own.first.sfo = symbols.place(0, 0, (measured_hz - own.nominal_hz) / point).sfo;
             break;
         }
     }

@@ -2,6 +2,7 @@
 #include "standards/nr/nr_block.h"
 
 #include "kernels/rows.h"
+#include "standards/cellular/short_code.h"
 
 #include <volk/volk.h>
 
@@ -39,7 +40,7 @@ void turn_back(double symbol_turn, std::vector<gr_complex>& cells)
 std::vector<float>
 soft_bits(const frame_view& body, const std::vector<int>& places, const channel_estimate& estimate)
 {
-    std::vector<gr_complex> points(places.size());
+    std::vector<gr_complex> points(places.size()), received(places.size());
     for (int antenna = 0; antenna < estimate.n_antennas; ++antenna) {
         if (!(estimate.antenna_noise_var[antenna] > 0))
             continue;
@@ -47,11 +48,14 @@ soft_bits(const frame_view& body, const std::vector<int>& places, const channel_
         std::array<gr_complex, body_symbols> gains;
         for (int row = 0; row < body_symbols; ++row)
             gains[row] = scale * cellular::turn_at(estimate, row * symbol_time);
-        for (std::size_t at = 0; at < places.size(); ++at) {
-            const int row = places[at] / n_bins, bin = places[at] % n_bins;
-            points[at] += scale * body.symbol_at(antenna, row, n_bins)[bin] *
-                          std::conj(gains[row] * estimate.response[antenna * n_bins + bin]);
-        }
+        std::transform(places.begin(), places.end(), received.begin(), [&](int place) {
+            return scale * body.symbol_at(antenna, place / n_bins, n_bins)[place % n_bins];
+        });
+        cellular::limit_outliers(received);
+        for (std::size_t at = 0; at < places.size(); ++at)
+            points[at] +=
+                received[at] * std::conj(gains[places[at] / n_bins] *
+                                         estimate.response[antenna * n_bins + places[at] % n_bins]);
     }
     const auto* parts = reinterpret_cast<const float*>(points.data());
     return { parts, parts + 2 * points.size() };
