@@ -69,6 +69,8 @@ def main() -> None:
     wide = lte_air(rng, 2)
     for rate in (2.048e6, 20e6, 30.72e6):
         time_row("LTE, 20 MHz, 2 ports", lte, wide, 30.72e6, rate)
+    turning = np.roll(wide, 20) * np.exp(2j * np.pi * np.arange(len(wide)) / len(wide))
+    time_row("The same, echoes at 12.5 Hz", lte, wide + turning / 2, 30.72e6, 30.72e6)
     time_row("LTE, 20 MHz, 4 ports", lte, lte_air(rng, 4), 30.72e6, 30.72e6)
     for fft_len in (256, 1024):
         time_row("NR, 30 kHz, 8 beams", nr, nr_air(rng, fft_len, 8), *[30e3 * fft_len] * 2)

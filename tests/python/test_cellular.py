@@ -9,7 +9,8 @@ from gnuradio.sparsechan.simulation import noise
 import cell_transmitter as tx
 import command
 from continuous_signals import receive
-from streams import tag
+from streams import finish, tag
+from test_companion_blocks import generated, make_graph, platform  # noqa: F401
 
 RATE, NR_RATE, N78 = 1.92e6, 7.68e6, 3501.12e6
 PATHS = ((0, 0), (2.1, -8))
@@ -241,3 +242,19 @@ def test_the_command_lists_cells_and_says_what_it_searched(tmp_path, monkeypatch
     assert head.split()[1:4] == ["cell", "duplex", "ports"]
     assert row.split()[1:4] == ["77", "fdd", "2"]
     assert row.split()[-1] in ("+2.09(-8)", "+2.10(-8)", "+2.11(-8)")
+
+
+@pytest.mark.parametrize("kind", ["lte", "nr"])
+def test_the_companion_block_receives(platform, tmp_path, kind):  # noqa: F811
+    rng = np.random.default_rng(14)
+    air = lte_air(rng, numbers=range(1), fft_len=512) if kind == "lte" else nr_air(rng, range(1))
+    tx.record(air, NR_RATE, rng, 20, cfo_hz=-2e5)[0].tofile(tmp_path / "air.cf32")
+    settings = {"samp_rate": "7.68e6", "freq_offset": "-2e5", "center_freq": "700e6"}
+    blocks = {
+        "file": ("blocks_file_source", {"file": str(tmp_path / "air.cf32"), "repeat": "False"}),
+        "rx": (f"sparsechan_{kind}_rx", settings),
+    }
+    top = generated(platform, make_graph(platform, blocks, [["file", "0", "rx", "0"]]), tmp_path)
+    top.start()
+    finish(top)
+    assert (top.rx.frames_detected(), top.rx.bad_crcs()) == (1, 0)

@@ -92,7 +92,8 @@ void primary_search::fold(double clock_error)
 {
     std::fill(d_folded.begin(), d_folded.end(), 0);
     for (int half = 0; half < d_n_halves; ++half) {
-        const double lateness = -clock_error * (half - d_n_halves / 2) * half_frame_len;
+        const int from_middle = half - d_n_halves / 2;
+        const double lateness = -clock_error * from_middle * half_frame_len;
         volk_32f_x2_add_32f(d_folded.data(), d_folded.data(),
                             &d_powers[margin + half * half_frame_len + std::lround(lateness)],
                             half_frame_len);

@@ -20,8 +20,8 @@ struct found_cell : located_cell {
     double snr_db = 0;
 };
 
-//! Finds the cells of one carrier in samples at `least_rate`. Each step is ten times as dear as the
-//! one before, and gets a tenth of its candidates.
+//! Finds the cells of one carrier in samples at `least_rate`. It goes from the primary signal to
+//! the secondary, the reference signals and the MIB, each dearer and with fewer candidates.
 class cell_search
 {
 public:

@@ -69,7 +69,7 @@ std::int64_t standard::search_len() const { return samples_in(search_time); }
 std::int64_t standard::search_step(int n_followed, int n_fruitless) const
 {
     // With a cell at hand the others are not urgent, and seldom come.
-    const int n_doublings = std::min(n_fruitless, 8) + (n_followed > 0 ? 3 : -1);
+    const int n_doublings = 2 * std::min(n_fruitless, 8) + (n_followed > 0 ? 3 : -2);
     return samples_in(std::clamp(std::ldexp(search_time, n_doublings), search_time, longest_pause));
 }
 
