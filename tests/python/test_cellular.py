@@ -167,6 +167,15 @@ def test_nr_at_15_khz_with_four_beams_in_every_half_frame():
     np.testing.assert_allclose(values(frames, "cfo_hz"), -70e3, atol=30)
 
 
+@pytest.mark.parametrize("carrier", [0, -7, 40])
+def test_nr_off_the_raster(carrier):
+    rng = np.random.default_rng(15)
+    air = nr_air(rng, range(1), 512, center_freq=3500e6, carrier=carrier)
+    samples, _ = tx.record(air, 2 * NR_RATE, rng, 25, 900)
+    (frame,) = receive(sparsechan.nr_rx(2 * NR_RATE, center_freq=3500e6), samples)
+    assert frame["ssb_freq_hz"] == 3500e6 + 30e3 * carrier and abs(frame["cfo_hz"] - 900) < 30
+
+
 def test_nr_off_centre_with_no_known_frequency_at_an_odd_rate():
     rng = np.random.default_rng(8)
     air = nr_air(rng, range(5), 512, carrier=-96, center_freq=3333.33e6)

@@ -44,28 +44,36 @@ followed_beam::channel followed_beam::locate(const found_block& block,
                  duration = symbol_time / symbols.spacing();
     channel own{ block.format, block.place };
     own.cfo_std_hz = std::hypot(block.cfo_std_hz, phase_noise_bias * symbols.spacing());
-    if (std::abs(measured_hz) > worst_offset_hz)
-        own.nominal_hz = channel_grid * std::round(measured_hz / channel_grid);
+    const double nearest_on_grid = channel_grid * std::round(measured_hz / channel_grid);
+    if (std::abs(measured_hz) > worst_offset_hz + symbols.spacing())
+        own.nominal_hz = nearest_on_grid;
 
-    // A point of the raster gives the sender's turn, and so the offset from the turn that was seen.
-    const auto middle = tuned.radio_freq();
-    for (const double point :
-         middle ? raster_near(*middle + measured_hz, worst_offset_hz + symbols.spacing())
-                : std::vector<double>()) {
-        const double error = std::remainder(block.format.symbol_turn + point * duration, 1);
-        const bool agrees = std::abs(error) / duration < most_deviations * own.cfo_std_hz;
-        if (agrees || !own.radio_freq) {
-            own.radio_freq = point;
-            own.nominal_hz = point - *middle;
-        }
-        if (agrees) {
-            own.format.symbol_turn -= error;
-            own.first.cfo += error / duration / symbols.samp_rate();
+    // The right frequency gives the sender's turn, and so the offset from the turn that was seen.
+    if (const auto middle = tuned.radio_freq()) {
+        const double heard = *middle + measured_hz;
+        std::vector<double> points = raster_near(heard, worst_offset_hz + symbols.spacing());
+        const bool is_tuned_to =
+            own.nominal_hz == 0 &&
+            (points.empty() || std::abs(measured_hz) < std::abs(points.front() - heard));
+        // A cell that phones need not find by themselves can lie off the raster.
+        points.insert(is_tuned_to ? points.begin() : points.end(), *middle + own.nominal_hz);
+        points.push_back(*middle + nearest_on_grid);
+        const auto error_at = [&](double point) {
+            return std::remainder(block.format.symbol_turn + point * duration, 1);
+        };
+        const auto match = std::find_if(points.begin(), points.end(), [&](double point) {
+            return std::abs(error_at(point)) / duration < most_deviations * own.cfo_std_hz;
+        });
+        own.radio_freq = match != points.end() ? *match : points.front();
+        own.nominal_hz = *own.radio_freq - *middle;
+        if (match != points.end()) {
+            own.format.symbol_turn -= error_at(*match);
+            own.first.cfo += error_at(*match) / duration / symbols.samp_rate();
             own.cfo_std_hz = 0;
-            // Most radios have one crystal. That guess keeps the next block of a long period in
-            // reach.
-            own.first.sfo = symbols.place(0, 0, (measured_hz - own.nominal_hz) / point).sfo;
-            break;
+            // Most radios have one crystal. That keeps the next block of a long period in reach.
+            const double clock_error = std::clamp((heard - *match) / *match, -cellular::worst_clock,
+                                                  cellular::worst_clock);
+            own.first.sfo = symbols.place(0, 0, clock_error).sfo;
         }
     }
     own.nominal_in_input_hz = own.nominal_hz + tuned.freq_offset;
