@@ -22,6 +22,10 @@ constexpr int least_carriers_for_clusters = 128;
 constexpr double much_unexplained = 3;
 //! Further paths would do the work of this many taps each.
 constexpr double taps_per_path = 2;
+//! A draft seeks paths among a crowd only if one in so many stands alone, and if no run of delays
+//! spans more resolution cells than the second. Scatter looks otherwise.
+constexpr int paths_per_lone = 6;
+constexpr double longest_cluster = 12;
 //! Doubtful decisions leave the scatter within carriers up to this much too low.
 constexpr double scatter_slack = 1.25;
 
@@ -146,8 +150,8 @@ channel_fit fit_adaptive(const channel_fit& earlier,
                          const delay_search& search,
                          fit_effort effort)
 {
-    if (earlier.diffuse_share == 1 &&
-        earlier.diffuse->prior.grid.count() == search.coarse.count()) {
+    if (earlier.diffuse_share == 1 && (earlier.diffuse->prior.grid == search.coarse ||
+                                       earlier.diffuse->prior.grid == search.close)) {
         channel_fit paths = of_paths(evaluate_paths(earlier.sparse.paths, seen), seen, search);
         list<path> lone = earlier.diffuse->lone_paths;
         if (!lone.empty()) {
@@ -171,10 +175,18 @@ channel_fit fit_adaptive(const channel_fit& earlier,
     const bool is_tight = effort == fit_effort::final &&
                           seen.carriers.count >= least_carriers_for_clusters &&
                           has_tight_group(fit.sparse.paths, seen.carriers);
-    if (!has_stopped && !is_tight && !leaves_more_than_noise(seen, fit.misfit, fit.freedom))
+    const auto soften = [&] {
+        if (effort == fit_effort::final)
+            if (std::optional<complex_row> mean = mean_response(fit.sparse, seen, search))
+                fit.response = std::move(*mean);
+    };
+    if (!has_stopped && !is_tight && !leaves_more_than_noise(seen, fit.misfit, fit.freedom)) {
+        soften();
         return fit;
+    }
 
     auto [lone, crowd] = split_lone(fit.sparse.paths, seen.carriers);
+    const bool has_lone_paths = paths_per_lone * size_of(lone) >= size_of(fit.sparse.paths);
     const double noise_var = seen.scatter.count > 1 ? seen.scatter.variance() : fit.noise_var;
     if (crowd.empty() || fit.misfit > much_unexplained * seen.n_carriers * noise_var) {
         lone.clear();
@@ -196,9 +208,16 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         return fit.complexity * (1 + n_more / std::max(1, size_of(fit.sparse.paths))) +
                std::min(left, 1.5 * std::log1p(left)) - diffuse.taps.complexity - variances_cost;
     };
-    if (has_stopped && hopeful_lead() < decisive * blend_temperature)
+    const bool may_be_sparse =
+        has_lone_paths &&
+        std::none_of(diffuse.support.begin(), diffuse.support.end(), [&](delay_window run) {
+            return run.span() > longest_cluster * seen.carriers.resolution();
+        });
+    if (has_stopped && (effort == fit_effort::final || may_be_sparse) &&
+        hopeful_lead() < blend_temperature)
         fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, false), seen, search);
     const double lead = lead_of(diffuse, fit, seen);
+    soften();
     return with_remainder(blended(std::move(fit), std::move(diffuse), lead, seen), seen, effort);
 }
 
@@ -215,7 +234,8 @@ channel_fit fit_channel(const channel_fit& earlier,
 tap_prior
 prior_of(const channel_fit& fit, const carrier_statistics& seen, const delay_search& search)
 {
-    if (fit.diffuse_share <= 0.5)
+    if (fit.diffuse_share <= 0.5 ||
+        (!fit.diffuse->lone_paths.empty() && !(fit.diffuse->prior.grid == search.coarse)))
         return prior_around(fit.sparse.paths, seen, search);
     tap_prior prior = fit.diffuse->prior;
     if (!fit.diffuse->lone_paths.empty())

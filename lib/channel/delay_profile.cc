@@ -15,7 +15,7 @@ using kernels::row_math;
 //! With two taps in a resolution cell, a parabola places a peak to a hundredth of one.
 constexpr double fine_oversampling = 2;
 //! Fewer taps are cheaper, but need a wider margin to stand for paths between them.
-constexpr double coarse_oversampling = 1.5;
+constexpr double coarse_oversampling = 1.5, close_oversampling = 2.5;
 
 } // namespace
 
@@ -95,8 +95,9 @@ delay_search::delay_search(const band& carriers, delay_window within, fft_plans&
     fine = delay_grid(carriers, window, size, ffts);
     // A path at the window's edge needs taps beyond it.
     const double margin = carriers.resolution();
-    coarse = delay_grid::oversampled(carriers, { window.earliest - margin, window.latest + margin },
-                                     coarse_oversampling, ffts);
+    const delay_window wider{ window.earliest - margin, window.latest + margin };
+    coarse = delay_grid::oversampled(carriers, wider, coarse_oversampling, ffts);
+    close = delay_grid::oversampled(carriers, wider, close_oversampling, ffts);
 }
 
 std::pair<float, float> parabola_peak(float before, float middle, float after)

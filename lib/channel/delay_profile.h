@@ -36,6 +36,10 @@ public:
     double delay(int tap) const { return (d_first + tap) * step(); }
     //! The tap's number, as a fraction.
     double place(double delay) const { return delay / step() - d_first; }
+    bool operator==(const delay_grid& other) const
+    {
+        return d_size == other.d_size && d_first == other.d_first && d_count == other.d_count;
+    }
     //! The same number of taps, from delay zero on.
     delay_grid from_zero() const;
 
@@ -64,8 +68,8 @@ struct delay_search {
     delay_window window;
     //! The part of it in which paths are usual: about the prefix.
     delay_window usual;
-    //! For finding peaks, and for fitting a diffuse part.
-    delay_grid fine, coarse;
+    //! For finding peaks; and for fitting a diffuse part, and one that is only a short cluster.
+    delay_grid fine, coarse, close;
     //! The log of the number of resolution cells in the window.
     double log_cells = 0;
     //! The most of its power that a path shows at another delay in the window, beyond its side

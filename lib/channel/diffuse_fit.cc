@@ -14,11 +14,13 @@ constexpr int most_rounds = 10, most_draft_rounds = 3;
 constexpr double longest_gap = 2.5;
 //! A variance is pooled over a triangle that reaches this far each way.
 constexpr double pooling_reach = 1.8;
-//! Beyond a run the variance falls by this many nepers a cell, as fast as the taps allow.
-constexpr double edge_decay = 7;
+//! Up to this span in all, runs get closer taps, since their edges are most of them.
+constexpr double short_support = 5;
 //! A path's own taps reach this much further, as it may be several rays.
 constexpr double ray_spread = 1.5;
 
+//! Beyond a run the variance falls by this many nepers a tap, as fast as the taps allow.
+constexpr double edge_decay = 4;
 //! A peak of the residual this far below the highest may be its side lobe.
 constexpr float side_lobe = 0.3f;
 //! In noise variances: a tap that would explain less is left out.
@@ -47,12 +49,13 @@ list<delay_window> support_of(const list<path>& paths, double resolution)
 }
 
 //! 1 on the support, and falling away beyond it.
-real_row taper_of(const list<delay_window>& support, const delay_grid& grid, double resolution)
+real_row
+taper_of(const list<delay_window>& support, const delay_grid& grid, double per_tap = edge_decay)
 {
     constexpr double deepest = 23; // 100 dB
     // A delay at the edge of a run needs the taps on both sides of it.
-    constexpr double flat_taps = 0.25;
-    const double per_tap = edge_decay * grid.step() / resolution, reach = deepest / per_tap;
+    constexpr double flat_taps = 0.4;
+    const double reach = deepest / per_tap;
     real_row taper(grid.count(), 0);
     for (const delay_window run : support) {
         const double first = grid.place(run.earliest), last = grid.place(run.latest);
@@ -93,10 +96,13 @@ real_row pooled_variances(const list<em::relevance<float>>& evidence,
 class learner
 {
 public:
-    learner(const carrier_statistics& seen, const delay_search& search, fit_effort effort)
+    learner(const carrier_statistics& seen,
+            const delay_search& search,
+            const delay_grid& grid,
+            fit_effort effort)
         : d_most_rounds(effort == fit_effort::draft ? most_draft_rounds : most_rounds),
-          d_seen(seen), d_search(search), d_grid(search.coarse),
-          d_resolution(seen.carriers.resolution()), d_needed(search, fitting_nats, seen.n_links)
+          d_seen(seen), d_search(search), d_grid(grid), d_resolution(seen.carriers.resolution()),
+          d_needed(search, fitting_nats, seen.n_links)
     {
     }
 
@@ -129,7 +135,7 @@ public:
     {
         // Further out, dividing by the taper would only raise the noise.
         constexpr float least_taper = 0.01f;
-        const real_row taper = taper_of(fit.support, d_grid, d_resolution);
+        const real_row taper = taper_of(fit.support, d_grid);
         list<em::relevance<float>> evidence = evidence_of(left);
         for (int tap = 0; tap < d_grid.count(); ++tap) {
             if (fit.prior.variances[tap] > 0 && taper[tap] > least_taper)
@@ -145,7 +151,7 @@ public:
                       const list<em::relevance<float>>& evidence,
                       double noise_var) const
     {
-        const real_row taper = taper_of(support, d_grid, d_resolution);
+        const real_row taper = taper_of(support, d_grid);
         const float least =
             least_explained * static_cast<float>(d_seen.n_links * noise_var) / d_seen.total_weight;
         return solve(
@@ -217,12 +223,17 @@ diffuse_fit fit_diffuse(const list<path>& seeds,
                         const delay_search& search,
                         fit_effort effort)
 {
-    const learner steps(seen, search, effort);
-    noise_var = steps.first_noise_var(noise_var);
     list<delay_window> support = support_of(seeds, seen.carriers.resolution());
-    steps.widen(support, seen.profile(search.coarse, residual), noise_var);
-    return steps.improve(steps.solve(
-        std::move(support), steps.evidence_of(seen.profile(search.coarse, seen.match)), noise_var));
+    const learner rough(seen, search, search.coarse, effort);
+    noise_var = rough.first_noise_var(noise_var);
+    rough.widen(support, seen.profile(search.coarse, residual), noise_var);
+    double span = 0;
+    for (const delay_window run : support)
+        span += run.span() / seen.carriers.resolution() + 1;
+    const delay_grid& grid = span < short_support ? search.close : search.coarse;
+    const learner steps(seen, search, grid, effort);
+    return steps.improve(steps.solve(std::move(support),
+                                     steps.evidence_of(seen.profile(grid, seen.match)), noise_var));
 }
 
 diffuse_fit fit_diffuse(const diffuse_fit& earlier,
@@ -230,8 +241,8 @@ diffuse_fit fit_diffuse(const diffuse_fit& earlier,
                         const delay_search& search,
                         fit_effort effort)
 {
-    const learner steps(seen, search, effort);
-    const auto evidence = steps.evidence_of(earlier, real_row(search.coarse.count(), 0));
+    const learner steps(seen, search, earlier.prior.grid, effort);
+    const auto evidence = steps.evidence_of(earlier, real_row(earlier.prior.grid.count(), 0));
     return steps.improve(
         steps.solve(earlier.support, evidence,
                     steps.first_noise_var(seen.noise_var.value_or(earlier.noise_var))));
@@ -242,8 +253,8 @@ prior_around(const list<path>& paths, const carrier_statistics& seen, const dela
 {
     tap_prior prior{ search.coarse, real_row(search.coarse.count(), 0), seen.prior_shares() };
     for (const path& own : paths) {
-        const real_row taper = taper_of({ { own.delay, own.delay } }, prior.grid,
-                                        ray_spread * seen.carriers.resolution());
+        const real_row taper =
+            taper_of({ { own.delay, own.delay } }, prior.grid, edge_decay / ray_spread);
         for (int tap = 0; tap < prior.grid.count(); ++tap)
             prior.variances[tap] += taper[tap] * own.variance;
     }

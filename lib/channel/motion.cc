@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "channel/motion.h"
 
+#include <volk/volk.h>
+
 namespace gr::sparsechan {
 namespace {
 
@@ -161,8 +163,9 @@ double delay_drift(const complex_row& response, const real_row& reference, const
     const real_row profile = grid.tapered_profile(response);
     const auto overlap = [&](int lag) {
         float total = 0;
-        for (int tap = std::max(0, lag); tap < grid.count() + std::min(0, lag); ++tap)
-            total += profile[tap] * reference[tap - lag];
+        volk_32f_x2_dot_prod_32f_u(&total, profile.data() + std::max(0, lag),
+                                   reference.data() + std::max(0, -lag),
+                                   grid.count() - std::abs(lag));
         return std::log(total + 1e-30f);
     };
     // The nearest peak: a path that has faded must not be taken for another.

@@ -16,6 +16,8 @@ constexpr float longest_step = 0.35f, shortest_step = 0.03f;
 constexpr int most_steps = 6;
 //! In noise variances: what may be left to gain, in a final fit and in a draft.
 constexpr double close_enough = 0.5, close_enough_for_draft = 16;
+//! In noise variances: after a failed step that changed less, a shorter one would gain nothing.
+constexpr double not_worth_retry = 3;
 //! While paths are missing, the others are placed only to this share of what is unexplained.
 constexpr double share_of_unexplained = 0.7;
 //! Shares of a diagonal that rounding can take: of the gains' system, and of the delays'.
@@ -229,8 +231,11 @@ fit_delays(path_fit fit, const carrier_statistics& seen, delay_window window, fi
             next = fit_gains(std::move(next), seen);
             if (effort == fit_effort::draft)
                 return next;
-            if (next.misfit.energy < fit.misfit.energy)
+            const double gained = fit.misfit.energy - next.misfit.energy;
+            if (gained > 0)
                 fit = std::move(next);
+            if (std::abs(gained) < not_worth_retry * fit.noise_var)
+                break;
             reach = std::min(reach, step.longest_move) / 3;
             if (reach < shortest_step)
                 break;

@@ -89,7 +89,7 @@ bool drop_skirt(list<path>& paths, double resolution)
  * stronger than what the list leaves, no higher than a side lobe could be, and make no peak of
  * their own in the delay profile. Others stand where the profile has nothing.
  */
-list<path> without_side_lobes(const list<path>& paths,
+list<path> without_side_lobes(const path_fit& fit,
                               const complex_row& response,
                               const carrier_statistics& seen,
                               const delay_grid& grid)
@@ -99,7 +99,8 @@ list<path> without_side_lobes(const list<path>& paths,
     // Of its own height in the profile, neighbours seldom cancel more than this leaves.
     constexpr double least_height = 0.4;
     const band& carriers = seen.carriers;
-    const float left = evaluate_paths(paths, seen).misfit.energy / seen.total_weight;
+    const list<path>& paths = fit.paths;
+    const float left = fit.misfit.energy / seen.total_weight;
     const real_row profile = grid.tapered_profile(response);
     const list<delay_peak> peaks = grid.peaks(profile, 0);
     list<path> kept;
@@ -152,18 +153,19 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     const bool is_diffuse = fit.diffuse_share > 0.9;
     const path_thresholds needed(search, em::one_in::ten_thousand, seen.n_links);
     path_fit listed = fit.sparse;
-    if (is_diffuse)
-        listed = fit_delays(std::move(listed), seen, search.window, fit_effort::draft);
-    else
+    if (!is_diffuse)
         listed = without_surplus(std::move(listed), seen, search.window, needed.beside);
 
     list<path> paths = listed.paths;
     while (merge_closest(paths, resolution, is_diffuse) || drop_skirt(paths, resolution)) {
     }
-    if (paths.size() < listed.paths.size())
-        paths = fit_gains(evaluate_paths(std::move(paths), seen), seen).paths;
     if (is_diffuse)
-        paths = without_side_lobes(paths, fit.response, seen, search.fine);
+        paths = without_side_lobes(fit_gains(evaluate_paths(std::move(paths), seen), seen),
+                                   fit.response, seen, search.fine);
+    else if (paths.size() < listed.paths.size())
+        paths = fit_delays(evaluate_paths(std::move(paths), seen), seen, search.window,
+                           fit_effort::final)
+                    .paths;
 
     const double noise_var = fit.noise_var + fit.remainder * seen.total_weight / seen.n_carriers;
     float strongest = 0;

@@ -294,6 +294,34 @@ without_surplus(path_fit fit, const carrier_statistics& seen, delay_window windo
     return fit;
 }
 
+std::optional<complex_row>
+mean_response(const path_fit& fit, const carrier_statistics& seen, const delay_search& search)
+{
+    // In nats. The evidence for a weak path is rough, as its place was chosen to fit, and more so
+    // beside another; and with odds above the last, a path is sure.
+    constexpr double temperature = 3, doubt_beside = 2, sure_odds = 3;
+    const path_thresholds needed(search, em::one_in::thousand, seen.n_links);
+    const double reach = neighbourhood * seen.carriers.resolution();
+    std::optional<path_fit> weighed;
+    for (std::size_t p = 0; p < fit.paths.size(); ++p) {
+        const path& own = fit.paths[p];
+        const double level = weakest_neighbour(fit.paths, p, reach) < HUGE_VALF
+                                 ? needed.beside + doubt_beside
+                                 : needed.alone;
+        const double log_odds =
+            (own.explained / fit.noise_var + seen.n_links - level) / temperature;
+        if (log_odds > sure_odds)
+            continue;
+        if (!weighed)
+            weighed = fit;
+        // A prior of this variance shrinks the gain by the probability.
+        const double spread = own.gains.power() * seen.n_links * fit.noise_var / own.explained;
+        weighed->paths[p].variance = static_cast<float>(
+            std::min<double>(own.variance, spread * std::exp(std::max(-sure_odds, log_odds))));
+    }
+    return weighed ? std::optional(fit_gains(std::move(*weighed), seen).response) : std::nullopt;
+}
+
 bool is_crowded(const list<path>& paths, const carrier_statistics& seen)
 {
     int count = 0;

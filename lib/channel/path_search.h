@@ -19,7 +19,7 @@ struct path_thresholds {
 };
 
 //! The rate at which paths are fitted. Each false one costs about as much as a missed one.
-constexpr double fitting_nats = em::one_in::five_hundred;
+constexpr double fitting_nats = em::one_in::three_hundred;
 
 /*!
  * \brief The `adaptive` prior on paths at any delay, from \p start on.
@@ -39,6 +39,11 @@ path_fit without_surplus(path_fit fit,
                          const carrier_statistics& seen,
                          delay_window window,
                          double most_loss);
+
+//! The response with each path that barely passes weighed by the odds that it is there; none if
+//! no path is in doubt.
+std::optional<complex_row>
+mean_response(const path_fit& fit, const carrier_statistics& seen, const delay_search& search);
 
 //! Whether so many paths lie so close that a diffuse part may explain them better.
 bool is_crowded(const list<path>& paths, const carrier_statistics& seen);

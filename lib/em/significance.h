@@ -9,8 +9,8 @@ namespace gr::sparsechan::em {
 
 //! -log of the false-alarm rates that the estimator works at.
 namespace one_in {
-constexpr double fifty = 3.9, five_hundred = 6.2, thousand = 6.9, ten_thousand = 9.2,
-                 million = 13.8;
+constexpr double fifty = 3.9, three_hundred = 5.7, five_hundred = 6.2, thousand = 6.9,
+                 ten_thousand = 9.2, million = 13.8;
 } // namespace one_in
 
 //! A sum of squared errors, and how many noise variances it should be.

@@ -9,7 +9,7 @@ namespace {
 //! Beyond these, the level could not be scaled away, or put back into the estimate.
 constexpr float faintest = 1e-35f, loudest = 1e35f;
 //! Fading and chance make peaks differ this much. A higher one may be gain, or garbage.
-constexpr float usual_peak_ratio = 4;
+constexpr float usual_peak_ratio = 2;
 //! Taking noise that differs by this factor for even loses 0.05 dB.
 constexpr double harmless_unevenness = 1.25;
 //! A saturated antenna has less than the first share of the best SNR, and a dead one the second.
@@ -94,8 +94,9 @@ live_antennas find_live_antennas(const frame_view& view, const options& opt, int
     // A noise variance that is given is that of every antenna.
     const float shared = opt.noise_var ? most : std::min(most, usual_peak_ratio * least);
     // A power of two changes no digit.
+    const float scale = std::ldexp(1.0f, -std::ilogb(shared));
     for (antenna_input& own : found.inputs)
-        own.scale = std::ldexp(1.0f, -std::ilogb(std::max(own.scale, shared)));
+        own.scale = own.scale > shared ? scale * (least / own.scale) : scale;
     return found;
 }
 

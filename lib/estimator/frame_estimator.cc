@@ -64,7 +64,8 @@ bool lacks_first_word(const cell_map& cells, const demodulator& received)
 {
     // Of the second word's power. No fading between two words takes as much.
     constexpr float least_share = 0.35f;
-    if (std::min(cells.format().n_sync_words(), cells.n_symbols()) < 2)
+    // Ports may cancel in one word and not in the next, and need both.
+    if (std::min(cells.format().n_sync_words(), cells.n_symbols()) < 2 || cells.n_ports() > 1)
         return false;
     const auto energy_of = [&](int symbol) {
         const complex_row bins = received.bins(symbol, 0, cells.carriers().fft_len);
