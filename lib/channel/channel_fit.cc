@@ -26,6 +26,8 @@ constexpr double taps_per_path = 2;
 //! spans more resolution cells than the second. Scatter looks otherwise.
 constexpr int paths_per_lone = 6;
 constexpr double longest_cluster = 12;
+//! Above this SNR the taps' own error shows, so paths are always worth seeking.
+constexpr double finest_taps = 1e4;
 //! Doubtful decisions leave the scatter within carriers up to this much too low.
 constexpr double scatter_slack = 1.25;
 
@@ -213,7 +215,9 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         std::none_of(diffuse.support.begin(), diffuse.support.end(), [&](delay_window run) {
             return run.span() > longest_cluster * seen.carriers.resolution();
         });
-    if (has_stopped && (effort == fit_effort::final || may_be_sparse) &&
+    if (has_stopped &&
+        (effort == fit_effort::final || may_be_sparse ||
+         seen.power() > finest_taps * diffuse.noise_var) &&
         hopeful_lead() < blend_temperature)
         fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, false), seen, search);
     const double lead = lead_of(diffuse, fit, seen);

@@ -64,10 +64,9 @@ filtered run_filter(const list<snapshot>& snapshots, double noise_var, double po
 snapshot take_snapshot(double time,
                        const complex_row& assumed,
                        const carrier_statistics& gradient,
-                       const tap_prior& prior,
-                       double noise_var)
+                       tap_filter& filter)
 {
-    const tap_fit change = fit_taps(prior, gradient, noise_var);
+    const tap_fit change = filter.fit(gradient);
     return { time,
              plus(assumed, change.response, 1),
              gradient.weight,

@@ -21,8 +21,7 @@ struct snapshot {
 snapshot take_snapshot(double time,
                        const complex_row& assumed,
                        const carrier_statistics& gradient,
-                       const tap_prior& prior,
-                       double noise_var);
+                       tap_filter& filter);
 
 //! Predicts the response from the snapshots so far, so that data can be decided as they come.
 class motion_filter

@@ -128,6 +128,14 @@ list<path> without_side_lobes(const path_fit& fit,
     return kept;
 }
 
+float total_power(const list<path>& paths)
+{
+    float total = 0;
+    for (const path& own : paths)
+        total += own.gains.power();
+    return total;
+}
+
 //! An echo beyond the prefix is cut short, and that of a chirp then lacks part of the band. So it
 //! has skirts, which fall as the side lobes of a narrower band do.
 bool is_skirt_of_late_echo(const path& own,
@@ -153,19 +161,25 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     const bool is_diffuse = fit.diffuse_share > 0.9;
     const path_thresholds needed(search, em::one_in::ten_thousand, seen.n_links);
     path_fit listed = fit.sparse;
-    if (!is_diffuse)
+    if (is_diffuse)
+        listed = fit_delays(std::move(listed), seen, search.window, fit_effort::draft);
+    else
         listed = without_surplus(std::move(listed), seen, search.window, needed.beside);
 
     list<path> paths = listed.paths;
     while (merge_closest(paths, resolution, is_diffuse) || drop_skirt(paths, resolution)) {
     }
-    if (is_diffuse)
-        paths = without_side_lobes(fit_gains(evaluate_paths(std::move(paths), seen), seen),
-                                   fit.response, seen, search.fine);
-    else if (paths.size() < listed.paths.size())
-        paths = fit_delays(evaluate_paths(std::move(paths), seen), seen, search.window,
-                           fit_effort::final)
-                    .paths;
+    if (paths.size() < listed.paths.size()) {
+        listed = fit_gains(evaluate_paths(std::move(paths), seen), seen);
+        // The others are still where those that are gone had pushed them.
+        path_fit moved =
+            is_diffuse ? path_fit() : fit_delays(listed, seen, search.window, fit_effort::final);
+        if (!is_diffuse && !merge_closest(moved.paths, resolution, false) &&
+            total_power(moved.paths) < 2 * total_power(listed.paths))
+            listed = std::move(moved);
+    }
+    paths = is_diffuse ? without_side_lobes(listed, fit.response, seen, search.fine)
+                       : std::move(listed.paths);
 
     const double noise_var = fit.noise_var + fit.remainder * seen.total_weight / seen.n_carriers;
     float strongest = 0;

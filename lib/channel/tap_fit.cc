@@ -11,6 +11,8 @@ using kernels::hermitian;
 
 //! Above this many taps, steps on FFTs alone are cheaper than elimination.
 constexpr int most_direct_taps = 144;
+//! Scattered pilots repeat after so many symbols.
+constexpr int most_patterns = 4;
 //! The share of the diagonal that rounding can take, and so of a solution's energy.
 constexpr float rounding = 3e-6f;
 //! In noise variances for each tap: what a solution may leave to gain.
@@ -88,13 +90,23 @@ private:
     list<int> d_places;
 };
 
-//! Returns one link's response, and adds the rest of what it finds to \p fit.
-complex_row fit_link(const tap_prior& prior,
-                     const carrier_statistics& seen,
-                     int link,
-                     double noise_var,
-                     tap_fit& fit)
+bool are_alike(const real_row& weight, const real_row& other, float total)
 {
+    // The step then errs by about this share of itself.
+    constexpr float most_change = 0.04f;
+    float change = 0;
+    for (int k = 0; k < weight.width(); ++k)
+        change += std::abs(weight[k] - other[k]);
+    return change <= most_change * total;
+}
+
+} // namespace
+
+//! Returns one link's response, and adds the rest of what it finds to \p fit.
+complex_row tap_filter::fit_link(const carrier_statistics& seen, int link, tap_fit& fit)
+{
+    const tap_prior& prior = d_prior;
+    const double noise_var = d_noise_var;
     const float share = prior.link_shares.empty() ? 1 : prior.link_shares[link],
                 total_weight = seen.weight_of(link), of_mean = 1 / static_cast<float>(seen.n_links);
     const part weight(seen.weight, link, seen.carriers.width());
@@ -112,14 +124,23 @@ complex_row fit_link(const tap_prior& prior,
     const double enough = close_enough * count * noise_var;
     complex_row taps = system.correlate(*part(seen.match, link, seen.carriers.width()));
     if (count <= most_direct_taps) {
-        const complex_matrix factor = system.factor();
+        auto found = std::find_if(d_recent.begin(), d_recent.end(), [&](const factored& own) {
+            return own.link == link && are_alike(own.weight, *weight, total_weight);
+        });
+        if (found == d_recent.end()) {
+            if (size_of(d_recent) == most_patterns * seen.n_links)
+                d_recent.erase(d_recent.begin());
+            found = d_recent.insert(d_recent.end(), { link, *weight, system.factor(), 0 });
+            for (int i = 0; i < count; ++i)
+                found->complexity += std::log(found->factor(i, i).real() / system.precisions[i]);
+        }
+        const complex_matrix& factor = found->factor;
         const auto solve = [&](const complex_row& pull) {
             return hermitian().backward(factor, count, hermitian().forward(factor, count, pull),
                                         complex_row::zeros(count));
         };
         taps = kernels::conjugate_gradients(std::move(taps), apply, solve, enough, rounding);
-        for (int i = 0; i < count; ++i)
-            fit.complexity += std::log(factor(i, i).real() / system.precisions[i]);
+        fit.complexity += found->complexity;
     } else {
         const auto scale = [&](const complex_row& pull) {
             return row_math().weighted(pull, inverse_diagonal);
@@ -136,14 +157,11 @@ complex_row fit_link(const tap_prior& prior,
     return prior.grid.respond(system.on_grid(taps));
 }
 
-} // namespace
-
-tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double noise_var)
+tap_fit tap_filter::fit(const carrier_statistics& seen)
 {
     tap_fit fit;
-    fit.powers = fit.determined = real_row(prior.grid.count(), 0);
-    fit.response = stacked(seen.n_links,
-                           [&](int link) { return fit_link(prior, seen, link, noise_var, fit); });
+    fit.powers = fit.determined = real_row(d_prior.grid.count(), 0);
+    fit.response = stacked(seen.n_links, [&](int link) { return fit_link(seen, link, fit); });
     fit.misfit = seen.misfit_of(fit.response);
     fit.freedom = std::min<double>(
         static_cast<float>(seen.n_links) * row_math().total(fit.determined), seen.n_carriers);

@@ -26,8 +26,38 @@ struct tap_fit {
     double complexity = 0;
 };
 
-//! Equation (40): the Wiener filter. Its cost is cubic in the taps while they are few, and then
-//! that of a few dozen FFTs.
-tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double noise_var);
+/*!
+ * \brief Equation (40): the Wiener filter.
+ *
+ * Its cost is cubic in the taps while they are few, and then that of a few dozen FFTs. Statistics
+ * with much the same weights as recent ones take their equations, and cost two FFTs.
+ */
+class tap_filter
+{
+public:
+    //! \p prior must outlive it.
+    tap_filter(const tap_prior& prior, double noise_var) : d_prior(prior), d_noise_var(noise_var) {}
+
+    tap_fit fit(const carrier_statistics& seen);
+
+private:
+    struct factored {
+        int link;
+        real_row weight;
+        complex_matrix factor;
+        double complexity;
+    };
+
+    complex_row fit_link(const carrier_statistics& seen, int link, tap_fit& fit);
+
+    const tap_prior& d_prior;
+    double d_noise_var;
+    list<factored> d_recent;
+};
+
+inline tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double noise_var)
+{
+    return tap_filter(prior, noise_var).fit(seen);
+}
 
 } // namespace gr::sparsechan

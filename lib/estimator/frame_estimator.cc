@@ -91,10 +91,13 @@ void keep_within_bound(const frame& given, channel_estimate& result)
     result.cfo_std = std::hypot(result.cfo_std, excess);
 }
 
-bool may_hold_tone(const noise_weights& weights)
+bool may_hold_tone(const noise_weights& weights, const band& carriers)
 {
-    // A tone that leaves its carriers more weight than this leaks less than the noise into others.
-    constexpr float least_weight = 0.1f;
+    // A tone that leaves its carriers more weight than this leaks less than the noise into others;
+    // and on a wide band it matters only with this share of all the noise.
+    constexpr float most_weight = 0.1f, least_share = 0.1f;
+    const float least_weight =
+        std::min(most_weight, 1 / (least_share * static_cast<float>(carriers.count)));
     const real_row& row = weights.carriers;
     return weights.n_noisy_carriers > 0 &&
            *std::min_element(row.data(), row.data() + row.width()) < least_weight;
@@ -221,8 +224,8 @@ outcome frame_estimator::impl::estimate(const frame& original,
     if (!best.fit)
         return { best.status };
 
-    for (int round = 1;
-         round <= most_tone_rounds && (given != &original || may_hold_tone(best.fit->weights));
+    for (int round = 1; round <= most_tone_rounds &&
+                        (given != &original || may_hold_tone(best.fit->weights, given->carriers()));
          ++round) {
         list<gr_complex> cleaned = without_residual_tone(*given, *best.fit);
         if (cleaned.empty())

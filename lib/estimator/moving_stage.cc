@@ -42,6 +42,12 @@ public:
             d_prior = prior_of(
                 fit_channel(d_head.channel, d_head.seen, search_for(d_frame, fit), d_frame.opt),
                 d_head.seen, *fit.search);
+        // In noise variances: a tap that could explain less over the whole frame only takes time.
+        constexpr double least_explained = 0.1;
+        const double least = least_explained * d_head.noise_var * d_head.model.n_symbols *
+                             d_head.seen.n_links / (d_head.seen.total_weight * fit.model.n_symbols);
+        for (int tap = 0; tap < d_prior.variances.width(); ++tap)
+            d_prior.variances[tap] *= d_prior.variances[tap] > least;
         return true;
     }
 
@@ -59,6 +65,7 @@ public:
                                 : std::nullopt);
         double noise_var = filter ? decision_noise_var(d_frame, fit) : fit.noise_var;
 
+        tap_filter taps(d_prior, fit.noise_var);
         d_snapshots.clear();
         d_segments.clear();
         for (int first = 0; first < fit.model.n_symbols; first += d_length) {
@@ -79,8 +86,8 @@ public:
             const carrier_statistics gradient = pass.close_segment();
             if (gradient.n_carriers == 0)
                 continue;
-            d_snapshots.push_back(take_snapshot(time / count, response_at(time / count), gradient,
-                                                d_prior, fit.noise_var));
+            d_snapshots.push_back(
+                take_snapshot(time / count, response_at(time / count), gradient, taps));
             d_segments.emplace_back(first, end);
             if (filter) {
                 const symbol_turn taken = pass.last_correction();

@@ -7,7 +7,7 @@
 namespace gr::sparsechan {
 namespace {
 
-constexpr int pair_budgets[] = { 48, 512, 4096 };
+constexpr int pair_budgets[] = { 48, 128, 512, 4096 };
 constexpr int most_symbols = 64;
 //! What each class of pairs scores by chance, give or take as much: the limiter's power, squared.
 constexpr float chance_score = 0.45f;

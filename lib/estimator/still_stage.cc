@@ -24,7 +24,7 @@ struct still_model {
     frame_fit fit;
     double tolerance;
     bool gives_way_to_motion;
-    int n_steps = 0;
+    int n_steps = 0, n_noisy_in_fit = 0;
     //! The response at which the E-step is taken, and the last M-step's change to it.
     complex_row assumed{}, change{};
 
@@ -77,7 +77,12 @@ struct still_model {
         const double noise_before = fit.noise_var;
         fit.seen = statistics(before);
         fit.search = &search_for(given, fit);
-        fit.channel = fit_channel(before, fit.seen, *fit.search, given.opt);
+        // What was fitted to an interferer would outlast it.
+        const bool starts_afresh =
+            fit.weights.n_noisy_carriers > n_noisy_in_fit && given.opt.prior == prior::adaptive;
+        n_noisy_in_fit = fit.weights.n_noisy_carriers;
+        static const channel_fit none;
+        fit.channel = fit_channel(starts_afresh ? none : before, fit.seen, *fit.search, given.opt);
         move_towards(fit.channel.response);
         fit.noise_var = fit.channel.noise_var;
 
