@@ -99,7 +99,7 @@ std::string sender_of(const entries& fields)
 {
     std::string name;
     for (const pmt::pmt_t& key : keys().of_sender) {
-        const pmt::pmt_t value = fields[key];
+        const pmt::pmt_t& value = fields[key];
         if (const auto number = tag_values::real(value))
             name += std::to_string(*number);
         else if (value->is_symbol())

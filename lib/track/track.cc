@@ -50,6 +50,19 @@ list<traced_path> own_paths(const observation& frame, const alignment& offsets)
     return paths;
 }
 
+//! Levels or times that jump by many orders of magnitude can overflow.
+bool is_finite(const tracked_frame& frame)
+{
+    double total = 0;
+    for (const complex_row& row : frame.response)
+        total += row_math().inner(row, row).real();
+    for (const port_offset& offset : frame.offsets)
+        total += offset.delay + std::norm(offset.gain) + 1 / std::norm(offset.gain);
+    for (const traced_path& own : frame.paths)
+        total += own.delay + own.delay_variance + own.doppler + mean_power(own.gains);
+    return std::isfinite(total);
+}
+
 } // namespace
 
 int track::history_length() const
@@ -267,7 +280,7 @@ std::optional<tracked_frame> track::update(const observation& frame, int& last_i
         own = fit_sparse(latest.sums, 1, 1, d_grid, own).paths;
     made.paths = with_movers(lists_own ? own : d_fit.paths, last_id);
     ++d_n_frames;
-    return made;
+    return is_finite(made) ? std::optional(std::move(made)) : std::nullopt;
 }
 
 } // namespace gr::sparsechan::tracking

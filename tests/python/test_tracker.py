@@ -190,3 +190,38 @@ def test_the_block_on_its_thread_loses_nothing_and_tells_time_by_the_symbols():
     keys = [str(pmt.car(pmt.nth(at, fields))) for fields in [pmt.car(store.get_message(1))]
             for at in range(pmt.length(fields))]
     assert len(keys) == len(set(keys))
+
+
+def test_ports_with_phases_of_their_own_and_an_antenna_that_fails():
+    rng, count = np.random.default_rng(1), 150
+    word = np.array(FORMAT.sync_words[1])
+    fmt = sparsechan.frame_format(
+        ports=2, sync_words=[[word, word] * 2, [word, -word] * 2], pilot_carriers=[]
+    )
+    paths = np.stack([path(TIMES[:count], *each) for each in ((0, 0), (4.4, -5), (7, -15, 25))], 1)
+    truth = np.einsum("apl,flk->fapk", simulation.noise(rng, 3, 2, 3), paths)
+    heard = truth * np.exp(2j * np.pi * rng.random((count, 1, 2, 1)))
+    cells = np.einsum("fapk,psk->fask", heard * steering(3), np.array(fmt.sync_words))
+    cells += 0.05 * simulation.noise(rng, *cells.shape)
+    cells[100:110, 2] = np.nan
+    frames = sparsechan.track(sparsechan.estimate(cells, fmt, antennas=3), TIMES[:count])
+
+    assert frames[-1]["frames_tracked"] == count and frames[-1]["gains"].shape == (3, 2, 3)
+    assert np.allclose([frame["doppler_hz"] for frame in frames[80:]], [0, 0, 25], atol=0.5)
+    still_gains = np.array([frame["gains"][:2, :, :2] for frame in frames[80:]])
+    assert abs(still_gains - still_gains[0]).max() < 0.03
+
+
+def test_wild_levels_and_times_give_nothing_that_is_not_finite():
+    rng, count = np.random.default_rng(4), 300
+    times = TIMES[:count]
+    alone = estimates_of(still_paths(times) + path(times, 5.6, -15, 30), 30)
+    frames = sparsechan.track(alone, times)
+    for frame in frames[60::7]:
+        level = np.float32(10.0 ** rng.uniform(-15, 15))
+        frame.update({key: frame[key] * level for key in ("response", "measured")})
+        frame["measured_precision"] *= np.float32(10.0 ** rng.uniform(-30, 15))
+    wild = np.where(np.arange(count) % 53 == 52, 10.0 ** rng.uniform(-300, 300, count), times)
+    for frame in sparsechan.track(frames, wild):
+        arrays = (value for value in frame.values() if isinstance(value, (np.ndarray, float)))
+        assert all(np.isfinite(each).all() for each in arrays)
