@@ -222,6 +222,7 @@ def test_qt_sink_shows_one_sender_at_a_time_with_its_doppler_and_angles():
         from PyQt5.QtWidgets import QApplication
         from gnuradio import sparsechan
         from gnuradio.sparsechan.views.qt_view import ChannelView
+        from unittest import mock
         from rooms import FORMAT, estimates_of, path
 
         application, times = QApplication([]), np.arange(80) / 400
@@ -234,6 +235,14 @@ def test_qt_sink_shows_one_sender_at_a_time_with_its_doppler_and_angles():
                              antennas=array)[-1]
             for name, truth in rooms.items()
         ]
+        last[1]["snr_db"] -= 10
+        heard = [last, last[1:], last[1:]]
+        view = ChannelView(lambda: heard.pop(0), FORMAT, 10, 0.1, "", None)
+        for seconds, shown in ((0, "a"), (1, "a"), (3, "b")):
+            with mock.patch("time.monotonic", lambda: seconds):
+                view.refresh()
+            assert f"from: {shown}" in view.caption.text()
+
         view = ChannelView(lambda: last, FORMAT, 10, 0.1, "", "B")
         view.refresh()
         assert "from: b" in view.caption.text() and len(view.heads.getData()[0]) == 1

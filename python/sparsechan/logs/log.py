@@ -21,9 +21,8 @@ def logged_fields(estimate: Estimate) -> Estimate:
 
 def sender_of(estimate: Estimate) -> str:
     """Empty when the frame does not say."""
-    if "sender" in estimate or "cell_id" not in estimate:
-        return str(estimate.get("sender", ""))
-    return f"cell {estimate['cell_id']}"
+    name = estimate.get("sender", estimate.get("cell_id", ""))
+    return f"cell {name}" if "cell_id" in estimate else str(name)
 
 
 def is_from(estimate: Estimate, sender: str) -> bool:

@@ -18,8 +18,7 @@ _OVERSAMPLING = 4  # of the delay profile
 def name_of(estimate: Estimate) -> str:
     """Frames of one name are drawn together."""
     kind = f" ({estimate['standard']})" if "standard" in estimate else ""
-    beam = f", beam {estimate['ssb_index']}" if "ssb_index" in estimate else ""
-    return (sender_of(estimate) or f"unnamed{kind}") + beam
+    return sender_of(estimate) or f"unnamed{kind}"
 
 
 def path_sizes(gains: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ _CELLS_PER_PIECE = 250
 _MARGIN = 0.06  # of an axis: it keeps the outer paths clear of the frame
 _DATED_SECONDS = range(10**8, 10**11)  # a clock below these counts from when it was switched on
 _MOST_SENDERS = 32
+_FEW_PATHS = 10  # more are drawn finer, so that the profile shows between them
 _MOST_LINKS_NAMED = 8
 
 
@@ -157,10 +158,11 @@ class _Drawing:
         shown = (lags > self._lag_range[0] - 1) & (lags < self._lag_range[1] + 1)
         levels = decibels(np.sqrt(profile / len(self._frames)))[shown]
         axes.fill_between(lags[shown] * scale, floor, levels, color=_PROFILE, label="mean profile")
-        axes.plot(cloud.lags * scale, cloud.levels, ".", color=_ALL, label="other frames")
+        axes.plot(cloud.lags * scale, cloud.levels, ".", color=_ALL, label="others")
         stems = (glimpse.delays - cloud.origin(glimpse)) * scale, glimpse.levels
-        axes.vlines(stems[0], floor, stems[1], color=_ONE)
-        axes.plot(*stems, "o", color=_ONE, ms=5, label=f"sample {self._typical['offset']:,}")
+        size = 5 if len(glimpse.delays) <= _FEW_PATHS else 3
+        axes.vlines(stems[0], floor, stems[1], color=_ONE, lw=size**2 / 16)
+        axes.plot(*stems, "o", color=_ONE, ms=size, label="one frame")
         if self._truth:
             delays, levels = np.array(self._truth.delays), decibels(self._truth.gains)
             lags = (delays - first_delay(delays, levels)) * scale

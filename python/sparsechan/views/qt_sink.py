@@ -15,7 +15,7 @@ class qt_sink(gr.hier_block2):
     the response is drawn only on the carriers in use. `history` and `update_time` are in seconds.
     Estimates that come faster than they can be drawn are passed over. Behind a `tracker` it also
     shows Doppler, and with an `antenna_array` angles. It shows one sender at a time: `sender`, or
-    else the first that is heard, until another is chosen from its list.
+    else the clearest while that is heard, until one is chosen from its list.
     """
 
     def __init__(

@@ -19,6 +19,7 @@ from .qt_plots import PathImage, add_dots, add_plot, label, rounded_out, set_y_r
 _BLUE, _ORANGE, _GREY = "#08519c", "#e6550d", "#dddddd"
 _MOST_REDRAWS = 1000  # that the history holds
 _MOST_SENDERS = 64
+_LONGEST_SILENCE_S = 2
 _PROFILE_REDRAWS = 16  # over which the delay profile is a mean
 
 
@@ -57,7 +58,7 @@ class ChannelView(QtWidgets.QWidget):
         self._fmt, self._wanted = fmt, sender
         self._senders: dict[str, _Sender] = {}
         self._shown: Optional[str] = None
-        self._is_chosen = False  # by the user, or as the first with a name
+        self._is_chosen = False  # by the user
         self._profiles: collections.deque[np.ndarray] = collections.deque(maxlen=_PROFILE_REDRAWS)
         self._used = np.empty(0, bool)
         self._lay_out()
@@ -146,13 +147,25 @@ class ChannelView(QtWidgets.QWidget):
             self.caption.setText(f"{self._title}The last frame was not valid: {status}")
         for name, estimate in latest.items():
             self._sender(name).add(estimate, now, self._history)
-            is_fit = is_from(estimate, self._wanted) if self._wanted else bool(sender_of(estimate))
-            if not self._is_chosen and (is_fit or not (self._shown or self._wanted)):
-                self._is_chosen = is_fit
-                self._show(name)
+        if not self._is_chosen:
+            self._pick(latest, now)
         self.chooser.setVisible(len(self._senders) > (self._shown is not None))
         if self._shown in latest:
             self._draw(now)
+
+    def _pick(self, latest: dict[str, Estimate], now: float) -> None:
+        """The clearest sender, until it falls silent. One with a name goes before any without."""
+        names = (n for n, each in latest.items() if not self._wanted or is_from(each, self._wanted))
+        ranks = {name: (bool(sender_of(latest[name])), latest[name]["snr_db"]) for name in names}
+        if not ranks:
+            return
+        best, shown = max(ranks, key=ranks.__getitem__), self._senders.get(str(self._shown))
+        if (
+            not shown
+            or shown.past[-1].time < now - _LONGEST_SILENCE_S
+            or ranks[best][0] > bool(sender_of(shown.latest))
+        ):
+            self._show(best)
 
     def _sender(self, name: str) -> _Sender:
         if name not in self._senders:
