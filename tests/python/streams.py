@@ -54,8 +54,9 @@ def wait_until(condition):
         time.sleep(0.002)
 
 
-def stored(store):
-    return [sparsechan.to_dict(store.get_message(i)) for i in range(store.num_messages())]
+def stored(store, vector_key="response"):
+    messages = map(store.get_message, range(store.num_messages()))
+    return [sparsechan.to_dict(message, vector_key) for message in messages]
 
 
 def tags_of(sink):

@@ -5,11 +5,13 @@ import inspect
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from gnuradio import gr, sparsechan
 from gnuradio.grc.core.platform import Platform
 
 import streams
+from antenna_streams import TWO_PORTS, frames_on_air
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +126,8 @@ def test_a_recording_and_a_layout_file(platform, tmp_path):
     ("recording_source", {}, "choose a File"),
     ("frame_format", {"pilot_carriers": "1, 99"}, "carrier 99 is outside"),
     ("frame_format", {"cp_len": "'long'"}, "cp_len: expected a whole number"),
+    ("antenna_array", {"positions": "1, 1"}, "are all the same"),
+    ("estimator", {"antennas": "17"}, "Antennas is a count up to 16"),
     ("options", {"tau": "1"}, "only the ridge and laplace priors"),
     ("estimator", {"fmt": "64"}, "the ID of a Frame Format block"),
     ("estimator", {"pilot_tag_key": "frame_len"}, "a key of its own"),
@@ -134,3 +138,31 @@ def test_a_recording_and_a_layout_file(platform, tmp_path):
 def test_a_bad_value_turns_red_with_a_reason(platform, kind, parameters, reason):
     graph = make_graph(platform, {"tested": (f"sparsechan_{kind}", parameters)})
     assert reason in "".join(graph.get_block("tested").get_error_messages())
+
+
+def test_antennas_and_ports_multiply_the_streams(platform, tmp_path):
+    recording = tmp_path / "a.npy"
+    np.save(recording, frames_on_air(TWO_PORTS, np.random.default_rng(0), 3, 30, 2)[0])
+    words = str(np.real(TWO_PORTS.sync_words).tolist())
+    both = {"fmt": "fmt", "antennas": "array"}
+    blocks = {
+        "array": ("sparsechan_antenna_array", {"positions": "0, 0.5, 1", "gains": "1, 1j, 1"}),
+        "fmt": ("sparsechan_frame_format", {
+            "ports": "2", "sync_words": words, "pilot_carriers": "()", "constellation": "1, -1"}),
+        "source": ("sparsechan_recording_source", {"path": str(recording), "antennas": "3"}),
+        "sync": ("sparsechan_frame_sync", {"fmt": "fmt", "frame_len": "6", "antennas": "3"}),
+        "estimator": ("sparsechan_estimator", {**both, "passthrough": "True"}),
+        "equalizer": ("sparsechan_equalizer", {**both, "llr_output": "True"}),
+        "cells": ("blocks_null_sink", {"type": "complex", "vlen": "64", "num_inputs": "2"}),
+        "llrs": ("blocks_null_sink", {"type": "float", "num_inputs": "2"}),
+        "packets": ("sparsechan_ofdm_rx", {"antennas": "array"}),
+        "wifi": ("sparsechan_wifi_rx", {"antennas": "3"}),
+    }
+    links = [("source", "sync"), ("sync", "estimator"), ("estimator", "equalizer"),
+             ("source", "packets"), ("source", "wifi")]
+    connections = [[a, n, b, n] for a, b in links for n in "012"]
+    connections += [["equalizer", str(n), ["cells", "llrs"][n // 2], str(n % 2)] for n in range(4)]
+    top = generated(platform, make_graph(platform, blocks, connections), tmp_path)
+    top.start()
+    streams.finish(top)
+    assert top.estimator.frames() == top.equalizer.frames() == 2

@@ -28,17 +28,23 @@ WORKS = {
     "walker_doppler": "(view := top.display.qwidget()).maps and len(view.heads.getData()[0]) > 3",
     "packets_live": "echo_lag(top)",
     "lte_dab_live": "echo_lag(top) and abs(echo_lag(top) - 2.1e-6) < 1e-7",
+    "antenna_array": "echo_lag(top) and has_angles(top, [-35, 20])",
 }
 
 DRIVER = """
 import gc, importlib, sys, time
 import numpy as np
 from PyQt5 import Qt
-from gnuradio import blocks
+from gnuradio import blocks, sparsechan
 
 def echo_lag(top):
     delays, levels = top.display.qwidget().heads.getData()
     return len(delays) > 1 and np.ptp(delays[np.argsort(levels)[-2:]])
+
+def has_angles(top, wanted):
+    found = sparsechan.to_dict(estimates.get_message(0))
+    strongest = abs(found["gains"][0, 0]).argsort()[-2:]
+    return np.allclose(found["angles"][strongest], wanted, atol=1)
 
 def bit_errors(top):
     return np.mean(errors.data()) if errors.nitems_read(0) > 50_000 else -1
@@ -49,6 +55,9 @@ top = getattr(importlib.import_module(name), name)()
 if hasattr(top, "errors"):
     errors = blocks.vector_sink_b()
     top.connect(top.errors, errors)
+if name == "antenna_array":
+    estimates = blocks.message_debug()
+    top.msg_connect(top.receiver, "estimate", estimates, "store")
 top.start()
 top.show()
 deadline = time.monotonic() + 60
