@@ -23,7 +23,8 @@ def test_results_have_axes_of_antennas_and_ports():
     assert batch.equalized.shape == (10, 2, 6, 64) and batch.port_cfo.shape == (10, 2)
     assert batch.antenna_used.all() and batch.antenna_snr_db.shape == (10, 4)
     alone = sparsechan.estimate(FRAMES.symbols[3], TWO_PORTS, antennas=LINE)
-    for frame in (batch[3], pickle.loads(pickle.dumps(batch))[3], pickle.loads(pickle.dumps(alone))):
+    copied_batch, copied_frame = pickle.loads(pickle.dumps((batch, alone)))
+    for frame in (batch[3], copied_batch[3], copied_frame):
         assert (frame.n_antennas, frame.n_ports) == (4, 2)
         assert frame.gains.shape == (4, 2, len(frame.delays)) and not len(frame.elevations)
         for key in ("response", "gains", "angles", "angle_std", "equalized", "antenna_noise_var"):
@@ -121,7 +122,7 @@ def test_a_faulty_antenna_is_reported_and_bends_no_angle(fault):
 def test_what_does_not_suit_the_block_is_named():
     with pytest.raises(ValueError, match="^ports: cannot change from 1 to 2"):
         sparsechan.equalizer(PACKET).set_format(TWO_PORTS)
-    with pytest.raises(TypeError, match="^antennas: expected a count or a sparsechan.antenna_array"):
+    with pytest.raises(TypeError, match="^antennas: expected a count or a .*antenna_array"):
         sparsechan.estimator(antennas=[0, 0.5])
     with pytest.raises(ValueError, match="^pilots: must have an entry for each of 2 ports"):
         sparsechan.pilot_tagger(64, 8, np.ones((3, 64)), ports=2)

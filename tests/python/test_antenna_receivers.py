@@ -86,7 +86,7 @@ def test_a_chirp_is_resolved_beside_a_dead_antenna():
 
 
 def packets_on_air(rng, payloads, n_antennas, snr_db):
-    """Each packet fades anew at each antenna. Returns the samples, and each carrier's power gain."""
+    """Each packet fades anew at each antenna. Returns the samples, and each carrier's power."""
     taps = sim.noise(rng, len(payloads), n_antennas, 4) * np.sqrt([0.5, 0.25, 0.15, 0.1])
     taps /= np.linalg.norm(taps, axis=-1, keepdims=True)
     bursts = [np.pad(own_burst(each, QPSK), (200, 20)) for each in payloads]
