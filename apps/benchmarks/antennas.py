@@ -68,7 +68,9 @@ def errors(count: int, snr_db: float, rng: np.random.Generator) -> dict[str, flo
             joint_error(genie(np.sum(data.conj() * cells, axis=1).T).T, truth),
         ])
         angles += angle_errors(channel, together, np.sum(abs(data) ** 2) / noise_var)
-    bound, bars = np.sqrt(np.mean(np.square(angles), axis=0))
+    over_bound, over_bars = np.abs(angles).T
+    # The median of a standard normal's magnitude is 0.674.
+    bound, bars = np.median(over_bound) / 0.674, np.sqrt(np.mean(over_bars**2))
     means_db = 10 * np.log10(np.mean(rows, axis=0))
     return {**dict(zip(METHODS, means_db)), "bound": bound, "bars": bars}
 
@@ -93,7 +95,7 @@ def angle_errors(channel: Any, found: Any, cell_snr: float) -> list[np.ndarray]:
 
 def accuracy(rng: np.random.Generator) -> Figure:
     figure = Figure(figsize=(12, 3.8), layout="constrained")
-    print("Channel error in dB; the angles' rms error over their bound, and over their bars.\n")
+    print("Channel error in dB; the angles' median error over the bound's, and rms over their bars.\n")
     print_head("antennas, SNR", *METHODS, "angle/bound", "angle/bar")
     for count, panel in zip(COUNTS[1:], figure.subplots(1, 3, sharey=True)):
         results = [errors(count, snr_db, rng) for snr_db in SNRS_DB]
@@ -105,7 +107,7 @@ def accuracy(rng: np.random.Generator) -> Figure:
         panel.set(title=f"{count} antennas", xlabel="SNR at each antenna (dB)")
         panel.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Channel error (dB)")
-    figure.axes[0].legend()
+    figure.axes[0].legend(loc="lower left")
     return figure
 
 
