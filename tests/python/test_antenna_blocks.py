@@ -109,11 +109,12 @@ def test_a_frame_with_no_estimate_keeps_its_shape():
     assert silent.response.shape == (3, 2, 2, 64) and not silent.equalized.any()
 
 
-@pytest.mark.parametrize("fault", ["zero", "nan"])
+@pytest.mark.parametrize("fault", spoilers(None))
 def test_a_faulty_antenna_is_reported_and_bends_no_angle(fault):
     channel = sim.Channel([2], [1]).at_array(LINE, [25])
     symbols = sim.simulate(PACKET, 8, paths=channel, antennas=LINE).symbols[0]
-    symbols[0] = spoilers(None)[fault](symbols[0])
+    samples = spoilers(np.random.default_rng(3))[fault](np.fft.ifft(symbols[0]))
+    symbols[0] = np.fft.fft(samples)
     (found,) = hear(symbols, sparsechan.estimator(PACKET, frame_len=8, antennas=LINE)).estimates
     assert found["valid"] and found["antenna_used"].tolist() == [False, True, True, True]
     assert found["angles"][abs(found["gains"][1, 0]).argmax()] == pytest.approx(25, abs=0.3)

@@ -28,7 +28,7 @@ WORKS = {
     "walker_doppler": "(view := top.display.qwidget()).maps and len(view.heads.getData()[0]) > 3",
     "packets_live": "echo_lag(top)",
     "lte_dab_live": "echo_lag(top) and abs(echo_lag(top) - 2.1e-6) < 1e-7",
-    "antenna_array": "echo_lag(top) and has_angles(top, [-35, 20])",
+    "antenna_array": "echo_lag(top) and has_angles(top, [-50, 20])",
 }
 
 DRIVER = """
@@ -56,6 +56,7 @@ if hasattr(top, "errors"):
     errors = blocks.vector_sink_b()
     top.connect(top.errors, errors)
 if name == "antenna_array":
+    top.set_echo_angle(-50)
     estimates = blocks.message_debug()
     top.msg_connect(top.receiver, "estimate", estimates, "store")
 top.start()
