@@ -104,7 +104,7 @@ documentation: |-
 
   Outputs
     out: each symbol's data cells for DVB-T Demap, with the tags that the decoder needs: superframe_start, where it can begin, and symbol_index.
-    estimate: a PDU for each frame of 68 symbols. Its vector is the frequency response, DC in the middle. Its dictionary has valid and status, the paths' delays (samples at its samp_rate) and gains, cfo_hz, sfo_ppm, snr_db, crc_ok, frame_number, fft_len, guard, modulation, hierarchy and code_rate; and, where they are sent, code_rate_lp and cell_id.
+    estimate: a PDU for each frame of 68 symbols. Its vector is the frequency response, DC in the middle. Its dictionary has valid and status, the paths' delays (samples at its samp_rate) and gains, cfo_hz, sfo_ppm, snr_db, crc_ok, frame_number, fft_len, guard, modulation, hierarchy and code_rate; and, where they are sent, code_rate_lp and tps_cell_id.
     symbols: a PDU of each frame's equalized data cells, for a constellation plot.
 
   Transmission Mode: the FFT length, which sets the output's width.

@@ -39,12 +39,12 @@ def times_real_time(make: Callable[[], Any], samples: np.ndarray, rate: float) -
     return count / rate / (spent - run(samples, count, blocks.null_sink(8)))
 
 
-def speed_row(name: str, make: Callable[[], Any], sent: np.ndarray, rate: float) -> None:
-    rng = np.random.default_rng(1)
+def speed_row(name: str, block: Any, sent: np.ndarray, own_rate: float, rate: float = 0) -> None:
+    rng, rate = np.random.default_rng(1), rate or own_rate
     loads = ((FEW, 25), (FEW, 8), (town(rng), 25))
-    heard = [air.through(sent, rng, *load, 0.003, PPM, loops=True)[0] for load in loads]
+    heard = [air.through(sent, rng, *load, 0.003, PPM, rate / own_rate, True)[0] for load in loads]
     heard.append(simulation.noise(rng, len(sent)))
-    print_row(name, *(times_real_time(make, samples, rate) for samples in heard))
+    print_row(name, *(times_real_time(lambda: block(samp_rate=rate), own, rate) for own in heard))
 
 
 def sound_row() -> None:
@@ -131,6 +131,7 @@ def main() -> None:
         sent = air.dvbt(rng, 4, fft_len, guard, bits)[0][: 4 * 68 * (fft_len + fft_len // guard)]
         name = f"DVB-T {fft_len // 1024}K, 1/{guard}, {1 << bits}-QAM"
         speed_row(name, sparsechan.dvbt_rx, sent, air.DVBT_RATE)
+    speed_row("The last, from 10 Msamples/s", sparsechan.dvbt_rx, sent, air.DVBT_RATE, 10e6)
     sound_row()
 
     print("\nThe SNR in dB at which gr-dtv decodes 2K, 16-QAM, rate 1/2 behind each front end.\n")

@@ -81,13 +81,14 @@ constexpr double kaiser_beta = 6;
 //! A windowed sinc for the middle of each fraction.
 std::vector<float> make_filters()
 {
+    const double peak = std::cyl_bessel_i(0, kaiser_beta);
     std::vector<float> taps;
     for (int fraction = 0; fraction < n_fractions; ++fraction) {
         for (int tap = 1 - interpolation_reach; tap <= interpolation_reach; ++tap) {
             const double time = tap - (fraction + 0.5) / n_fractions,
                          share = time / interpolation_reach;
-            const double window = std::cyl_bessel_i(0, kaiser_beta * std::sqrt(1 - share * share)) /
-                                  std::cyl_bessel_i(0, kaiser_beta);
+            const double window =
+                std::cyl_bessel_i(0, kaiser_beta * std::sqrt(1 - share * share)) / peak;
             taps.push_back(static_cast<float>(window * std::sin(M_PI * time) / (M_PI * time)));
         }
     }

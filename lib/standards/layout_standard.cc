@@ -65,14 +65,13 @@ layout_reception::layout_reception(const frame_format& format,
         limits = { most_time_scale, time_scale_change * duration };
     }
     limits.may_pause = true;
-    limits.may_warp = is_sound;
     // Sound often fills its whole FFT, and would lose its outer carriers to the filters.
     const int oversampling = is_sound && samp_rate > wanted.bandwidth && wanted.bandwidth ? 2 : 1;
     if (stream.bandwidth)
         *stream.bandwidth *= oversampling;
     standard = std::make_unique<layout_standard>(
-        format, frame_pattern::settings{ frame_len, 0, zero_padded, oversampling }, limits,
-        wanted.real_valued ? own_rate.value_or(0) * oversampling : 0);
+        format, frame_pattern::settings{ frame_len, 0, zero_padded, oversampling, is_sound },
+        limits, wanted.real_valued ? own_rate.value_or(0) * oversampling : 0);
 }
 
 } // namespace gr::sparsechan

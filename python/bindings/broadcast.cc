@@ -50,7 +50,7 @@ antennas     their number, or an antenna_array; each has an input
 
 Message ports:
   estimate  a PDU for every frame, with crc_ok, frame_number, fft_len, guard, modulation,
-            hierarchy, code_rate, starts_packet and, where sent, code_rate_lp and cell_id
+            hierarchy, code_rate, starts_packet and, where sent, code_rate_lp and tps_cell_id
   symbols   each frame's equalized data cells)")
         .def(py::init([](given fft_len, given samp_rate, given opt, given freq_offset,
                          given bandwidth, given real_valued, given antennas) {

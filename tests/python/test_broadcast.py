@@ -123,7 +123,14 @@ def test_dvbt_finds_its_mode_and_its_paths(rng, fft_len, guard, bits, ppm, paths
         assert said == [fft_len, f"1/{guard}", {2: "qpsk", 4: "16qam", 6: "64qam"}[bits], "1/2", 0]
         assert frame["cfo_hz"] == pytest.approx(51_234, abs=1)
         assert frame["sfo_ppm"] == pytest.approx(ppm, abs=0.2)
-    assert frames[-1]["cell_id"] == 0x1234
+    assert frames[-1]["tps_cell_id"] == 0x1234
+
+
+def test_dvbt_is_found_when_both_edges_of_its_band_have_faded(rng):
+    sent = multiplex(3, 2048, 32, 2)[0]
+    faded = np.convolve(sent, [1, 1.9, 1])
+    frames = receive(sparsechan.dvbt_rx(), through(faded, rng, snr_db=6, cfo=0.02)[0])
+    assert [round(frame["cfo"], 2) for frame in frames if frame["valid"]][:3] == [40.96] * 3
 
 
 def test_dvbt_with_a_hierarchy_in_a_narrower_channel(rng):
@@ -146,6 +153,7 @@ def test_television_decodes_through_a_long_echo_and_lost_samples(rng, n_lost):
 
 @pytest.mark.parametrize("make, other", [
     (sparsechan.dab_rx, lambda: multiplex(3, 2048, 4, 6)[0]),
+    (sparsechan.dab_rx, lambda: ensemble().conj()),
     (sparsechan.dvbt_rx, ensemble),
 ])
 def test_noise_tones_and_other_standards_give_nothing(rng, make, other):

@@ -35,6 +35,13 @@ def test_the_table_names_the_ensemble_and_its_echoes():
     assert said == [["4FA3", "ok", "+10.00(-6)"]] * 2
 
 
+def test_a_standard_is_tracked_and_drawn():
+    write_dab()
+    got = frames("dab.cf32", "--waveform", "dab", "--track", "--plot", "a.png")
+    assert got[1]["path_ids"] == got[0]["path_ids"] and len(got[1]["doppler_hz"]) == 2
+    assert Path("a.png").stat().st_size > 10_000
+
+
 def test_a_run_that_finds_nothing_says_what_it_searched():
     sim.noise(np.random.default_rng(1), 300_000).astype("c8").tofile("noise.cf32")
     _, advice = run("noise.cf32", "--waveform", "dvbt", "--samp-rate", "7e6")

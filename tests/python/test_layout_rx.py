@@ -69,9 +69,10 @@ def test_sound_is_found_at_any_time_scale(ppm, zero_padded, frame_len, n_carrier
         assert frame["samp_rate"] == 8e3 and frame["snr_db"] > 18
 
 
-def test_a_swell_within_a_frame_is_taken_out():
+@pytest.mark.parametrize("sync_words", [0, 1])
+def test_a_swell_within_a_frame_is_taken_out(sync_words):
     rng = np.random.default_rng(1)
-    fmt = comb_format(rng, 1024, 256, 896, 4)
+    fmt = comb_format(rng, 1024, 256, 896, 4, sync_words=sync_words)
     sent = in_bursts(fmt, rng, 24, 1, 1, True)[0]
     fine = scipy.signal.resample(sent / sent.std(), 32 * len(sent))
     time = np.arange(6 * len(sent)) / 48e3

@@ -4,9 +4,11 @@
 
 #include "standards/dab/dab_format.h"
 #include "standards/differential.h"
-#include "standards/wifi/viterbi.h"
 
 #include <boost/crc.hpp>
+
+#include <array>
+#include <bitset>
 
 namespace gr::sparsechan::dab {
 namespace {
@@ -14,44 +16,74 @@ namespace {
 constexpr int n_symbols = 3, block_bytes = 32, data_bytes = 30;
 //! Three blocks are coded together.
 constexpr int word_bits = 3 * 8 * block_bytes, coded_bits = 2304, tail_bits = 6;
-//! For a cell of the median power, which leaves room for strong carriers in 8 bits.
-constexpr float usual_soft_bit = 30;
+//! The code's generators, with the newest bit lowest. Its fourth output is never sent here.
+constexpr std::array<unsigned, 3> generators = { 0155, 0117, 0123 };
+constexpr unsigned n_states = 1 << tail_bits;
 
 using word = std::array<std::uint8_t, word_bits / 8>;
 
 //! Positive for a one.
-std::vector<std::int8_t> soft_bits(const gr_complex* cells, int n_antennas)
+std::vector<float> soft_bits(const gr_complex* cells, int n_antennas)
 {
     const std::vector<gr_complex> changes =
         changes_between({ cells + fft_len / 2, n_antennas, n_symbols + 1, fft_len,
                           std::size_t{ frame_len } * fft_len, interleaved_carriers(), 4 });
     // A symbol's real parts come first, and then its imaginary ones.
-    std::vector<std::int8_t> bits(2 * changes.size());
+    std::vector<float> bits(2 * changes.size());
     for (std::size_t at = 0; at < changes.size(); ++at) {
         const std::size_t bit = at + at / n_carriers * n_carriers;
-        bits[bit] = static_cast<std::int8_t>(-usual_soft_bit * changes[at].real());
-        bits[bit + n_carriers] = static_cast<std::int8_t>(-usual_soft_bit * changes[at].imag());
+        bits[bit] = -changes[at].real();
+        bits[bit + n_carriers] = -changes[at].imag();
     }
     return bits;
 }
 
-//! The first two of the code's outputs are those of Wi-Fi's code. The third is passed over.
-word decode(const std::int8_t* coded)
+//! Viterbi's search. The vector kernel of Wi-Fi's decoder has two outputs, and this code three.
+std::bitset<word_bits> likeliest_bits(const float* coded)
 {
-    constexpr int first_thinned = 21 * 32;
-    std::vector<std::int8_t> pairs;
-    for (int bit = 0; bit < word_bits + tail_bits; ++bit) {
-        pairs.insert(pairs.end(), coded, coded + 2);
-        const bool lacks_third = bit >= word_bits || (bit >= first_thinned && bit % 8 == 7);
-        coded += lacks_third ? 2 : 3;
-    }
-    word lowest_first{}, bytes{};
-    viterbi_decoder().decode(pairs.data(), word_bits, lowest_first.data());
+    std::array<std::uint8_t, 2 * std::size_t{ n_states }> outputs{};
+    for (unsigned bits = 0; bits < outputs.size(); ++bits)
+        for (std::size_t at = 0; at < generators.size(); ++at)
+            outputs[bits] |= __builtin_parity(bits & generators[at]) << at;
 
+    constexpr int n_steps = word_bits + tail_bits, first_thinned = 21 * 32;
+    std::vector<std::array<bool, n_states>> oldest_bits(n_steps);
+    std::array<float, n_states> scores{}, next{};
+    std::fill(scores.begin() + 1, scores.end(), -1e9f);
+    for (int step = 0; step < n_steps; ++step) {
+        const bool lacks_third = step >= word_bits || (step >= first_thinned && step % 8 == 7);
+        const float first = coded[0], second = coded[1], third = lacks_third ? 0 : coded[2];
+        const std::array<float, 8> gains = {
+            0,     first,         second,         first + second,
+            third, first + third, second + third, first + second + third
+        };
+        coded += lacks_third ? 2 : 3;
+        for (unsigned state = 0; state < n_states; ++state) {
+            const float from_zero = scores[state / 2] + gains[outputs[state]],
+                        from_one =
+                            scores[(state + n_states) / 2] + gains[outputs[state + n_states]];
+            oldest_bits[step][state] = from_one > from_zero;
+            next[state] = std::max(from_zero, from_one);
+        }
+        scores = next;
+    }
+    std::bitset<word_bits> bits;
+    unsigned state = 0;
+    for (int step = n_steps - 1; step >= tail_bits; --step) {
+        bits[step - tail_bits] = oldest_bits[step][state];
+        state = (state + n_states * oldest_bits[step][state]) / 2;
+    }
+    return bits;
+}
+
+word decode(const float* coded)
+{
+    const std::bitset<word_bits> bits = likeliest_bits(coded);
+    word bytes{};
     unsigned dispersal = 0x1FF;
     for (int bit = 0; bit < word_bits; ++bit) {
         dispersal = dispersal << 1 | ((dispersal >> 8 ^ dispersal >> 4) & 1);
-        bytes[bit / 8] |= ((lowest_first[bit / 8] >> bit % 8 ^ dispersal) & 1) << (7 - bit % 8);
+        bytes[bit / 8] |= ((bits[bit] ^ dispersal) & 1) << (7 - bit % 8);
     }
     return bytes;
 }
@@ -79,7 +111,7 @@ void read_block(const std::uint8_t* block, information& found)
 
 information read_information(const gr_complex* cells, int n_antennas)
 {
-    const std::vector<std::int8_t> coded = soft_bits(cells, n_antennas);
+    const std::vector<float> coded = soft_bits(cells, n_antennas);
     information found;
     for (std::size_t first = 0; first < coded.size(); first += coded_bits) {
         const word bytes = decode(&coded[first]);

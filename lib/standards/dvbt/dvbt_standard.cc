@@ -14,7 +14,7 @@ namespace {
 //! A search reads two frames and a little, to be sure of one that is whole.
 constexpr int search_symbols = 2 * frame_len + 8;
 //! In FFT lengths. Noise then takes a fraction of the time that a signal does.
-constexpr int search_pace = 64;
+constexpr int search_spacing = 64;
 
 //! An FFT length with one guard.
 class mode
@@ -77,7 +77,7 @@ fields_of(const parameters& said, bool crc_ok, std::optional<int> cell_id)
     if (said.is_hierarchical)
         fields.emplace_back("code_rate_lp", std::string(said.low_code_rate));
     if (cell_id)
-        fields.emplace_back("cell_id", long{ *cell_id });
+        fields.emplace_back("tps_cell_id", long{ *cell_id });
     return fields;
 }
 
@@ -157,7 +157,8 @@ public:
     std::int64_t search_step(int n_followed, int) const override
     {
         return n_followed > 0 ? never
-                              : std::int64_t{ search_pace } * d_modes.back().pattern.shape.fft_len;
+                              : d_pace.step(std::int64_t{ search_spacing } *
+                                            d_modes.back().pattern.shape.fft_len);
     }
 
     signal_list search(const stream_span& stream, const signal_list&, frame_tools& tools) override
@@ -174,6 +175,7 @@ public:
                     best->search.find_frame(stream, guards, tools.opt.max_cfo, tools.cutter))
                 if (auto signal = first_frame(*best, stream, *place, tools))
                     found.push_back(std::move(signal));
+        d_pace.note(best != nullptr && found.empty());
         return found;
     }
 
@@ -198,6 +200,7 @@ private:
 
     //! From the shortest symbols to the longest.
     std::list<mode> d_modes;
+    search_pace d_pace;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 #include "sync/continuous/clock_search.h"
 
 #include "kernels/pool.h"
+#include "sync/continuous/shift_match.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,10 +13,11 @@ namespace {
 
 //! A band's edge is judged by so many carriers on either side, in up to so many symbols.
 constexpr int edge_width = 16, most_edge_symbols = 64;
-//! So many whole offsets with the steepest edges are tried, and all this close to the expected one.
-constexpr int n_edge_shifts = 7, near_shifts = 2;
-//! So few are all tried, since a fade can hide the edge of a narrow band.
-constexpr int few_shifts = 17;
+//! So many whole offsets with the steepest edges are tried, as many at which the known cells match
+//! best, and all this close to the expected one.
+constexpr int n_best_shifts = 4, near_shifts = 2;
+//! So few are all tried.
+constexpr std::size_t few_shifts = 17;
 //! Offsets whose profile has this share of the best's sharpness are aliases.
 constexpr double alias_share = 0.8;
 //! In resolution cells: how far the head may still slide when the clock counts as found.
@@ -83,7 +85,7 @@ std::vector<double> clock_search::log_spectrum(const signal_place& place, int n_
     return levels;
 }
 
-std::map<int, double> clock_search::likely_shifts(const signal_place& place, int n_symbols) const
+std::map<int, double> clock_search::edge_steps(const signal_place& place, int n_symbols) const
 {
     const std::vector<double> levels = log_spectrum(place, n_symbols);
     const int size = size_of(levels);
@@ -95,7 +97,7 @@ std::map<int, double> clock_search::likely_shifts(const signal_place& place, int
     const double expected = expected_shift(place);
     const double reach = std::min(d_max_cfo, pattern.shape.n_bins / 2.0) + 0.5;
 
-    std::vector<std::pair<double, int>> ranked;
+    std::map<int, double> steps;
     for (auto shift = static_cast<int>(std::ceil(expected - reach)); shift <= expected + reach;
          ++shift) {
         const int low = pattern.lowest_carrier + shift, high = pattern.highest_carrier + shift;
@@ -103,16 +105,37 @@ std::map<int, double> clock_search::likely_shifts(const signal_place& place, int
         double step = -1e-3 * std::abs(shift - expected);
         for (int at = 0; at < width; ++at)
             step += level(low + at) - level(low - 1 - at) + level(high - at) - level(high + 1 + at);
-        ranked.emplace_back(step, shift);
+        steps[shift] = step;
     }
-    std::sort(ranked.rbegin(), ranked.rend());
-    std::map<int, double> kept;
-    for (int rank = 0; rank < size_of(ranked); ++rank)
-        if (const auto [step, shift] = ranked[rank]; rank < n_edge_shifts ||
-                                                     size_of(ranked) <= few_shifts || shift == 0 ||
-                                                     std::abs(shift - expected) <= near_shifts)
-            kept[shift] = step;
-    return kept;
+    return steps;
+}
+
+std::set<int> clock_search::likely_shifts(const std::map<int, double>& steps,
+                                          const sounded_cells& cells) const
+{
+    const bool tries_all = steps.size() <= few_shifts;
+    std::set<int> shifts;
+    for (const auto& [shift, step] : steps)
+        if (tries_all || shift == 0 || std::abs(shift - expected_shift(cells.place)) <= near_shifts)
+            shifts.insert(shift);
+    if (tries_all)
+        return shifts;
+
+    // A fade can hide the edges, and many paths the match.
+    const std::vector<float> matches = match_shifts(cells, d_cutter);
+    std::vector<std::pair<double, int>> by_edges, by_match;
+    for (const auto& [shift, step] : steps) {
+        by_edges.emplace_back(step, shift);
+        by_match.emplace_back(
+            matches[(shift % size_of(matches) + size_of(matches)) % size_of(matches)], shift);
+    }
+    for (auto* ranked : { &by_edges, &by_match }) {
+        std::partial_sort(ranked->begin(), ranked->begin() + n_best_shifts, ranked->end(),
+                          std::greater());
+        for (int rank = 0; rank < n_best_shifts; ++rank)
+            shifts.insert((*ranked)[rank].second);
+    }
+    return shifts;
 }
 
 clock_search::candidate clock_search::best_of(const std::vector<signal_place>& places,
@@ -121,13 +144,13 @@ clock_search::candidate clock_search::best_of(const std::vector<signal_place>& p
     candidate best{ places.front(), -HUGE_VAL };
     int n_tries = 1;
     for (const signal_place& first : places) {
-        const std::map<int, double> shifts = likely_shifts(first, n_symbols - 1 + pattern.head_len);
+        const std::map<int, double> steps = edge_steps(first, n_symbols - 1 + pattern.head_len);
         for (int symbol = 0; symbol < n_symbols; ++symbol) {
             const signal_place place{ first.position(symbol * pattern.symbol_len), first.cfo,
                                       first.sfo };
             const sounded_cells cells(stream, place, pattern.shape, pattern.head_apart.soundings,
                                       d_cutter);
-            for (const auto& [shift, step] : shifts) {
+            for (const int shift : likely_shifts(steps, cells)) {
                 const channel_soundings heard(cells, pattern.head_apart.delay_span, d_cutter,
                                               shift);
                 const double evidence = heard.profile().evidence();
@@ -178,11 +201,11 @@ signal_place clock_search::sharpened(signal_place place) const
 
 signal_place clock_search::without_alias(const signal_place& place) const
 {
-    const std::map<int, double> steps = likely_shifts(place, pattern.head_len);
+    const std::map<int, double> steps = edge_steps(place, pattern.head_len);
     const sounded_cells cells(stream, place, pattern.shape, pattern.head_apart.soundings, d_cutter);
     std::map<int, double> sharpness;
     double most = 0;
-    for (const auto& [shift, step] : steps) {
+    for (const int shift : likely_shifts(steps, cells)) {
         sharpness[shift] = channel_soundings(cells, pattern.head_apart.delay_span, d_cutter, shift)
                                .profile()
                                .sharpness();
@@ -190,9 +213,9 @@ signal_place clock_search::without_alias(const signal_place& place) const
     }
     int best = 0;
     double steepest = -HUGE_VAL;
-    for (const auto& [shift, step] : steps)
-        if (sharpness[shift] >= alias_share * most && step > steepest)
-            std::tie(best, steepest) = std::pair(shift, step);
+    for (const auto& [shift, own] : sharpness)
+        if (own >= alias_share * most && steps.at(shift) > steepest)
+            std::tie(best, steepest) = std::pair(shift, steps.at(shift));
     return { place.start, place.cfo + best * spacing(place), place.sfo };
 }
 

@@ -3,6 +3,8 @@
 
 #include "sync/continuous/frame_pattern.h"
 
+#include <set>
+
 namespace gr::sparsechan {
 
 //! How far a signal's clocks may be off, and how fast they change.
@@ -13,8 +15,6 @@ struct clock_limits {
     //! As in flywheel::settings.
     double carrier = 0;
     bool may_pause = false;
-    //! The time scale may change within a frame.
-    bool may_warp = false;
 
     //! Cheap radios are off by up to 100 ppm, and drift as they warm.
     static constexpr clock_limits of_radios() { return { 150e-6, 0.2e-6 }; }
@@ -63,9 +63,10 @@ public:
 private:
     double spacing(const signal_place& place) const;
     double expected_shift(const signal_place& place) const;
-    //! The likely whole shifts from \p place, and how steeply the power steps into the band at
-    //! each.
-    std::map<int, double> likely_shifts(const signal_place& place, int n_symbols) const;
+    //! How steeply the power steps into the band at each whole shift from \p place that may be.
+    std::map<int, double> edge_steps(const signal_place& place, int n_symbols) const;
+    std::set<int> likely_shifts(const std::map<int, double>& steps,
+                                const sounded_cells& cells) const;
     std::vector<double> log_spectrum(const signal_place& place, int n_symbols) const;
 
     const clock_limits& d_limits;

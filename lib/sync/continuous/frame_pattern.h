@@ -28,6 +28,8 @@ public:
         bool zero_padded = false;
         //! The stream's samples for each of the format's.
         int oversampling = 1;
+        //! The time scale may change within a frame, so `beats` are wanted.
+        bool may_warp = false;
     };
 
     //! Of several ports, the first serves. Throws std::invalid_argument if nothing can be found by.
@@ -59,6 +61,9 @@ public:
     sounding_set head_apart, head_joined, head_resolved;
     //! Spread over the frame, for the flywheel. With too few, the next frame's first is among them.
     sounding_set tracked;
+    //! A frame in equal parts, of which each resolves the guard, if it has several. Each set holds
+    //! a part and the next, with times from the part's own start.
+    std::vector<sounding_set> beats;
 
 private:
     //! Symbols that are counted on from one frame into the next.
@@ -72,6 +77,7 @@ private:
     sounding_set make_set(const frame_format& format, const std::vector<symbol_group>& groups);
     void choose_head(const frame_format& format);
     void choose_tracked(const frame_format& format);
+    void choose_beats(const frame_format& format);
 
     int d_frame_len;
     //! The known cells of those symbols of a frame that are in use.

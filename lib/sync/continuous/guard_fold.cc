@@ -119,6 +119,7 @@ guard_match fold_guards(const stream_span& stream,
                          sfo } };
     match.evidence = snr - std::log(2 / share);
     if (lag > 0) {
+        match.signal_share = std::sqrt(snr / (share * n_bins * bin_len * stream.n_antennas()));
         match.place.cfo = std::arg(best) / two_pi / lag;
         match.cfo_deviation = 1 / (std::sqrt(2 * snr) * two_pi * lag);
     }

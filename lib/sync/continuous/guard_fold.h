@@ -13,6 +13,8 @@ struct guard_match {
     double cfo_deviation = 0;
     //! In nats, against noise.
     double evidence = 0;
+    //! The least share of the power that the prefixes show to be signal.
+    double signal_share = 0;
 };
 
 /*!

@@ -9,6 +9,8 @@ namespace {
 
 //! In carriers: so much offset is searched even where there is no guard band.
 constexpr int least_max_cfo = 2;
+//! The known cells must find this much, within a guard, of what the prefixes show to be signal.
+constexpr double explained_share = 0.55;
 //! In carriers: an oscillator's drift from frame to frame.
 constexpr double cfo_walk = 0.005;
 
@@ -97,6 +99,16 @@ std::optional<signal_place> pattern_search::find_frame(const stream_span& stream
     if (d_pattern.repeat_len > 1 && !d_pattern.has_sync_words)
         place.start = start_in_order(search, place);
     place.start = quietest_start(search, place);
+
+    // Other cells than those that were sent, as with I and Q swapped, may look like echoes at any
+    // delay.
+    if (const sounding_set& head = d_pattern.head_resolved;
+        head.delay_span >= 3 * shape.guard_len) {
+        const sounding_profile seen = search.profile_at(place, head);
+        if (seen.n_looks > 0 &&
+            seen.share_within(shape.guard_len) < explained_share * guards.signal_share)
+            return std::nullopt;
+    }
     return place;
 }
 

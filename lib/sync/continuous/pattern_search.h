@@ -12,7 +12,7 @@ namespace gr::sparsechan {
  *
  * The guards give the symbols' timing, and prefixes the offset's fraction of a carrier. That is
  * cheap, and noise gets no further. Then the known cells are tried at each symbol, each whole
- * offset that the band's edges suggest, and whatever the guards have left open.
+ * offset that they or the band's edges suggest, and whatever the guards have left open.
  */
 class pattern_search
 {
@@ -42,6 +42,25 @@ private:
 
     const frame_pattern& d_pattern;
     clock_limits d_limits;
+};
+
+//! Spaces out the searches that get past the guards and find nothing, as on another standard.
+class search_pace
+{
+public:
+    void note(bool was_in_vain)
+    {
+        d_n_in_vain = was_in_vain ? std::min(d_n_in_vain + 1, most_counted) : 0;
+    }
+    //! A signal that has only just begun gets a second search at once.
+    std::int64_t step(std::int64_t usual) const
+    {
+        return usual << std::max(0, 2 * (d_n_in_vain - 1));
+    }
+
+private:
+    static constexpr int most_counted = 3;
+    int d_n_in_vain = 0;
 };
 
 } // namespace gr::sparsechan

@@ -33,13 +33,6 @@ pattern_standard::pattern_standard(const frame_format& format,
     : d_limits(limits), d_kind(std::make_shared<frame_kind>(frame_kind{ format })),
       d_pattern(format, settings)
 {
-    if (!limits.may_warp || d_pattern.repeat_len >= settings.frame_len)
-        return;
-    frame_pattern::settings shortest = settings;
-    shortest.frame_len = d_pattern.repeat_len;
-    // A beat must show the channel by itself.
-    if (static_cast<int>(d_pattern.tracked.soundings.front().size()) <= shortest.frame_len)
-        d_beat.emplace(format, shortest);
 }
 
 void pattern_standard::read(const frame_view& view,
@@ -53,9 +46,9 @@ void pattern_standard::read(const frame_view& view,
 
 std::unique_ptr<followed_signal> pattern_standard::follower_from(const signal_place& first) const
 {
-    if (!d_beat)
+    if (d_pattern.beats.empty())
         return std::make_unique<follower>(*this, first);
-    return std::make_unique<warp_follower>(d_pattern, *d_beat, d_limits, first,
+    return std::make_unique<warp_follower>(d_pattern, d_limits, first,
                                            [this](auto&... arguments) { read(arguments...); });
 }
 
@@ -63,10 +56,13 @@ signal_list
 pattern_standard::search(const stream_span& stream, const signal_list&, frame_tools& tools)
 {
     signal_list found;
-    if (const auto guards = searcher().find_guards(stream))
+    const std::optional<guard_match> guards = searcher().find_guards(stream);
+    if (guards)
         if (const auto place =
                 searcher().find_frame(stream, *guards, tools.opt.max_cfo, tools.cutter))
             found.push_back(follower_from(*place));
+    // A burst would be missed in a pause between searches.
+    d_pace.note(guards && found.empty() && !d_limits.may_pause);
     return found;
 }
 

@@ -20,7 +20,7 @@ public:
     std::int64_t search_len() const final { return searcher().span(); }
     std::int64_t search_step(int n_followed, int) const final
     {
-        return n_followed > 0 ? never : searcher().step();
+        return n_followed > 0 ? never : d_pace.step(searcher().step());
     }
     signal_list search(const stream_span& stream, const signal_list&, frame_tools& tools) final;
 
@@ -42,8 +42,7 @@ private:
 
     const std::shared_ptr<const frame_kind> d_kind;
     const frame_pattern d_pattern;
-    //! One repeat of the pilots, if the time scale may change within a frame of several.
-    std::optional<frame_pattern> d_beat;
+    search_pace d_pace;
 };
 
 } // namespace gr::sparsechan

@@ -98,6 +98,17 @@ double sounding_profile::sharpness() const
     return std::inner_product(powers.begin(), powers.end(), powers.begin(), 0.0);
 }
 
+double sounding_profile::share_within(double n_samples) const
+{
+    std::vector<double> sums(powers.size() + 1);
+    std::partial_sum(powers.begin(), powers.end(), sums.begin() + 1);
+    const auto width = std::min(static_cast<std::size_t>(n_samples / step) + 1, powers.size());
+    double most = 0;
+    for (std::size_t tap = width; tap < sums.size(); ++tap)
+        most = std::max(most, sums[tap] - sums[tap - width]);
+    return (most - static_cast<double>(width) * noise()) / sums.back();
+}
+
 float sounding_profile::noise() const
 {
     // An even sample is enough. The mean of n exponential powers has its median 1 / 3n below 1.

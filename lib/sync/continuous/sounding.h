@@ -31,6 +31,8 @@ struct sounding_profile {
     double evidence() const;
     //! The sum of the squared powers. It is highest when the clocks are right.
     double sharpness() const;
+    //! The most that any run of so many samples holds above the noise, as a share of all the power.
+    double share_within(double n_samples) const;
     //! The level where there is no path.
     float noise() const;
     //! By how much each power stands out from the noise: zero but for the paths.

@@ -9,6 +9,8 @@ namespace {
 //! In carriers: beats whose offsets scatter by less leak under -25 dB, and are cut as one.
 constexpr double harmless_scatter = 0.03;
 
+double beat_period(const frame_pattern& frame) { return frame.period / size_of(frame.beats); }
+
 //! The clocks of a frame's beats, each of which holds from its own middle to that of the next.
 struct warp {
     std::vector<signal_place> beats;
@@ -41,13 +43,15 @@ struct warp {
 
     //! Replaces the \p cells that were cut at the mean clocks.
     void cut(const stream_span& stream,
-             const frame_pattern& beat,
+             const frame_pattern& frame,
              double carrier,
              symbol_cutter& cutter,
              std::vector<gr_complex>& cells) const
     {
-        const double middle = (beat.windows.front() + beat.windows.back() + beat.shape.fft_len) / 2;
-        const std::size_t n_values = beat.windows.size() * beat.shape.n_bins;
+        const std::vector<double> windows(
+            frame.windows.begin(), frame.windows.begin() + size_of(frame.windows) / size_of(beats));
+        const double middle = (windows.front() + windows.back() + frame.shape.fft_len) / 2;
+        const std::size_t n_values = windows.size() * frame.shape.n_bins;
         std::vector<gr_complex> own;
         double position = mean.position(middle), turns = 0;
         for (std::size_t index = 0; index < beats.size(); ++index) {
@@ -55,51 +59,53 @@ struct warp {
                          cfo = (beats[index - (index > 0)].cfo + after) / 2;
             const double sfo = sfo_at(cfo, carrier);
             const signal_place place{ position - middle / (1 + sfo), cfo, sfo };
-            cutter.cut(stream, place, beat.shape, beat.windows, own);
-            const double since_window = cfo * (position - place.position(beat.windows.front()));
+            cutter.cut(stream, place, frame.shape, windows, own);
+            const double since_window = cfo * (position - place.position(windows.front()));
             turns = index == 0 ? since_window : turns;
             const gr_complex back(std::polar(1.0, two_pi * (since_window - turns)));
             for (std::size_t at = 0; at < own.size(); ++at)
                 cells[(at / n_values * beats.size() + index) * n_values + at % n_values] =
                     own[at] * back;
 
-            const double gap = beat.period / (1 + sfo_at(after, carrier));
+            const double gap = beat_period(frame) / (1 + sfo_at(after, carrier));
             position += gap;
             turns += after * gap;
         }
     }
 };
 
-flywheel::settings
-settings_for(const frame_pattern& frame, const frame_pattern& beat, clock_limits limits)
+flywheel::settings settings_for(const frame_pattern& frame, clock_limits limits)
 {
-    limits.sfo_walk *= beat.period / frame.period;
-    return pattern_search(beat, limits).flywheel_settings();
+    limits.sfo_walk /= size_of(frame.beats);
+    flywheel::settings settings = pattern_search(frame, limits).flywheel_settings();
+    settings.period = beat_period(frame);
+    settings.delay_span = frame.beats.front().delay_span;
+    return settings;
 }
 
 } // namespace
 
 warp_follower::warp_follower(const frame_pattern& frame,
-                             const frame_pattern& beat,
                              const clock_limits& limits,
                              const signal_place& first,
                              reader read)
-    : d_frame(frame), d_beat(beat), d_carrier(limits.carrier),
-      d_wheel(settings_for(frame, beat, limits), first), d_read(std::move(read))
+    : d_frame(frame), d_carrier(limits.carrier), d_wheel(settings_for(frame, limits), first),
+      d_read(std::move(read))
 {
 }
 
 sample_range warp_follower::next_frame() const
 {
-    return d_wheel.range(d_frame.length + d_beat.period);
+    return d_wheel.range(d_frame.length + beat_period(d_frame));
 }
 
 std::optional<frame_task> warp_follower::take_frame(const stream_span& stream, frame_tools& tools)
 {
     std::vector<signal_place> beats;
-    while (beats.size() < d_frame.windows.size() / d_beat.windows.size()) {
+    while (beats.size() < d_frame.beats.size()) {
         // A later beat that is missing is coasted over, and left to the estimator's verdict.
-        if (!d_wheel.follow(stream, d_beat.tracked.soundings, tools.cutter) && beats.empty())
+        if (!d_wheel.follow(stream, d_frame.beats[beats.size()].soundings, tools.cutter) &&
+            beats.empty())
             return std::nullopt;
         beats.push_back(d_wheel.place());
         d_wheel.advance();
@@ -108,13 +114,13 @@ std::optional<frame_task> warp_follower::take_frame(const stream_span& stream, f
     if (!holds_frame(stream, d_frame, seen.mean))
         return frame_task{};
     return frame_task{ seen.mean.start,
-                       [seen, &frame = d_frame, &beat = d_beat, carrier = d_carrier,
+                       [seen, &frame = d_frame, carrier = d_carrier,
                         read = d_read](const stream_span& samples, frame_tools& worker,
                                        frame_reading& reading) {
                            const frame_view view =
                                worker.cut(samples, seen.mean, frame.shape, frame.windows);
                            if (seen.cfo_scatter() * frame.shape.fft_len > harmless_scatter)
-                               seen.cut(samples, beat, carrier, worker.cutter, worker.cells);
+                               seen.cut(samples, frame, carrier, worker.cutter, worker.cells);
                            read(view, seen.mean, worker, reading);
                            return true;
                        } };

@@ -8,7 +8,7 @@ namespace gr::sparsechan {
 /*!
  * \brief Follows a signal whose time scale changes within a frame, as on a boat in a swell.
  *
- * Its flywheel turns once for each repeat of the pilots, a beat. Where the beats of a frame differ,
+ * Its flywheel turns once for each beat of the pattern. Where the beats of a frame differ,
  * each is cut at its own scale, and they are joined with no step in time or phase.
  */
 class warp_follower : public followed_signal
@@ -18,10 +18,8 @@ public:
     using reader =
         std::function<void(const frame_view&, const signal_place&, frame_tools&, frame_reading&)>;
 
-    //! \p frame holds a whole number of \p beat. Both outlive the follower. The \p limits' walk is
-    //! for a frame.
+    //! The pattern has beats, and outlives the follower. The \p limits' walk is for a frame.
     warp_follower(const frame_pattern& frame,
-                  const frame_pattern& beat,
                   const clock_limits& limits,
                   const signal_place& first,
                   reader read);
@@ -30,7 +28,7 @@ public:
     std::optional<frame_task> take_frame(const stream_span& stream, frame_tools& tools) override;
 
 private:
-    const frame_pattern &d_frame, &d_beat;
+    const frame_pattern& d_frame;
     const double d_carrier;
     flywheel d_wheel;
     const reader d_read;

@@ -30,7 +30,7 @@ STANDARD = Standard(
         "guard": ("guard", 5, ""),
         "modulation": ("data", 5, ""),
         "code_rate": ("code", 4, ""),
-        "cell_id": ("cell", 5, "d"),
+        "tps_cell_id": ("cell", 5, "d"),
         "crc_ok": ("TPS", 3, ""),
     },
     bandwidths=(8e6, 7e6, 6e6, 5e6),
