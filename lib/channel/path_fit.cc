@@ -25,6 +25,20 @@ constexpr float gain_rounding = 2e-6f, delay_rounding = 2e-5f;
 //! In noise variances a resolution cell squared: it holds a weak path to about that far.
 constexpr float delay_damping = 2;
 
+//! Of each path with each later one. None where the sums over the band are quicker.
+list<kernels::path_overlap>
+overlaps_of(const list<path>& paths, const carrier_statistics& seen, int link)
+{
+    list<kernels::path_overlap> overlaps;
+    if (!weight_transform::pays(seen.carriers, size_of(paths)))
+        return overlaps;
+    const weight_transform& transform = seen.transform_of(link);
+    for (auto first = paths.begin(); first != paths.end(); ++first)
+        for (auto second = first + 1; second != paths.end(); ++second)
+            overlaps.push_back(transform.at(second->delay - first->delay));
+    return overlaps;
+}
+
 /*!
  * Each link's normal equations with the gains eliminated: equation (40), put into the cost. Under
  * the identity's columns, each later row then holds minus the conjugate of the solution for its
@@ -39,9 +53,10 @@ list<complex_matrix> concentrate(const path_fit& at,
     list<complex_matrix> systems;
     systems.reserve(seen.n_links);
     for (int link = 0; link < seen.n_links; ++link) {
-        complex_matrix& system = systems.emplace_back(
-            path_math().normal_equations(at.steering, *part(seen.weight, link, width),
-                                         *part(residual, link, width), seen.carriers.origin()));
+        const list<kernels::path_overlap> overlaps = overlaps_of(at.paths, seen, link);
+        complex_matrix& system = systems.emplace_back(path_math().normal_equations(
+            at.steering, *part(seen.weight, link, width), *part(residual, link, width),
+            seen.carriers.origin(), overlaps.empty() ? nullptr : overlaps.data()));
         const float least = gain_rounding * seen.weight_of(link),
                     noise_var = static_cast<float>(at.noise_var) / seen.prior_share(link);
         for (int p = 0; p < count; ++p) {

@@ -48,6 +48,15 @@ carrier_statistics carrier_statistics::of_link(int link) const
     return own;
 }
 
+const weight_transform& carrier_statistics::transform_of(int link) const
+{
+    d_transforms.resize(n_links);
+    if (!d_transforms[link])
+        d_transforms[link] =
+            std::make_shared<weight_transform>(carriers, *part(weight, link, carriers.width()));
+    return *d_transforms[link];
+}
+
 real_row carrier_statistics::profile(const delay_grid& grid, const complex_row& matches) const
 {
     if (n_links == 1)

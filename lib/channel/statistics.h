@@ -2,9 +2,11 @@
 #pragma once
 
 #include "channel/delay_profile.h"
+#include "channel/weight_transform.h"
 #include "em/significance.h"
 #include "kernels/stacks.h"
 
+#include <memory>
 #include <optional>
 
 namespace gr::sparsechan {
@@ -44,6 +46,8 @@ struct carrier_statistics {
     //! None for a single link.
     list<float> prior_shares() const;
     carrier_statistics of_link(int link) const;
+    //! Made when it is first asked for, so `weight` must not change.
+    const weight_transform& transform_of(int link) const;
     /*!
      * The delay profile of a stack of matches. A path gives its power times total_weight^2, and
      * the noise on each link gives noise_var times total_weight.
@@ -70,6 +74,7 @@ private:
         float weight, prior_share;
     };
     list<link_level> d_links;
+    mutable list<std::shared_ptr<const weight_transform>> d_transforms;
 };
 
 } // namespace gr::sparsechan

@@ -82,7 +82,8 @@ complex_matrix folded_weights(const real_row& weight, int origin)
 complex_matrix normal_equations(const complex_matrix& steering,
                                 const real_row& weight,
                                 const complex_row& residual,
-                                int origin)
+                                int origin,
+                                const path_overlap* overlaps)
 {
     const int n_paths = steering.n_rows();
     const complex_matrix folded = folded_weights(weight, origin);
@@ -99,6 +100,13 @@ complex_matrix normal_equations(const complex_matrix& steering,
                       add(total.order2, term, weights2(i)) };
         }
         return total;
+    };
+    const auto overlap_of = [&](const reader& first, const reader& second) HWY_ATTR {
+        const moments pair =
+            weighted_sums([&](int i) HWY_ATTR { return conj_times(first(i), second(i)); });
+        const auto low = sum_each(pair.order0.re, pair.order0.im, pair.order1.re, pair.order1.im);
+        const auto high = sum_each(pair.order2.re, pair.order2.im, zero(), zero());
+        return path_overlap{ { { low[0], low[1] }, { low[2], low[3] }, { high[0], high[1] } } };
     };
     complex_matrix out = complex_matrix::zeros(2 * n_paths + 1, 3 * n_paths + 1);
     const std::ptrdiff_t columns = out.width(), below = 2 * columns * n_paths;
@@ -129,16 +137,12 @@ complex_matrix normal_equations(const complex_matrix& steering,
         set(p, 2 * n_paths, 0, pull[0], pull[1]);
         set(p, 2 * n_paths, below, pull[2], pull[3]);
         for (int q = p + 1; q < n_paths; ++q) {
-            const reader second(steering, q);
-            const moments pair =
-                weighted_sums([&](int i) HWY_ATTR { return conj_times(first(i), second(i)); });
-            const auto low =
-                sum_each(pair.order0.re, pair.order0.im, pair.order1.re, pair.order1.im);
-            const auto high = sum_each(pair.order2.re, pair.order2.im, zero(), zero());
-            set(p, q, 0, low[0], low[1]);
-            set(p, q, n_paths, low[2], low[3]);
-            set(q, p, n_paths, low[2], -low[3]);
-            set(p, q, below + n_paths, high[0], high[1]);
+            const path_overlap pair =
+                overlaps != nullptr ? *overlaps++ : overlap_of(first, reader(steering, q));
+            set(p, q, 0, pair[0].real(), pair[0].imag());
+            set(p, q, n_paths, pair[1].real(), pair[1].imag());
+            set(q, p, n_paths, pair[1].real(), -pair[1].imag());
+            set(p, q, below + n_paths, pair[2].real(), pair[2].imag());
         }
     }
     return out;

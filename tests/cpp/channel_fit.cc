@@ -144,6 +144,34 @@ BOOST_AUTO_TEST_CASE(a_jump_is_no_worse_than_least_squares)
     BOOST_CHECK_LT(error_of(fit(response).response, response), 1.2 * carriers.count);
 }
 
+BOOST_AUTO_TEST_CASE(the_weights_transform_gives_the_sums_over_a_wide_band)
+{
+    // The grid is exactly twice as fine as the first band needs.
+    for (const band carriers : { band{ 2048, 256, 1536 }, band{ 8192, 688, 6817 } }) {
+        std::mt19937 generator(1);
+        real_row weight(carriers.count, 0);
+        for (int index = 0; index < carriers.count; ++index)
+            weight[index] =
+                index % 3 == 0 ? 20 : std::uniform_real_distribution<float>()(generator);
+        const weight_transform transform(carriers, weight);
+        for (const double delay : { 0.0, 0.013, -0.7, 3.3, 682.9, -1500.25, 2047.99 }) {
+            const kernels::path_overlap got = transform.at(delay);
+            for (int order = 0; order < 3; ++order) {
+                std::complex<double> sum;
+                double size = 0;
+                for (int index = 0; index < carriers.count; ++index) {
+                    const double u = carriers.origin() + index,
+                                 term = weight[index] * std::pow(u, order);
+                    sum += term * std::polar(1.0, -two_pi * u * delay / carriers.fft_len);
+                    size += std::abs(term);
+                }
+                BOOST_CHECK_LT(std::abs(std::complex<double>(got[order]) - sum) / size,
+                               order == 0 ? 5e-7 : 5e-6);
+            }
+        }
+    }
+}
+
 BOOST_AUTO_TEST_CASE(delay_spread_weighs_paths_by_their_power)
 {
     BOOST_CHECK_EQUAL(delay_spread_of({}), 0);
