@@ -95,7 +95,7 @@ def angle_errors(channel: Any, found: Any, cell_snr: float) -> list[np.ndarray]:
 
 def accuracy(rng: np.random.Generator) -> Figure:
     figure = Figure(figsize=(12, 3.8), layout="constrained")
-    print("Channel error in dB; the angles' median error over the bound's, and rms over their bars.\n")
+    print("Channel error in dB; angles' median error over the bound's, and rms over their bars.\n")
     print_head("antennas, SNR", *METHODS, "angle/bound", "angle/bar")
     for count, panel in zip(COUNTS[1:], figure.subplots(1, 3, sharey=True)):
         results = [errors(count, snr_db, rng) for snr_db in SNRS_DB]

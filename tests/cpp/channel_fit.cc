@@ -60,7 +60,7 @@ BOOST_FIXTURE_TEST_SUITE(channel_fits, measured_band)
 
 BOOST_AUTO_TEST_CASE(paths_off_the_grid_are_at_the_bound_and_know_their_spread)
 {
-    constexpr int n_draws = 300;
+    constexpr int n_draws = 1500;
     const std::vector<double> delays = { -2.3, 5.5, 6.6, 31.07 };
     const series response = response_of(delays, { 0.05, 1, { 0, -0.6 }, 0.2 });
     double error = 0;
@@ -81,6 +81,55 @@ BOOST_AUTO_TEST_CASE(paths_off_the_grid_are_at_the_bound_and_know_their_spread)
     BOOST_CHECK_CLOSE(error, 1.5 * size_of(delays), 15);
     for (const double total : deviations)
         BOOST_CHECK_CLOSE(total / n_right, 1, 30);
+}
+
+BOOST_AUTO_TEST_CASE(links_share_their_delays_and_so_find_a_path_that_none_shows_alone)
+{
+    constexpr int n_links = 8, n_draws = 40;
+    const std::vector<double> delays = { 5.5, 9.6, 31.07 };
+    // On one link the last path explains 7 noise variances.
+    const series sizes = { 1, 0.3, std::sqrt(7 * noise_var / (weight * carriers.count)) };
+    const auto has_last_path = [&](const channel_fit& found) {
+        return std::abs(found.sparse.paths.back().delay - delays.back()) < 0.5;
+    };
+    double error = 0, from_least_squares = 0;
+    int n_together = 0, n_alone = 0;
+    for (int draw = 0; draw < n_draws; ++draw) {
+        table responses;
+        std::vector<carrier_statistics> links;
+        for (int link = 0; link < n_links; ++link) {
+            const series phases = tone({ 0.1 * link, 0.137 * link * link }, size_of(delays));
+            links.push_back(
+                measure(responses.emplace_back(response_of(delays, product(sizes, phases)))));
+        }
+        const carrier_statistics seen(
+            carriers, stacked(n_links, [&](int link) { return links[link].match; }),
+            stacked(n_links, [&](int link) { return links[link].weight; }),
+            { n_links * links[0].scatter.energy, n_links * links[0].scatter.count });
+        const channel_fit found = fit_adaptive({}, seen, search, fit_effort::final);
+        n_alone += has_last_path(fit(responses[0]));
+        n_together += has_last_path(found);
+
+        table shapes, gram;
+        for (const path& each : found.sparse.paths)
+            shapes.push_back(response_of({ each.delay }, { 1 }));
+        for (const series& shape : shapes)
+            gram.push_back(
+                tabulate(size_of(shapes), [&](int p) { return inner(shape, shapes[p]); }));
+        for (int link = 0; link < n_links; ++link) {
+            error += error_of(*part(found.response, link, carriers.width()), responses[link]);
+            const series match = values_of(links[link].match);
+            const series pull =
+                tabulate(size_of(shapes), [&](int p) { return inner(shapes[p], match); });
+            const series gains = solve(gram, pull).values;
+            const complex apart = complex(found.sparse.paths[0].gains[link]) - gains[0] / weight;
+            from_least_squares += std::norm(apart) * weight * carriers.count / noise_var;
+        }
+    }
+    BOOST_CHECK_GE(n_together, 0.9 * n_draws);
+    BOOST_CHECK_LE(n_alone, 0.5 * n_draws);
+    BOOST_CHECK_CLOSE(error / n_draws, (n_links + 0.5) * size_of(delays), 15);
+    BOOST_CHECK_LT(from_least_squares / (n_draws * n_links), 0.02);
 }
 
 BOOST_AUTO_TEST_CASE(noise_seldom_gives_a_path)
