@@ -19,21 +19,43 @@ double data_power_of(const frame& given, const frame_fit& fit)
 
 } // namespace
 
-stream_equalizer::stream_equalizer(const frame& given, const frame_fit& fit)
+stream_equalizer::stream_equalizer(const frame& given, const frame_fit& fit, bool separates_ports)
     : d_frame(given), d_fit(fit),
       d_weights(product(given.at_each_antenna(given.cells.is_used()), fit.weights.carriers)),
-      d_data_power(static_cast<float>(data_power_of(given, fit)))
+      d_data_power(static_cast<float>(data_power_of(given, fit))),
+      d_separates_ports(separates_ports)
 {
+}
+
+kernels::stream_filter stream_equalizer::filter_for(const complex_row& response) const
+{
+    const auto make = [&](const complex_row& links, link_shape shape) {
+        return kernels::link_math().make_filter(
+            { links, d_weights, static_cast<float>(d_fit.noise_var), 0, shape }, d_data_power);
+    };
+    const link_shape shape = d_frame.shape();
+    if (d_separates_ports)
+        return make(response, shape);
+    const int width = d_frame.carriers().width();
+    kernels::stream_filter all{ complex_row(response.width()), real_row(shape.ports * width), {} };
+    for (int port = 0; port < shape.ports; ++port) {
+        const auto link = [&](int antenna) {
+            return complex_row(*part(response, antenna * shape.ports + port, width));
+        };
+        const kernels::stream_filter own =
+            make(stacked(shape.antennas, link), { shape.antennas, 1 });
+        copy_part(own.precisions, 0, all.precisions, port, width);
+        for (int antenna = 0; antenna < shape.antennas; ++antenna)
+            copy_part(own.taps, antenna, all.taps, antenna * shape.ports + port, width);
+    }
+    return all;
 }
 
 void stream_equalizer::turn_to(int symbol)
 {
     d_symbol = symbol;
     if (d_filter.taps.empty() || d_fit.motion || !d_fit.other_clocks.empty())
-        d_filter = kernels::link_math().make_filter(
-            { response_at(d_frame, d_fit, symbol), d_weights, static_cast<float>(d_fit.noise_var),
-              0, d_frame.shape() },
-            d_data_power);
+        d_filter = filter_for(response_at(d_frame, d_fit, symbol));
 }
 
 void stream_equalizer::write_cells(int port, gr_complex* out) const
@@ -66,7 +88,7 @@ void equalize(const frame& given, const frame_fit& fit, equalized_view out)
         std::fill(row + carriers.first + carriers.count, row + carriers.fft_len, 0);
         return row + carriers.first;
     };
-    stream_equalizer streams(given, fit);
+    stream_equalizer streams(given, fit, out.separates_ports);
     for (int row = 0; row < n_rows; ++row) {
         streams.turn_to(first_symbol + row);
         for (int port = 0; port < given.cells.n_ports(); ++port) {

@@ -10,7 +10,7 @@ namespace gr::sparsechan {
 class stream_equalizer
 {
 public:
-    stream_equalizer(const frame& given, const frame_fit& fit);
+    stream_equalizer(const frame& given, const frame_fit& fit, bool separates_ports = true);
 
     void turn_to(int symbol);
     //! Writes the band's cells of that symbol.
@@ -19,10 +19,13 @@ public:
     void write_precisions(int port, float* out) const;
 
 private:
+    kernels::stream_filter filter_for(const complex_row& response) const;
+
     const frame& d_frame;
     const frame_fit& d_fit;
     real_row d_weights;
     float d_data_power;
+    bool d_separates_ports;
     int d_symbol = 0;
     kernels::stream_filter d_filter;
 };

@@ -74,6 +74,9 @@ struct equalized_view {
     gr_complex* cells = nullptr;
     //! The inverse of each cell's noise variance.
     float* precisions = nullptr;
+    //! False leaves the ports mixed, each as if the others were silent: for a space-time code,
+    //! which cancels them itself.
+    bool separates_ports = true;
 };
 
 /*!
