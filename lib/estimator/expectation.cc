@@ -175,8 +175,11 @@ void expectation::add(int symbol)
                                     found.count)
                 : 0;
         d_sums.assumed_errors += { lack * d_noise_var, lack };
-        const error_sum error{ std::max(0.0f, found.residual - explained) +
-                                   lack * d_noise_var / weight,
+        // A noisy symbol is judged by this sum, so it must not vouch for more noise than it shows.
+        const double shown =
+            map.n_known() > 0 ? found.residual / (n_antennas * map.n_known()) : HUGE_VAL;
+        const double assumed = std::min(d_noise_var / weight, std::max<double>(d_noise_var, shown));
+        const error_sum error{ std::max(0.0f, found.residual - explained) + lack * assumed,
                                std::max(0.0, found.count + lack - 1) };
         // A symbol that is noisier than the rest must not pass for a jump.
         const double noise_var =

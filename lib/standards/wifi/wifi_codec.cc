@@ -4,6 +4,8 @@
 #include <volk/volk.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 namespace gr::sparsechan::wifi {
 namespace {
@@ -98,10 +100,17 @@ void codec::decode(int rate_index, int n_bits, const gr_complex* cells, const fl
 
 std::optional<signal_field> codec::decode_signal(const gr_complex* cells, const float* precisions)
 {
-    if (std::all_of(precisions, precisions + fft_len, [](float value) { return value == 0; }))
+    // Three symbols tell the noise poorly, and not at all if they are clipped. The likeliest field
+    // does not depend on it, so the soft bits get the size that suits the decoder.
+    constexpr float mean_precision = 1;
+    const float total = std::accumulate(precisions, precisions + fft_len, 0.0f);
+    if (!std::isnormal(total))
         return std::nullopt;
+    std::array<float, fft_len> scaled;
+    for (int bin = 0; bin < fft_len; ++bin)
+        scaled[bin] = precisions[bin] / total * (mean_precision * n_data_carriers);
     // RATE (4 bits), a reserved bit that receivers must ignore, LENGTH (12), even parity.
-    decode(0, 18, cells, precisions);
+    decode(0, 18, cells, scaled.data());
     const unsigned field = d_bytes[0] | d_bytes[1] << 8 | d_bytes[2] << 16;
     const auto* rate = std::find_if(rates.begin(), rates.end(), [&](const auto& candidate) {
         return candidate.signal_code == (field & 15);
