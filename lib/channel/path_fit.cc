@@ -97,12 +97,20 @@ list<path> with_gains(list<path> paths,
     const auto n_links = static_cast<float>(seen.n_links);
     const float margin = 1 + 1 / n_links, least = n_links * noise_var / seen.total_weight;
     // No path is expected to outweigh the whole channel, which keeps pairs from cancelling.
-    for (int p = 0; p < count; ++p)
-        paths[p].variance =
-            pooled[p].determined > 0
-                ? std::min(seen.power(),
-                           std::max(least, margin * noise_var * pooled[p].next_variance()))
-                : least;
+    for (int p = 0; p < count; ++p) {
+        path& own = paths[p];
+        const float determined = pooled[p].determined;
+        own.variance = determined > 0
+                           ? std::min(seen.power(), std::max(least, margin * noise_var *
+                                                                        pooled[p].next_variance()))
+                           : least;
+        // A learnt prior takes a noise variance for each link from what a path explains, and the
+        // thresholds count on that. One that is still too wide has not.
+        if (seen.n_links > 1 && determined > 0)
+            own.explained =
+                std::min(own.explained, std::max(noise_var, own.explained * n_links / determined -
+                                                                (n_links - 1) * noise_var));
+    }
     return paths;
 }
 

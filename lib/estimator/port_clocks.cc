@@ -97,7 +97,7 @@ fit_port_clocks(const frame& given, const frame_fit& fit, const leakage_measurem
     const bool tracks = given.opt.track;
     clock_fit shared = fit_clocks(fit.sums.turns, fit.clocks, leakage, fit.noise_var, tracks);
     if (fit.sums.port_turns.empty() || leakage.cfo.weight > 0)
-        return { std::move(shared), {} };
+        return { std::move(shared), list<clock_fit>() };
 
     list<clock_fit> apart;
     double gained = 0, complexity = 0;
@@ -109,7 +109,7 @@ fit_port_clocks(const frame& given, const frame_fit& fit, const leakage_measurem
         complexity += own.complexity + of_offset;
     }
     if (!(gained > complexity - shared.complexity))
-        return { std::move(shared), {} };
+        return { std::move(shared), list<clock_fit>() };
     clock_fit first = std::move(apart.front());
     apart.erase(apart.begin());
     first.complexity = complexity;
