@@ -157,10 +157,19 @@ void continuous_block::process(continuous_job& job, int worker)
     job.pdu = job.was_read && job.wants_pdu ? make_pdu(job) : nullptr;
 }
 
+std::string continuous_block::last_refusal() const
+{
+    const std::lock_guard lock(d_refusal_mutex);
+    return d_last_refusal;
+}
+
 void continuous_block::publish(continuous_job& job)
 {
-    if (!job.fault.empty())
+    if (!job.fault.empty()) {
         d_log.warn("skipped the frame at sample ", job.offset, ": ", job.fault);
+        const std::lock_guard lock(d_refusal_mutex);
+        d_last_refusal = job.fault;
+    }
     if (const bool* crc_ok = job.reading.find<bool>("crc_ok"); job.was_read && crc_ok && !*crc_ok)
         ++d_bad_crcs;
     if (!job.pdu)

@@ -45,6 +45,7 @@ public:
     std::uint64_t bad_headers() const override { return 0; }
     std::uint64_t frames_truncated() const override { return d_input.finder.n_truncated; }
     std::uint64_t bad_crcs() const override { return d_bad_crcs; }
+    std::string last_refusal() const override;
 
     void set_options(const options& opt) override;
     void set_freq_offset(double freq_offset) override;
@@ -100,6 +101,8 @@ private:
     message_port& d_symbols_port;
     throttled_log d_log;
     std::atomic<std::uint64_t> d_bad_crcs = 0;
+    mutable std::mutex d_refusal_mutex;
+    std::string d_last_refusal;
 
     //! What the setters leave for the block's thread.
     std::mutex d_settings_mutex;

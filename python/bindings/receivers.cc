@@ -230,6 +230,8 @@ void bind_receivers(py::module_& module)
              "Frames that ended early: the stream broke off, or another frame began.")
         .def("bad_crcs", &receiver::bad_crcs,
              "Frames with a good header that gave no packet, truncated ones included.")
+        .def("last_refusal", &receiver::last_refusal,
+             "Why a frame was last skipped as it did not suit the options; or empty.")
         .def(
             "set_options", [](receiver& block, given opt) { block.set_options(to_options(opt)); },
             py::arg("opt"), "For the frames that follow; threads and antennas stay as they were.")

@@ -8,6 +8,7 @@ from gnuradio.sparsechan import simulation
 from gnuradio.sparsechan.logs.formats import log_maker
 from gnuradio.sparsechan.logs.output_file import OutputFile
 
+import cell_transmitter as cell
 import wifi_transmitter as wifi
 from command import frames, run, write_packets
 from rooms import CARRIERS, FORMAT, USED, errors, estimates_of, gain_db, path, steering
@@ -108,6 +109,15 @@ def test_the_command_refuses_the_calibration_of_another_format(tmp_path, monkeyp
     assert "another format" in run(*options, status=1)[1]
     assert "made at 2e+07 samples/s" in run(*options, "--samp-rate", "1e6", status=1)[1]
     assert "would overwrite an input" in run(*options, "-o", "cable.npz", status=1)[1]
+
+    # A cell tells its format only once it has been found.
+    rng = np.random.default_rng(0)
+    air = cell.through(cell.lte_cell(rng, 77, range(4)), 1.92e6, ((0, 0),), rng)
+    cell.record(air, 1.92e6, rng, 25)[0].tofile("cell.cf32")
+    options = "cell.cf32", "--waveform", "lte", "--samp-rate", "1.92e6", "--calibration"
+    assert "another format" in run(*options, "cable.npz", status=1)[1]
+    run(*options[:-1], "-o", "cell.npz")
+    assert all(each["valid"] for each in frames(*options, "cell.npz"))
 
 
 def test_through_a_calibration_the_paths_are_the_airs_own(tmp_path):

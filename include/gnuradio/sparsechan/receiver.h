@@ -6,6 +6,7 @@
 #include <gnuradio/sparsechan/tuning.h>
 
 #include <cstdint>
+#include <string>
 
 namespace gr::sparsechan {
 
@@ -24,6 +25,9 @@ public:
     virtual std::uint64_t frames_truncated() const = 0;
     //! Frames with a good header that gave no packet, truncated ones included.
     virtual std::uint64_t bad_crcs() const = 0;
+    //! Why a frame was last skipped as it did not suit the options, such as a calibration; or
+    //! empty.
+    virtual std::string last_refusal() const { return {}; }
 
     //! For the frames that follow; `threads` and `antennas` stay as they were. Throws
     //! std::invalid_argument, and changes nothing, when the options are wrong.

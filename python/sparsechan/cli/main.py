@@ -10,7 +10,7 @@ from typing import Any, Iterator, Optional, Sequence
 from gnuradio import gr
 
 from ..layout import Layout, read_layout
-from ..notation import to_samp_rate
+from ..notation import InputError, to_samp_rate
 from ..recordings.recording import Recording
 from ..recordings.side_by_side import open_side_by_side
 from ..sparsechan_python import frame_format
@@ -49,14 +49,18 @@ def _run(args: argparse.Namespace, stdout: StandardOutput) -> int:
     results = Results(args, recording, layout.format, stdout)
 
     signals = _end_on_signal(search.replay)
-    position, complete = 0, False
+    position, complete, has_frames = 0, False, False
     try:
         batches = search.replay.batches()
         with contextlib.closing(batches):
             shown = sys.stderr and sys.stderr.isatty() and not args.quiet
             for batch in _with_progress(batches, recording) if shown else batches:
-                position = batch.position
+                position, has_frames = batch.position, has_frames or bool(batch.estimates)
                 results.add(search.tracking(batch))
+        if refusal := search.replay.last_refusal():
+            if not has_frames:
+                raise InputError(refusal)
+            say(f"warning: some frames were skipped: {refusal}")
         complete = not signals
     except BrokenPipeError:
         pass

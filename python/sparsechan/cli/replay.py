@@ -61,6 +61,7 @@ class Replay:
         self._queues: dict[str, Any] = {}
         self._probe: Optional[_cell_probe] = None
         self._unlisted: dict[str, Callable[[], int]] = {}
+        self._last_refusal: Callable[[], str] = str
         self._waiting_bytes: dict[int, np.ndarray] = {}  # by offset, for estimates yet to come
         # What a receiver would have added. As tags, it would cost as much as the estimate.
         self._tags_at: Optional[Callable[[int], dict[str, Any]]] = None
@@ -101,6 +102,7 @@ class Replay:
     ) -> "Replay":
         """`packet_port` fills each batch's packets; `with_bytes` gives estimates theirs, in hex."""
         self = cls(signal, all_samples(signal), receiver)
+        self._last_refusal = receiver.last_refusal
         self._unlisted[BAD_HEADER] = receiver.bad_headers
         self._unlisted[CUT_SHORT] = receiver.frames_truncated if is_continuous else lambda: 0
         self._listen(receiver, "estimate", capacity=32 if is_continuous else 512)
@@ -121,6 +123,10 @@ class Replay:
     def unlisted(self) -> dict[str, int]:
         """How many frames were found but gave no estimate, for each reason."""
         return {reason: count() for reason, count in self._unlisted.items() if count()}
+
+    def last_refusal(self) -> str:
+        """Why the receiver last skipped a frame that did not suit the options; or empty."""
+        return self._last_refusal()
 
     def end_early(self) -> None:
         """Reads no more. What has been read still comes out."""
