@@ -3,15 +3,12 @@
 
 #include "em/significance.h"
 #include "kernels/path_math.h"
-#include "track/alignment.h"
-
-#include <array>
+#include "track/variations.h"
 
 namespace gr::sparsechan::tracking {
 namespace {
 
 using complex = std::complex<double>;
-using run_iterator = std::deque<snapshot>::const_iterator;
 
 constexpr int least_snapshots = 8;
 //! In a run with fewer cycles, a step or a drift would pass for a Doppler shift.
@@ -22,118 +19,6 @@ constexpr double most_constant = 0.5;
 constexpr int oversampling = 2, most_bins_per_snapshot = 4;
 //! A search follows every few frames, so each must be strict.
 constexpr double nats = em::one_in::million;
-
-responses mean_of(const measurement& sums)
-{
-    responses mean;
-    for (const link_sums& link : sums)
-        mean.push_back(divided(link.match, link.weight));
-    return mean;
-}
-
-//! While the still part chases a path that moves, the frames' alignment wanders with it.
-list<snapshot> realigned(run_iterator first, run_iterator end, const track_grid& grid)
-{
-    list<snapshot> run(first, end);
-    measurement sums;
-    for (const snapshot& each : run)
-        accumulate(sums, each.sums);
-    const responses mean = mean_of(sums);
-    for (snapshot& each : run) {
-        each.sums = aligned(each.sums, align(each.sums, mean, grid, alignment(grid.n_ports)), grid);
-        each.weight = total_weight(each.sums);
-    }
-    return run;
-}
-
-//! The snapshots of a run, about their mean.
-class variations
-{
-public:
-    variations(const list<snapshot>& run, const track_grid& grid) : d_grid(grid)
-    {
-        for (const snapshot& each : run)
-            total.add(each);
-        for (const link_sums& link : total.sums)
-            link_weights.push_back(std::max(row_math().total(link.weight), 1e-30f));
-        span_offsets(mean_of(total.sums));
-        for (auto each = run.begin(); each != run.end(); ++each) {
-            times.push_back(each->time - total.time);
-            shares.push_back(each->weight / total.weight);
-            responses& rows = matches.emplace_back();
-            for (link_sums& link : without(each->sums, d_mean))
-                rows.push_back(std::move(link.match));
-            for (int axis = 0; axis < 2; ++axis)
-                remove(offset_axes[axis], weighted_axes[axis], rows);
-        }
-    }
-
-    int count() const { return size_of(times); }
-    double span() const { return times.back() - times.front(); }
-    list<gr_complex> undoing(double doppler) const
-    {
-        list<gr_complex> turns(times.size());
-        for (int at = 0; at < count(); ++at)
-            turns[at] = phasor(-two_pi * doppler * times[at]);
-        return turns;
-    }
-    //! The mean of that tone, which the run's mean has taken from it.
-    complex constant_part(const list<gr_complex>& turns) const
-    {
-        complex mean = 0;
-        for (int at = 0; at < count(); ++at)
-            mean += shares[at] * complex(std::conj(turns[at]));
-        return mean;
-    }
-
-    snapshot total;
-    list<float> link_weights;
-    list<double> times, shares;
-    list<responses> matches;
-    //! For each port, orthonormal: what a change of gain, or of delay, does to the mean.
-    std::array<responses, 2> offset_axes, weighted_axes;
-
-private:
-    //! For each port, the sum over its links of conj(rows) others.
-    list<gr_complex> by_port(const responses& rows, const responses& others) const
-    {
-        list<gr_complex> sums(d_grid.n_ports);
-        for (int link = 0; link < d_grid.n_links(); ++link)
-            sums[d_grid.port_of(link)] += row_math().inner(rows[link], others[link]);
-        return sums;
-    }
-
-    void remove(const responses& measure, const responses& direction, responses& rows) const
-    {
-        const list<gr_complex> along = by_port(measure, rows);
-        for (int link = 0; link < d_grid.n_links(); ++link)
-            add_scaled(rows[link], direction[link], -along[d_grid.port_of(link)]);
-    }
-
-    void span_offsets(responses mean)
-    {
-        d_mean = offset_axes[0] = std::move(mean);
-        for (const complex_row& row : d_mean)
-            offset_axes[1].push_back(row_math().times(row, d_grid.places));
-        for (int axis = 0; axis < 2; ++axis) {
-            responses &rows = offset_axes[axis], &weighted = weighted_axes[axis];
-            if (axis == 1)
-                remove(weighted_axes[0], offset_axes[0], rows);
-            for (int link = 0; link < d_grid.n_links(); ++link)
-                weighted.push_back(row_math().weighted(rows[link], total.sums[link].weight));
-            const list<gr_complex> energies = by_port(rows, weighted);
-            for (int link = 0; link < d_grid.n_links(); ++link) {
-                const float energy = energies[d_grid.port_of(link)].real();
-                const float factor = energy > 0 ? 1 / std::sqrt(energy) : 0;
-                rows[link] = row_math().turned(rows[link], factor, {});
-                weighted[link] = row_math().turned(weighted[link], factor, {});
-            }
-        }
-    }
-
-    const track_grid& d_grid;
-    responses d_mean;
-};
 
 //! The variations at each delay, in deviations of the whole run's noise.
 class delay_series
@@ -293,10 +178,41 @@ struct path_trial {
     double explained = 0;
 };
 
-sighting sighting_at(double delay, double doppler, const variations& run, const track_grid& grid)
+double strongest_still_delay(const variations& run, const track_grid& grid)
+{
+    const delay_grid& taps = grid.search.coarse;
+    real_row profile(taps.count(), 0);
+    for (const complex_row& row : run.weighted_axes[0])
+        row_math().add(taps.profile(row), profile);
+    const float* first = profile.data();
+    return taps.delay(static_cast<int>(std::max_element(first, first + taps.count()) - first));
+}
+
+//! The delay of the one path that best explains a tone whose matches peak at \p peak.
+double delay_of(const responses& tone, double peak, const variations& run, const track_grid& grid)
 {
     // In resolution cells. Beside still paths, the peak of the variations is not the path's.
     constexpr double reach = 1.5, step = 0.1;
+    // Between two still paths either would do, and the one at the peak needs the weaker mover.
+    constexpr double least_lead = 1.05;
+    const double resolution = grid.carriers.resolution();
+    const auto score = [&](double at) { return path_trial(at, tone, run, grid).explained; };
+    const auto best_near = [&](double middle) {
+        std::pair<double, double> best{ 0, middle };
+        for (int steps = -std::lround(reach / step); steps * step <= reach; ++steps) {
+            const double at = middle + steps * step * resolution;
+            best = std::max(best, { score(at), at });
+        }
+        return refined(best.second, step * resolution, score);
+    };
+    // A mover on the strongest path is aligned away, and shows on all the others instead.
+    const double own = best_near(peak), hidden = best_near(strongest_still_delay(run, grid));
+    const double by_chance = em::most_by_chance(grid.n_links(), em::one_in::thousand);
+    return score(hidden) > least_lead * score(own) + by_chance ? hidden : own;
+}
+
+sighting sighting_at(double peak, double doppler, const variations& run, const track_grid& grid)
+{
     const list<gr_complex> turns = run.undoing(doppler);
     const complex constant = run.constant_part(turns);
     const auto varying = static_cast<float>(1 - std::norm(constant));
@@ -305,15 +221,7 @@ sighting sighting_at(double delay, double doppler, const variations& run, const 
         for (int link = 0; link < grid.n_links(); ++link)
             add_scaled(tone[link], run.matches[at][link], turns[at] / varying);
 
-    const double resolution = grid.carriers.resolution();
-    const auto score = [&](double at) { return path_trial(at, tone, run, grid).explained; };
-    std::pair<double, double> best{ 0, delay };
-    for (int steps = -std::lround(reach / step); steps * step <= reach; ++steps) {
-        const double at = delay + steps * step * resolution;
-        best = std::max(best, { score(at), at });
-    }
-    delay = refined(best.second, step * resolution, score);
-
+    const double delay = delay_of(tone, peak, run, grid);
     path_trial found(delay, tone, run, grid);
     sighting made{ { delay, 0, doppler, std::move(found.gains) },
                    run.total.time,
@@ -353,7 +261,7 @@ std::optional<sighting> find_mover(const std::deque<snapshot>& snapshots, const 
     const auto first = after_long_gap(snapshots);
     if (snapshots.end() - first < least_snapshots || !(snapshots.back().time > first->time))
         return std::nullopt;
-    const variations run(realigned(first, snapshots.end(), grid), grid);
+    const variations run(first, snapshots.end(), grid);
     const delay_series series(run, grid);
 
     const double n_links = grid.n_links();

@@ -49,8 +49,7 @@ list<path> as_seeds(const list<traced_path>& paths, const carrier_statistics& se
 {
     list<path> seeds;
     for (const traced_path& own : paths)
-        seeds.push_back({ own.delay, link_gains::zeros(seen.n_links), seen.power(), 0,
-                          static_cast<float>(own.delay_variance) });
+        seeds.push_back({ own.delay, link_gains::zeros(seen.n_links), seen.power() });
     return seeds;
 }
 
@@ -97,8 +96,13 @@ list<traced_path> steady_list(const channel_fit& fit,
         path_fit kept = at_earlier_delays(earlier, paths, seen, grid);
         if (!kept.paths.empty() &&
             kept.misfit.energy < list_hysteresis * evaluate_paths(paths, seen).misfit.energy +
-                                     list_slack * seen.energy)
-            paths = std::move(kept.paths);
+                                     list_slack * seen.energy) {
+            // The delays stay, but their error bars are those of a step from here.
+            paths = kept.paths;
+            kept = fit_delays(std::move(kept), seen, grid.search.window, fit_effort::draft);
+            for (std::size_t p = 0; p < paths.size(); ++p)
+                paths[p].delay_variance = kept.paths[p].delay_variance;
+        }
     }
     list<traced_path> traced;
     for (const path& own : paths) {

@@ -84,6 +84,23 @@ def test_two_movers_at_one_delay_and_a_walker_who_turns():
     assert len(ids_in(frames[100:])) == 4
 
 
+@pytest.mark.parametrize("delay", [0.1, 3.3])
+def test_a_mover_on_a_still_path_leaves_no_ghosts_on_the_others(delay):
+    truth = still_paths(TIMES) + path(TIMES, delay, -20, 15)
+    alone, frames = tracked(truth, 20)
+    delays, shifts = frames[-1]["delays"], frames[-1]["doppler_hz"]
+    assert shifts[shifts != 0] == pytest.approx([15], abs=0.5)
+    assert delays[shifts != 0] - delays[shifts == 0][0] == pytest.approx([delay], abs=0.05)
+    assert gain_db(alone, frames, truth, LATE) > 10
+
+
+def test_the_paths_of_a_crowd_have_error_bars():
+    rng = np.random.default_rng(1)
+    crowd = simulation.noise(rng, 30) @ steering(rng.uniform(0, 8, 30)) / np.sqrt(30)
+    for frame in tracked(np.tile(crowd, (40, 1)), 20, TIMES[:40])[1]:
+        assert len(frame["delays"]) > 4 and np.all(frame["delay_std"] > 0)
+
+
 def test_paths_are_born_and_die():
     present = (TIMES > 0.3) & (TIMES < 0.9)
     _, frames = tracked(still_paths(TIMES) + path(TIMES, 5.6, -15, 30, present), 20)

@@ -41,7 +41,7 @@ def _echoes(estimate: Estimate) -> str:
         text = f"{delays[path]:+.2f}({round(levels[path])}"
         if len(estimate.get("angles", ())):
             text += f", {estimate['angles'][path]:+.0f}°"
-        if "doppler_hz" in estimate:
+        if "doppler_hz" in estimate and estimate["doppler_hz"][path]:
             text += f", {estimate['doppler_hz'][path]:+.1f} Hz"
         return text + ")"
 
