@@ -47,13 +47,14 @@ double mean_change(const list<turn_error>& errors,
 
 void fit_slopes(const list<turn_error>& errors,
                 measurement leakage,
+                double sfo_std,
                 double noise_var,
                 clock_fit& fit)
 {
     const auto series = series_of(errors, noise_var, [](const turn_error& own, std::size_t) {
         return measurement{ own.used.slope + own.slope.value, own.slope.weight };
     });
-    const double prior_weight = leakage.weight + 1 / square(usual_sfo);
+    const double prior_weight = leakage.weight + 1 / square(sfo_std);
     const measurement sfo =
         fit_line(series, { leakage.value * leakage.weight / prior_weight, prior_weight }).rate;
     fit.measured_sfo = sfo.value;
@@ -162,14 +163,15 @@ clock_fit fit_clocks(const list<turn_error>& errors,
                      const clock_fit& earlier,
                      const leakage_measurement& leakage,
                      double noise_var,
-                     bool tracks)
+                     bool tracks,
+                     const clock_prior& known)
 {
     clock_fit fit{ list<symbol_turn>(errors.size()), errors.front().time, errors.back().time };
     // The turns then only say where the symbols' middle is.
     if (leakage.cfo.weight > 0)
         noise_var *= unheard;
     if (tracks) {
-        fit_slopes(errors, leakage.sfo, noise_var, fit);
+        fit_slopes(errors, leakage.sfo, known.sfo_std, noise_var, fit);
         fit_gains(errors, noise_var, fit);
     }
 
@@ -178,10 +180,11 @@ clock_fit fit_clocks(const list<turn_error>& errors,
                                 own.centroid * (fit.turns[i].slope - own.used.slope),
                             own.phase.weight };
     });
-    const double prior_weight = leakage.cfo.weight + 1 / square(acquired_cfo_std);
-    const measurement prior{ earlier.cfo + (leakage.cfo.value - earlier.cfo) * leakage.cfo.weight /
-                                               prior_weight,
-                             prior_weight };
+    measurement prior{ earlier.cfo, 1 / square(acquired_cfo_std) };
+    for (const measurement& own : { leakage.cfo, known.cfo }) {
+        prior.weight += own.weight;
+        prior.value += (own.value - prior.value) * own.weight / prior.weight;
+    }
     const series_fit phases = tracks ? fit_wandering_line(series, prior) : fit_line(series, prior);
     const double common = mean_change(errors, series, phases.levels, &symbol_turn::phase);
     for (std::size_t i = 0; i < errors.size(); ++i)

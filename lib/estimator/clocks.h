@@ -80,12 +80,19 @@ struct leakage_measurement {
     measurement cfo, sfo;
 };
 
+//! What was known of the clocks before the frame.
+struct clock_prior {
+    measurement cfo;
+    double sfo_std = usual_sfo;
+};
+
 //! The M-step. The mean of each change is left to the channel's.
 clock_fit fit_clocks(const list<turn_error>& errors,
                      const clock_fit& earlier,
                      const leakage_measurement& leakage,
                      double noise_var,
-                     bool tracks);
+                     bool tracks,
+                     const clock_prior& known = {});
 
 //! The squared error that going over to the turns of \p fit removes.
 double energy_of_change(const list<turn_error>& errors, const clock_fit& fit);

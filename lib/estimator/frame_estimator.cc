@@ -54,6 +54,7 @@ frame_status check(const frame_view& view, const frame_format& format, int n_ant
             row_math().peak(reinterpret_cast<const float*>(view.response_hint),
                             std::size_t{ 2 } * n_antennas * format.ports() * format.fft_len()));
     if (!(std::abs(view.cfo_hint) <= format.fft_len()) || !(view.cfo_reach.value_or(0) >= 0) ||
+        !(view.cfo_hint_std.value_or(0) >= 0) || !(view.sfo_std.value_or(0) >= 0) ||
         !hint_is_finite)
         return frame_status::bad_tag;
     return frame_status::ok;

@@ -122,7 +122,8 @@ public:
         fit.noise_count = noise.count;
 
         measure_drift();
-        fit.clocks = fit_clocks(fit.sums.turns, fit.clocks, {}, fit.noise_var, true);
+        fit.clocks =
+            fit_clocks(fit.sums.turns, fit.clocks, {}, fit.noise_var, true, d_frame.known_clocks());
         follow_clocks();
         fit.motion = fit_motion(d_snapshots, fit.noise_var);
         // The smoother takes only a part of what the snapshots find.
@@ -163,7 +164,8 @@ private:
     {
         const double duration = d_frame.cells.time(fit.model.n_symbols - 1),
                      count = d_frame.carriers().count;
-        return usual_sfo * duration * count > harmless_drift ? square(usual_sfo) * duration / 4 : 0;
+        const double sfo = d_frame.known_clocks().sfo_std;
+        return sfo * duration * count > harmless_drift ? square(sfo) * duration / 4 : 0;
     }
 
     //! Paths that turn mimic a slope, so the clock's drift is read from the delay profile instead.

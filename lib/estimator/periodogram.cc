@@ -113,7 +113,9 @@ peaks_within(const frame& given, int head_length, offset_range range, const real
     // A fast clock makes the paths come earlier and earlier: by one tap over the head, at each
     // step.
     const double sfo_step = grid.step() / (given.carriers().fft_len * std::max(duration, 1e-9));
-    const int n_steps = given.opt.track ? static_cast<int>(largest_sfo / sfo_step) : 0;
+    constexpr double reach_deviations = 4;
+    const double sfo_reach = std::min(largest_sfo, reach_deviations * given.known_clocks().sfo_std);
+    const int n_steps = given.opt.track ? static_cast<int>(sfo_reach / sfo_step) : 0;
     real_row heights;
     float highest = 0;
     double sfo = 0;

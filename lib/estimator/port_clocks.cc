@@ -95,7 +95,8 @@ std::pair<clock_fit, list<clock_fit>>
 fit_port_clocks(const frame& given, const frame_fit& fit, const leakage_measurement& leakage)
 {
     const bool tracks = given.opt.track;
-    clock_fit shared = fit_clocks(fit.sums.turns, fit.clocks, leakage, fit.noise_var, tracks);
+    clock_fit shared = fit_clocks(fit.sums.turns, fit.clocks, leakage, fit.noise_var, tracks,
+                                  given.known_clocks());
     if (fit.sums.port_turns.empty() || leakage.cfo.weight > 0)
         return { std::move(shared), list<clock_fit>() };
 

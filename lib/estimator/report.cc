@@ -21,8 +21,12 @@ bool are_finite(const std::vector<Value>& values)
 double mean_noise_var(const frame_fit& fit)
 {
     double total = fit.model.n_symbols - size_of(fit.weights.symbols);
-    for (const float weight : fit.weights.symbols)
-        total += 1 / weight;
+    // A symbol's noise is weighed after its gain is taken out, and that of a drowned one may be
+    // nil.
+    for (int symbol = 0; symbol < size_of(fit.weights.symbols); ++symbol) {
+        const double gain = symbol < size_of(fit.clocks.turns) ? fit.clocks.turns[symbol].gain : 1;
+        total += std::max(1.0, square(std::min(gain, 1.0)) / fit.weights.symbols[symbol]);
+    }
     return fit.noise_var * total / fit.model.n_symbols;
 }
 

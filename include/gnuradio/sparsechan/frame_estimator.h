@@ -41,6 +41,9 @@ struct frame_view {
     double cfo_hint = 0;
     //! How far from `cfo_hint` the offset can be. It overrides `options::max_cfo`.
     std::optional<double> cfo_reach;
+    //! What a receiver knows that has followed the signal: the standard deviations of the offset
+    //! about `cfo_hint`, in carrier spacings, and of the sample clock's relative error about zero.
+    std::optional<double> cfo_hint_std, sfo_std;
     //! A rough response to start from, of any common phase, for frames with few known cells.
     //! It is shaped as `channel_estimate::response`.
     const gr_complex* response_hint = nullptr;
