@@ -173,3 +173,12 @@ def test_noise_tones_and_other_standards_give_nothing(rng, make, other):
 def test_a_wrong_argument_is_named(make, reason):
     with pytest.raises(ValueError, match=reason):
         make()
+
+
+def test_dab_below_the_noise_keeps_the_clocks_that_it_was_followed_with():
+    rng = np.random.default_rng(0)
+    samples, ppm = air.through(air.dab(rng, 5), rng, ((0, 0), (20, -6)), -5, 0.003, 60)
+    frames = air.receive(sparsechan.dab_rx(), samples)
+    assert [frame["valid"] for frame in frames] == [True] * 5
+    assert [frame["sfo_ppm"] for frame in frames] == pytest.approx([ppm] * 5, abs=1)
+    assert [frame["cfo_hz"] for frame in frames] == pytest.approx([6144] * 5, abs=5)

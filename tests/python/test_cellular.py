@@ -106,6 +106,15 @@ def test_an_lte_cell_far_below_the_noise_is_read_across_a_carry_of_its_count():
     assert all(f["frame_number"] == 509 + round(f["offset"] / 19200) for f in frames)
 
 
+def test_bursts_of_another_sender_cost_lte_only_their_share_of_the_snr():
+    rng = np.random.default_rng(16)
+    samples, _ = tx.record(lte_air(rng, numbers=range(4), paths=((0, 0),)), RATE, rng, 0)
+    for start in range(3840, len(samples), 3840):
+        samples[start:start + 137] += 7 * noise(rng, 137)
+    frames = receive(near_lte(), samples)
+    assert len(frames) == 4 and min(values(frames, "snr_db")) > -10
+
+
 def test_lte_is_found_again_after_samples_are_lost_and_threads_change_nothing():
     rng = np.random.default_rng(4)
     air = np.tile(lte_air(rng, numbers=range(4)), 8)

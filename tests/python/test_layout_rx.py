@@ -7,7 +7,9 @@ import scipy.signal
 from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation as sim
 
-from continuous_signals import as_sound, comb_format, frames_of, has_paths, receive, through
+from continuous_signals import (
+    as_sound, comb_format, frames_of, has_paths, receive, through, with_guards,
+)
 
 SOUND = {"samp_rate": 48e3, "freq_offset": 12e3, "bandwidth": 8e3, "real_valued": True}
 
@@ -69,10 +71,54 @@ def test_sound_is_found_at_any_time_scale(ppm, zero_padded, frame_len, n_carrier
         assert frame["samp_rate"] == 8e3 and frame["snr_db"] > 18
 
 
-@pytest.mark.parametrize("sync_words", [0, 1])
-def test_a_swell_within_a_frame_is_taken_out(sync_words):
+def test_the_clicks_of_shrimp_are_blanked():
+    rng, paths = np.random.default_rng(1), ((0, 0), (23, -2), (75.4, -13))
+    fmt = comb_format(rng, 1024, 256, 896, 3)
+    sound = as_sound(in_bursts(fmt, rng, 4, 3, 1, True)[0], rng, 1.5, 6, 500, paths=paths)
+    clicks = rng.integers(0, len(sound), len(sound) // 1000)
+    sound[clicks] += 20 * rng.standard_t(2, len(clicks))
+    frames = receive(sparsechan.layout_rx(fmt, 4, True, **SOUND), sound)
+    assert [has_paths(frame, paths, 0.2, -25) for frame in frames] == [True] * 3
+    assert min(frame["snr_db"] for frame in frames) > 13
+
+
+@pytest.mark.parametrize("equal", ["pilots", "data"])
+def test_the_peaks_of_equal_cells_are_not_taken_for_clicks(equal):
+    rng, carriers = np.random.default_rng(1), np.arange(-224, 224)
+    pilots, data = carriers[::4], np.delete(carriers, slice(0, None, 4))
+    values = np.ones(len(pilots)) if equal == "pilots" else rng.choice([1, -1], len(pilots))
+    fmt = sparsechan.frame_format(512, 96, [data], [pilots], [values], [], sim.qam(4))
+    cells = sim.draw_cells(fmt, 4, rng, 2).reshape(-1, 512)
+    if equal == "data":
+        cells[:, 256 + data[::2]] = sim.qam(4)[0]
+    sound = as_sound(np.pad(with_guards(cells, 96, True), 900), rng, 1.5, 6, 500)
+    frames = receive(sparsechan.layout_rx(fmt, 4, True, **SOUND), sound)
+    assert [frame["valid"] and frame["snr_db"] > 18 for frame in frames] == [True] * 2
+
+
+def test_a_long_silence_leaves_the_paths_where_the_pilots_tell_them_apart():
     rng = np.random.default_rng(1)
-    fmt = comb_format(rng, 1024, 256, 896, 4, sync_words=sync_words)
+    fmt = comb_format(rng, 1024, 900, 896, 4)
+    paths = tuple((11.3 * at, -at) for at in range(12))
+    sound = as_sound(in_bursts(fmt, rng, 2, 3, 1, True)[0], rng, 1.5, 6, 500, 25, paths=paths)
+    frames = receive(sparsechan.layout_rx(fmt, 2, True, **SOUND), sound)
+    assert [has_paths(frame, paths, 0.2, -25) for frame in frames] == [True] * 3
+
+
+def test_a_frame_that_outlasts_its_burst_is_estimated_from_its_beginning():
+    rng, paths = np.random.default_rng(1), ((0, 0), (23, -3), (75.4, -6))
+    fmt = comb_format(rng, 1024, 256, 896, 4)
+    sent = frames_of(fmt, rng, 8, 1, True)
+    sent[4 * 1280:] = 0
+    sound = as_sound(np.pad(sent, 2000), rng, 1.5, 6, 500, paths=paths)
+    (frame,) = receive(sparsechan.layout_rx(fmt, 8, True, **SOUND), sound)
+    assert frame["n_symbols"] == 4 and has_paths(frame, paths, 0.2, -25)
+
+
+@pytest.mark.parametrize("sync_words, spacing", [(0, 4), (1, 4), (1, 8)])
+def test_a_swell_within_a_frame_is_taken_out(sync_words, spacing):
+    rng = np.random.default_rng(1)
+    fmt = comb_format(rng, 1024, 256, 896, spacing, sync_words=sync_words)
     sent = in_bursts(fmt, rng, 24, 1, 1, True)[0]
     fine = scipy.signal.resample(sent / sent.std(), 32 * len(sent))
     time = np.arange(6 * len(sent)) / 48e3

@@ -149,7 +149,7 @@ clock_search::candidate clock_search::best_of(const std::vector<signal_place>& p
             const signal_place place{ first.position(symbol * pattern.symbol_len), first.cfo,
                                       first.sfo };
             const sounded_cells cells(stream, place, pattern.shape, pattern.head_apart.soundings,
-                                      d_cutter);
+                                      d_cutter, /*all_bins=*/true);
             for (const int shift : likely_shifts(steps, cells)) {
                 const channel_soundings heard(cells, pattern.head_apart.delay_span, d_cutter,
                                               shift);
@@ -202,7 +202,8 @@ signal_place clock_search::sharpened(signal_place place) const
 signal_place clock_search::without_alias(const signal_place& place) const
 {
     const std::map<int, double> steps = edge_steps(place, pattern.head_len);
-    const sounded_cells cells(stream, place, pattern.shape, pattern.head_apart.soundings, d_cutter);
+    const sounded_cells cells(stream, place, pattern.shape, pattern.head_apart.soundings, d_cutter,
+                              /*all_bins=*/true);
     std::map<int, double> sharpness;
     double most = 0;
     for (const int shift : likely_shifts(steps, cells)) {

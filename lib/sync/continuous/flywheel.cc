@@ -23,6 +23,8 @@ constexpr float newest_share = 0.25f;
 //! turn one by this much from its beginning to its end.
 constexpr double harmful_slide = 0.2, harmful_turn = 0.02;
 constexpr int most_cuts = 3;
+//! In carriers. This leaks -25 dB, which a delay profile spreads far below any path that counts.
+constexpr double harmless_shift = 0.05;
 
 //! The \p profile with delays counted from \p lateness samples later.
 std::vector<float> moved(const sounding_profile& profile, double lateness)
@@ -60,6 +62,7 @@ flywheel::flywheel(const settings& given, const signal_place& first)
           first.sfo, square(given.doubt.sfo)
       }
 {
+    d_settings.shape.harmless_shift = harmless_shift;
 }
 
 signal_place flywheel::place() const

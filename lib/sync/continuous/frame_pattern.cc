@@ -2,7 +2,8 @@
 #include "sync/continuous/frame_pattern.h"
 
 #include "em/require.h"
-#include "kernels/pool.h"
+#include "kernels/fft_plans.h"
+#include "sync/continuous/clicks.h"
 
 #include <algorithm>
 #include <cmath>
@@ -78,8 +79,20 @@ frame_pattern::frame_pattern(const frame_format& format, const settings& given)
 
     choose_head(format);
     choose_tracked(format);
-    if (given.may_warp)
+    if (given.is_sound) {
         choose_beats(format);
+        shape.blanks_clicks = !has_peaks(format);
+    }
+}
+
+bool frame_pattern::has_peaks(const frame_format& format) const
+{
+    fft_plans plans;
+    return std::any_of(d_rows.begin(), d_rows.end(), [&](const auto& row) {
+        const int index = row.first - format.n_sync_words();
+        const int n_data = index < 0 ? 0 : size_of(format.occupied_carriers_at(index));
+        return sounds_like_clicks(row.second, n_data, plans);
+    });
 }
 
 std::vector<int> frame_pattern::known_carriers(const frame_format& format, int symbol) const
@@ -245,8 +258,9 @@ void frame_pattern::choose_beats(const frame_format& format)
             for (known_symbol& symbol : own)
                 symbol.window -= first * symbol_len;
     }
-    // A beat that resolves less than the frame does would misplace the windows.
-    if (span < std::min<double>(shape.guard_len, tracked.delay_span))
+    // A beat that resolves less than the frame does would misplace the windows. Silent guards
+    // need no placing once the search has.
+    if (!shape.zero_padded && span < std::min<double>(shape.guard_len, tracked.delay_span))
         return beats.clear();
     for (sounding_set& beat : beats)
         beat.delay_span = span;

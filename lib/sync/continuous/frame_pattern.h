@@ -28,8 +28,9 @@ public:
         bool zero_padded = false;
         //! The stream's samples for each of the format's.
         int oversampling = 1;
-        //! The time scale may change within a frame, so `beats` are wanted.
-        bool may_warp = false;
+        //! The time scale may change within a frame, so `beats` are wanted; and there may be
+        //! clicks.
+        bool is_sound = false;
     };
 
     //! Of several ports, the first serves. Throws std::invalid_argument if nothing can be found by.
@@ -41,6 +42,8 @@ public:
     {
         return { (lowest_carrier - 0.5) / shape.fft_len, (highest_carrier + 0.5) / shape.fft_len };
     }
+    //! The range of delays that the soundings which follow the signal tell apart.
+    double followed_span() const { return (beats.empty() ? tracked : beats.front()).delay_span; }
     //! That of a boosted pilot, which any offset may bring there.
     double share_at_dc() const { return 2.0 / (highest_carrier - lowest_carrier + 1); }
 
@@ -78,6 +81,7 @@ private:
     void choose_head(const frame_format& format);
     void choose_tracked(const frame_format& format);
     void choose_beats(const frame_format& format);
+    bool has_peaks(const frame_format& format) const;
 
     int d_frame_len;
     //! The known cells of those symbols of a frame that are in use.

@@ -15,7 +15,8 @@ namespace {
 constexpr int bins_per_guard = 8;
 //! A bin counts for no more than this many times the median, or one click would be taken for a
 //! guard.
-constexpr float most_over_median = 8;
+//! A bin's power scatters less than its products do.
+constexpr float most_over_median = 8, most_power_over_median = 2;
 
 //! The highest of a few sums of noise powers lies within so many deviations of the lowest.
 constexpr double clear_deviations = 5;
@@ -44,14 +45,14 @@ binned_products(const stream_span& stream, sample_range range, int lag, int bin_
     return sums;
 }
 
-void limit_clicks(std::vector<gr_complex>& sums)
+void limit_clicks(std::vector<gr_complex>& sums, float most_ratio)
 {
     std::vector<float> powers(sums.size());
     std::transform(sums.begin(), sums.end(), powers.begin(),
                    [](gr_complex sum) { return std::norm(sum); });
     const auto median = powers.begin() + size_of(powers) / 2;
     std::nth_element(powers.begin(), median, powers.end());
-    const float most = square(most_over_median) * *median;
+    const float most = square(most_ratio) * *median;
     for (gr_complex& sum : sums)
         if (std::norm(sum) > most && most > 0)
             sum *= std::sqrt(most / std::norm(sum));
@@ -73,7 +74,7 @@ guard_match fold_guards(const stream_span& stream,
     std::vector<gr_complex> sums = binned_products(stream, range, lag, bin_len);
     if (size_of(sums) < period + 1)
         return {};
-    limit_clicks(sums);
+    limit_clicks(sums, shape.blanks_clicks && lag == 0 ? most_power_over_median : most_over_median);
 
     // A tone, or a DC offset, gives the same product everywhere.
     const auto n_bins = static_cast<double>(sums.size());

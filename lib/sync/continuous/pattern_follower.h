@@ -33,6 +33,9 @@ private:
     flywheel d_wheel;
 };
 
+//! Cuts one frame's symbols, as of this shape, into the cells of a thread's tools.
+using frame_cutter = std::function<frame_view(const symbol_shape&)>;
+
 //! Whether the frame at \p place is whole.
 bool holds_frame(const stream_span& stream,
                  const frame_pattern& pattern,

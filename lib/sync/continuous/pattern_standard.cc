@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/continuous/pattern_standard.h"
 
+#include "kernels/pool.h"
 #include "sync/continuous/warp_follower.h"
 
 namespace gr::sparsechan {
@@ -18,8 +19,10 @@ private:
     {
         return [&own = d_standard, place](const stream_span& stream, frame_tools& tools,
                                           frame_reading& reading) {
-            own.read(tools.cut(stream, place, own.d_pattern.shape, own.d_pattern.windows), place,
-                     tools, reading);
+            const auto cut = [&](const symbol_shape& shape) {
+                return tools.cut(stream, place, shape, own.d_pattern.windows);
+            };
+            own.read(cut, place, tools, reading);
             return true;
         };
     }
@@ -35,13 +38,58 @@ pattern_standard::pattern_standard(const frame_format& format,
 {
 }
 
-void pattern_standard::read(const frame_view& view,
+void pattern_standard::read(const frame_cutter& cut,
                             const signal_place& place,
                             frame_tools& tools,
                             frame_reading& reading) const
 {
-    prepare(tools.cells, reading);
-    estimate_frame(d_pattern, d_kind, place, view, tools, reading);
+    const auto read_as = [&](const symbol_shape& shape, frame_reading& own) {
+        const frame_view view = cut(shape);
+        prepare(tools.cells, own);
+        estimate_frame(d_pattern, d_kind, place, view, tools, own);
+        shorten(view, place, tools, own);
+    };
+    const std::uint64_t n_blanked = tools.cutter.n_blanked();
+    read_as(d_pattern.shape, reading);
+    if (tools.cutter.n_blanked() == n_blanked)
+        return;
+
+    // Data that are not scrambled have peaks of their own.
+    symbol_shape untouched = d_pattern.shape;
+    untouched.blanks_clicks = false;
+    frame_reading other;
+    other.wants_cells = reading.wants_cells;
+    read_as(untouched, other);
+    if (other.estimate.valid() &&
+        (!reading.estimate.valid() || other.estimate.snr_db > reading.estimate.snr_db))
+        reading = std::move(other);
+}
+
+void pattern_standard::shorten(frame_view view,
+                               const signal_place& place,
+                               frame_tools& tools,
+                               frame_reading& reading) const
+{
+    // In dB. A fit that has lost the paths takes them for noise, so a low SNR is suspect; but a
+    // shorter one must gain more than fading would give.
+    constexpr double suspect_snr = 3, least_gain = 6;
+    channel_estimate& whole = reading.estimate;
+    if (d_pattern.beats.empty() || whole.status == frame_status::no_signal ||
+        (whole.valid() && whole.snr_db > suspect_snr))
+        return;
+    const int beat_len = view.n_symbols / size_of(d_pattern.beats);
+    view.antenna_stride = static_cast<std::size_t>(view.n_symbols) * d_pattern.shape.n_bins;
+    for (int n_beats = size_of(d_pattern.beats) / 2; n_beats > 0; n_beats /= 2) {
+        view.n_symbols = n_beats * beat_len;
+        frame_reading part;
+        estimate_frame(d_pattern, d_kind, place, view, tools, part);
+        const double least_snr = whole.valid() ? whole.snr_db + least_gain : suspect_snr;
+        if (part.estimate.valid() && part.estimate.snr_db > least_snr) {
+            whole = std::move(part.estimate);
+            if (whole.snr_db > suspect_snr)
+                return;
+        }
+    }
 }
 
 std::unique_ptr<followed_signal> pattern_standard::follower_from(const signal_place& first) const

@@ -33,10 +33,15 @@ protected:
 private:
     class follower;
 
-    void read(const frame_view& view,
+    void read(const frame_cutter& cut,
               const signal_place& place,
               frame_tools& tools,
               frame_reading& reading) const;
+    //! Where the paths change too much for one estimate, takes that of the frame's first beats.
+    void shorten(frame_view view,
+                 const signal_place& place,
+                 frame_tools& tools,
+                 frame_reading& reading) const;
     std::unique_ptr<followed_signal> follower_from(const signal_place& first) const;
     pattern_search searcher() const { return { d_pattern, d_limits }; }
 

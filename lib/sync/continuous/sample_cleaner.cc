@@ -29,24 +29,26 @@ const gr_complex* sample_cleaner::clean(const gr_complex* samples, std::size_t c
             [](gr_complex sample) { return !(std::abs(sample) <= loudest); }, gr_complex(0));
     for (gr_complex* run = d_cleaned.data(); count > 0;) {
         const std::size_t taken = std::min(count, block_len - d_n_held);
-        std::copy_n(run, taken, &d_block[d_n_held]);
-        if (d_offset != gr_complex(0))
-            std::transform(run, run + taken, run,
-                           [offset = d_offset](gr_complex sample) { return sample - offset; });
-        run += taken;
-        count -= taken;
+        const gr_complex offset = d_offset;
+        if (taken < block_len)
+            std::copy_n(run, taken, &d_block[d_n_held]);
         d_n_held += taken;
         if (d_n_held == block_len)
-            take_block();
+            take_block(taken < block_len ? d_block.data() : run);
+        if (offset != gr_complex(0))
+            std::transform(run, run + taken, run,
+                           [offset](gr_complex sample) { return sample - offset; });
+        run += taken;
+        count -= taken;
     }
     return d_cleaned.data();
 }
 
-void sample_cleaner::take_block()
+void sample_cleaner::take_block(const gr_complex* block)
 {
     gr_complex sum, energy;
-    volk_32fc_accumulator_s32fc(&sum, d_block.data(), block_len);
-    volk_32fc_x2_conjugate_dot_prod_32fc(&energy, d_block.data(), d_block.data(), block_len);
+    volk_32fc_accumulator_s32fc(&sum, block, block_len);
+    volk_32fc_x2_conjugate_dot_prod_32fc(&energy, block, block, block_len);
     d_n_held = 0;
     const std::complex<double> mean = std::complex<double>(sum) / double{ block_len };
     const double power = energy.real() / double{ block_len } - std::norm(mean);

@@ -26,7 +26,7 @@ private:
     //! The offset changes only between blocks, however the samples come.
     static constexpr std::size_t block_len = 1024;
 
-    void take_block();
+    void take_block(const gr_complex* block);
 
     double d_own_share;
     std::vector<gr_complex> d_cleaned;

@@ -137,8 +137,10 @@ sounded_cells::sounded_cells(const stream_span& stream,
                              const signal_place& cut_at,
                              const symbol_shape& given_shape,
                              const std::vector<sounding>& soundings,
-                             symbol_cutter& cutter)
-    : place(cut_at), shape(given_shape), n_antennas(stream.n_antennas())
+                             symbol_cutter& cutter,
+                             bool all_bins)
+    : place(cut_at), shape(given_shape), n_antennas(stream.n_antennas()),
+      n_bins(all_bins ? shape.fft_len : shape.n_bins)
 {
     std::vector<double> windows;
     for (const sounding& group : soundings) {
@@ -151,9 +153,9 @@ sounded_cells::sounded_cells(const stream_span& stream,
         for (const known_symbol& symbol : group)
             windows.push_back(symbol.window);
     }
-    symbol_shape whole = shape;
-    whole.n_bins = shape.fft_len;
-    cutter.cut(stream, place, whole, windows, cells);
+    symbol_shape kept = shape;
+    kept.n_bins = n_bins;
+    cutter.cut(stream, place, kept, windows, cells);
 }
 
 channel_soundings::channel_soundings(const sounded_cells& received,
@@ -194,7 +196,8 @@ channel_soundings::channel_soundings(const sounded_cells& received,
     gr_complex* out = d_responses.data();
     const gr_complex* row = received.cells.data();
     const kernels::cyclic_run sent_run{ shape.n_bins, lowest, count },
-        heard_run{ shape.fft_len, lowest - shape.n_bins / 2 + shape.fft_len / 2 + shift, count };
+        heard_run{ received.n_bins, lowest - shape.n_bins / 2 + received.n_bins / 2 + shift,
+                   count };
     for (int antenna = 0; antenna < d_n_antennas; ++antenna) {
         for (const sounding* group : received.held) {
             complex_row match = complex_row::zeros(count);
@@ -211,7 +214,7 @@ channel_soundings::channel_soundings(const sounded_cells& received,
                     match,
                     shift == 0 ? own : row_math().turned(own, 1, { turns - std::round(turns), 0 }),
                     1);
-                row += shape.fft_len;
+                row += received.n_bins;
             }
             if (std::isnormal(energy)) {
                 const complex_row taps =

@@ -49,18 +49,20 @@ struct sounding_change {
 
 //! The cells that were received in some soundings of one frame.
 struct sounded_cells {
-    //! Soundings that \p stream does not hold are left out. All bins are kept, for any shift.
+    //! Soundings that \p stream does not hold are left out. To be tried at other shifts, the
+    //! cells must have \p all_bins.
     sounded_cells(const stream_span& stream,
                   const signal_place& cut_at,
                   const symbol_shape& given_shape,
                   const std::vector<sounding>& soundings,
-                  symbol_cutter& cutter);
+                  symbol_cutter& cutter,
+                  bool all_bins = false);
 
     signal_place place;
     symbol_shape shape;
-    int n_antennas;
+    int n_antennas, n_bins;
     std::vector<const sounding*> held;
-    //! Antennas x symbols x fft_len.
+    //! Antennas x symbols x n_bins.
     std::vector<gr_complex> cells;
 };
 

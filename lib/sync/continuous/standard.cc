@@ -25,6 +25,10 @@ frame_view frame_tools::cut(const stream_span& stream,
     view.n_symbols = static_cast<int>(windows.size());
     // A flywheel is closer than this, and short of half a carrier no whole shift is a rival.
     view.cfo_reach = 0.25;
+    // The flywheel has heard some of the same cells, and knows nothing of fading.
+    constexpr double caution = 2;
+    view.cfo_hint_std = caution * place.doubt.cfo * shape.fft_len;
+    view.sfo_std = caution * place.doubt.sfo;
     return view;
 }
 

@@ -32,7 +32,8 @@ public:
     /*!
      * \brief Cuts \p windows into `cells`, and returns the view of them for an estimator.
      *
-     * Its offset may be off by a quarter of a carrier. Add pilots, or change `cells`, as needed.
+     * Its offset may be off by a quarter of a carrier, and the doubt of \p place is its prior. Add
+     * pilots, or change `cells`, as needed.
      */
     frame_view cut(const stream_span& stream,
                    const signal_place& place,

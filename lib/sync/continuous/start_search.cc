@@ -20,6 +20,10 @@ constexpr double ample_evidence = 2 * em::one_in::million;
 constexpr double onset_deviations = 10;
 //! Starts whose profile has this share of the best's sharpness are all in order.
 constexpr double in_order_share = 0.9;
+//! Of the delays that are told apart, this share is left for paths that come earlier still.
+constexpr double room_before = 1.0 / 16;
+//! Among fewer resolution cells, no silence between paths can be made out.
+constexpr double least_cells = 32;
 
 //! The first known symbol, slid along the stream.
 struct symbol_slide {
@@ -97,6 +101,32 @@ double onset_of_power(const clock_search& search, const signal_place& place, dou
     return place.position(n_repeats * pattern.repeat_len * pattern.symbol_len);
 }
 
+/*!
+ * The delay at which the paths begin, of those that the profile cannot tell apart: after its
+ * longest silence, and so that their middle is nearest to \p usual_delay.
+ */
+double first_delay(const sounding_profile& seen, double usual_delay)
+{
+    const double span = seen.n_cells * seen.resolution;
+    const std::vector<float> paths = seen.paths();
+    const int count = std::min(size_of(paths), static_cast<int>(std::lround(span / seen.step)));
+    int first = 0, longest = 0;
+    for (int at = 0, silent = 0; at < 2 * count; ++at) {
+        if (paths[at % count] > 0 && silent > longest)
+            std::tie(first, longest) = std::pair(at % count, silent);
+        silent = paths[at % count] > 0 ? 0 : silent + 1;
+    }
+    double moment = 0, total = std::numeric_limits<double>::min();
+    for (int at = 0; at < count; ++at) {
+        moment += at * static_cast<double>(paths[(first + at) % count]);
+        total += paths[(first + at) % count];
+    }
+    const double onset = seen.first_delay + first * seen.step;
+    const double middle = onset + moment / total * seen.step;
+    return onset - std::min(longest * seen.step / 2, span * room_before) +
+           span * std::round((usual_delay - middle) / span);
+}
+
 } // namespace
 
 std::optional<double>
@@ -153,6 +183,10 @@ double quietest_start(const clock_search& search, signal_place place)
                                            pattern.head_len);
     }
     const sounding_profile usual = search.profile_at(place, pattern.head_resolved);
+    // No flywheel will move these windows to where the estimator expects the paths.
+    if (pattern.shape.zero_padded && pattern.followed_span() < guard && usual.n_looks > 0 &&
+        usual.n_cells >= least_cells)
+        return place.start + first_delay(usual, guard / 4);
     if (span < guard || 2 * span > pattern.shape.fft_len || usual.n_looks == 0)
         return place.start;
 

@@ -3,6 +3,7 @@
 
 #include "kernels/fft_plans.h"
 #include "kernels/interpolation.h"
+#include "sync/continuous/clicks.h"
 
 #include <volk/volk.h>
 
@@ -12,10 +13,6 @@ namespace gr::sparsechan {
 namespace {
 
 using kernels::row_math;
-
-//! A clock that moves the outer carriers by less than this share of their spacing leaks less than
-//! -55 dB between them, so the windows need only be moved, and not stretched.
-constexpr double harmless_shift = 1.7e-3;
 
 double fraction_of(double turns) { return turns - std::round(turns); }
 
@@ -31,6 +28,7 @@ public:
              gr_complex* cells);
 
     fft_plans plans;
+    std::uint64_t n_blanked = 0;
 
 private:
     //! Where the stream's samples from \p first on can be read, with zeros outside it.
@@ -39,7 +37,7 @@ private:
     stretched(const stream_span& stream, int antenna, double first, double step, int count);
     void set_rotation(double turns_per_sample, int count);
 
-    std::vector<gr_complex> d_padded, d_stretched, d_rotation;
+    std::vector<gr_complex> d_padded, d_stretched, d_blanked, d_rotation;
 };
 
 const gr_complex*
@@ -83,7 +81,7 @@ void symbol_cutter::impl::cut(const stream_span& stream,
 {
     const int size = shape.fft_len, count = size + (shape.zero_padded ? shape.guard_len : 0);
     const int lowest = -(shape.n_bins / 2);
-    const bool stretches = std::abs(place.sfo * lowest) > harmless_shift;
+    const bool stretches = std::abs(place.sfo * lowest) > shape.harmless_shift;
     const double step = stretches ? 1 / (1 + place.sfo) : 1;
     set_rotation(-place.cfo * step, count);
     fft::fft_complex_fwd& fft = plans.forward(size);
@@ -98,6 +96,11 @@ void symbol_cutter::impl::cut(const stream_span& stream,
             const gr_complex* samples = stretches
                                             ? stretched(stream, antenna, first, step, count)
                                             : padded(stream, antenna, std::llround(first), count);
+            if (shape.blanks_clicks) {
+                d_blanked.assign(samples, samples + count);
+                n_blanked += blank_clicks(d_blanked, size);
+                samples = d_blanked.data();
+            }
             volk_32fc_x2_multiply_32fc(window, samples, d_rotation.data(), size);
             for (int at = size; at < count; ++at)
                 window[at % size] += samples[at] * d_rotation[at];
@@ -117,6 +120,8 @@ void symbol_cutter::impl::cut(const stream_span& stream,
 
 symbol_cutter::symbol_cutter() : d_impl(std::make_unique<impl>()) {}
 symbol_cutter::~symbol_cutter() = default;
+
+std::uint64_t symbol_cutter::n_blanked() const { return d_impl->n_blanked; }
 
 fft_plans& symbol_cutter::plans() { return d_impl->plans; }
 

@@ -20,6 +20,12 @@ struct symbol_shape {
     int n_bins = 0;
     //! The guard is silence, and the echoes in it are added to the symbol's beginning.
     bool zero_padded = false;
+    //! Samples that stand out too far from the rest of their window are taken for clicks, and
+    //! become zeros.
+    bool blanks_clicks = false;
+    //! In carriers. While the clock's error moves the outer ones by less, the windows are only
+    //! moved, and not stretched. This much leaks -55 dB between carriers.
+    double harmless_shift = 1.7e-3;
 };
 
 //! Turns samples into cells, with the carrier offset and the clock's error taken out. Use one for
@@ -42,6 +48,8 @@ public:
              const std::vector<double>& windows,
              std::vector<gr_complex>& cells);
 
+    //! How many windows have had clicks so far.
+    std::uint64_t n_blanked() const;
     //! For any other FFT on this thread.
     fft_plans& plans();
 

@@ -44,14 +44,15 @@ struct warp {
     //! Replaces the \p cells that were cut at the mean clocks.
     void cut(const stream_span& stream,
              const frame_pattern& frame,
+             const symbol_shape& shape,
              double carrier,
              symbol_cutter& cutter,
              std::vector<gr_complex>& cells) const
     {
         const std::vector<double> windows(
             frame.windows.begin(), frame.windows.begin() + size_of(frame.windows) / size_of(beats));
-        const double middle = (windows.front() + windows.back() + frame.shape.fft_len) / 2;
-        const std::size_t n_values = windows.size() * frame.shape.n_bins;
+        const double middle = (windows.front() + windows.back() + shape.fft_len) / 2;
+        const std::size_t n_values = windows.size() * shape.n_bins;
         std::vector<gr_complex> own;
         double position = mean.position(middle), turns = 0;
         for (std::size_t index = 0; index < beats.size(); ++index) {
@@ -59,7 +60,7 @@ struct warp {
                          cfo = (beats[index - (index > 0)].cfo + after) / 2;
             const double sfo = sfo_at(cfo, carrier);
             const signal_place place{ position - middle / (1 + sfo), cfo, sfo };
-            cutter.cut(stream, place, frame.shape, windows, own);
+            cutter.cut(stream, place, shape, windows, own);
             const double since_window = cfo * (position - place.position(windows.front()));
             turns = index == 0 ? since_window : turns;
             const gr_complex back(std::polar(1.0, two_pi * (since_window - turns)));
@@ -79,7 +80,7 @@ flywheel::settings settings_for(const frame_pattern& frame, clock_limits limits)
     limits.sfo_walk /= size_of(frame.beats);
     flywheel::settings settings = pattern_search(frame, limits).flywheel_settings();
     settings.period = beat_period(frame);
-    settings.delay_span = frame.beats.front().delay_span;
+    settings.delay_span = frame.followed_span();
     return settings;
 }
 
@@ -113,17 +114,20 @@ std::optional<frame_task> warp_follower::take_frame(const stream_span& stream, f
     const warp seen(std::move(beats));
     if (!holds_frame(stream, d_frame, seen.mean))
         return frame_task{};
-    return frame_task{ seen.mean.start,
-                       [seen, &frame = d_frame, carrier = d_carrier,
-                        read = d_read](const stream_span& samples, frame_tools& worker,
-                                       frame_reading& reading) {
-                           const frame_view view =
-                               worker.cut(samples, seen.mean, frame.shape, frame.windows);
-                           if (seen.cfo_scatter() * frame.shape.fft_len > harmless_scatter)
-                               seen.cut(samples, frame, carrier, worker.cutter, worker.cells);
-                           read(view, seen.mean, worker, reading);
-                           return true;
-                       } };
+    return frame_task{
+        seen.mean.start,
+        [seen, &frame = d_frame, carrier = d_carrier,
+         read = d_read](const stream_span& samples, frame_tools& worker, frame_reading& reading) {
+            const auto cut = [&](const symbol_shape& shape) {
+                frame_view view = worker.cut(samples, seen.mean, shape, frame.windows);
+                if (seen.cfo_scatter() * shape.fft_len > harmless_scatter)
+                    seen.cut(samples, frame, shape, carrier, worker.cutter, worker.cells);
+                return view;
+            };
+            read(cut, seen.mean, worker, reading);
+            return true;
+        }
+    };
 }
 
 } // namespace gr::sparsechan

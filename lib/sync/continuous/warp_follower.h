@@ -14,9 +14,9 @@ namespace gr::sparsechan {
 class warp_follower : public followed_signal
 {
 public:
-    //! Gets a frame's cells, and its mean clocks.
+    //! Gets the way to cut a frame's cells, and its mean clocks.
     using reader =
-        std::function<void(const frame_view&, const signal_place&, frame_tools&, frame_reading&)>;
+        std::function<void(const frame_cutter&, const signal_place&, frame_tools&, frame_reading&)>;
 
     //! The pattern has beats, and outlives the follower. The \p limits' walk is for a frame.
     warp_follower(const frame_pattern& frame,
