@@ -89,21 +89,21 @@ templates:
   - set_freq_offset(${freq_offset or 0})
 
 documentation: |-
-  Receives 802.11a, g and p at all eight rates, and finds each frame's multipath channel and carrier offset from the whole frame. There is no threshold to set.
+  Receives 802.11a, g, p, n and ac, and finds each frame's multipath channel and carrier offset from the whole frame. There is no threshold to set.
 
   Input: complex samples at any level and any rate that holds the channel.
 
   Outputs
     frames: a PDU of bytes for each MAC frame whose FCS is right. The FCS is its last four bytes, and its dictionary is the estimate's.
-    estimate: a PDU for each frame with a plausible SIGNAL field. Its vector is the frequency response on 64 carriers, DC in the middle. Its dictionary has valid and status, the paths' delays (samples) and gains, cfo_hz, sfo_ppm, snr_db, crc_ok and standard; and, where they are known, rate_mbps, length (bytes) and sender.
+    estimate: a PDU for each frame with a plausible SIGNAL field. Its vector is the frequency response on 64 carriers for each 20 MHz, DC in the middle, from each space-time stream to each antenna. Its dictionary has valid and status, the paths' delays (samples) and gains, cfo_hz, sfo_ppm, snr_db, crc_ok and standard; and, where they are known, rate_mbps, mcs, length (bytes) and sender.
     symbols: a PDU of each frame's equalized data cells, for a constellation plot.
     bytes: a PDU of each decoded payload, also when its checksum is wrong. Its dictionary is the estimate's, with crc_ok.
 
-  Frames of 802.11n and later are not decoded. Their estimate comes from the legacy preamble alone.
+  Several spatial streams are decoded when there are as many antennas, and estimated in any case. Frames of 802.11ax and later are not decoded: their estimate comes from the legacy preamble alone.
 
   Sample Rate: in Hz. It must be the source's rate.
   Frequency Offset: where the signal's centre is in the input, in Hz.
-  Bandwidth: the channel's width in Hz: 20e6 for 802.11a and g, 10e6 for 802.11p. None is the widest of 20, 10 and 5 MHz whose carriers fit; below 5 Msamples/s it is the Sample Rate, for a link that is clocked down.
+  Bandwidth: the channel's width in Hz: 20e6 for 802.11a and g, 10e6 for 802.11p, and 20e6, 40e6 or 80e6 for 802.11n and ac. A wide channel's narrower frames are received too. None is the widest of 20, 10 and 5 MHz whose carriers fit; below 5 Msamples/s it is the Sample Rate, for a link that is clocked down.
   Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Options: the ID of an Estimator Options block, or None.
   Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.

@@ -7,10 +7,12 @@ burst_block::burst_block(const waveform::sptr& kind,
                          const options& opt,
                          std::optional<double> samp_rate,
                          const tuning& wanted,
-                         reading depth)
+                         reading depth,
+                         std::optional<bonded_channel> bonding)
     : frame_runner(opt), d_settings{ checked_rate(samp_rate), wanted },
-      d_framer(kind, opt, d_settings.samp_rate, wanted, d_logger), d_format(kind->format()),
-      d_antennas(opt.antennas), d_depth(depth), d_estimators(make_estimators(opt))
+      d_framer(kind, opt, d_settings.samp_rate, wanted, bonding, d_logger),
+      d_format(kind->format()), d_antennas(opt.antennas), d_depth(depth),
+      d_estimators(make_estimators(opt))
 {
 }
 
@@ -28,7 +30,7 @@ void burst_block::set_options(const options& given)
 {
     options opt = given;
     opt.antennas = d_antennas;
-    auto tools = std::make_unique<frame_finder::tools>(d_framer.finder().kind(), opt);
+    channel_finder::tools tools = d_framer.finder().make_tools(opt);
     estimator_set estimators = make_estimators(opt);
     const std::lock_guard lock(d_settings_mutex);
     d_settings.tools = std::move(tools);
@@ -62,8 +64,8 @@ void burst_block::change_rate(std::optional<double> samp_rate)
 void burst_block::apply_changes(std::uint64_t position)
 {
     const std::lock_guard lock(d_settings_mutex);
-    if (d_settings.tools) {
-        d_framer.finder().set_tools(std::move(d_settings.tools));
+    if (!d_settings.tools.empty()) {
+        d_framer.finder().set_tools(std::exchange(d_settings.tools, {}));
         d_estimators = std::move(d_settings.estimators);
     }
     if (std::exchange(d_settings.input_is_new, false))

@@ -23,9 +23,18 @@ struct burst_job : tagged_frame {
 class burst_block : virtual public receiver, public frame_runner<burst_job>
 {
 public:
-    std::uint64_t frames_detected() const override { return d_framer.finder().n_detected; }
-    std::uint64_t bad_headers() const override { return d_framer.finder().n_bad_headers; }
-    std::uint64_t frames_truncated() const override { return d_framer.finder().n_truncated; }
+    std::uint64_t frames_detected() const override
+    {
+        return d_framer.finder().count(&frame_finder::n_detected);
+    }
+    std::uint64_t bad_headers() const override
+    {
+        return d_framer.finder().count(&frame_finder::n_bad_headers);
+    }
+    std::uint64_t frames_truncated() const override
+    {
+        return d_framer.finder().count(&frame_finder::n_truncated);
+    }
 
     void set_options(const options& opt) override;
     void set_freq_offset(double freq_offset) override;
@@ -39,7 +48,8 @@ protected:
                 const options& opt,
                 std::optional<double> samp_rate,
                 const tuning& wanted,
-                reading depth);
+                reading depth,
+                std::optional<bonded_channel> bonding = {});
 
     //! Any thread may call these.
     void change_rate(std::optional<double> samp_rate);
@@ -56,7 +66,7 @@ private:
         double samp_rate;
         tuning wanted;
         bool input_is_new = false;
-        std::unique_ptr<frame_finder::tools> tools = nullptr;
+        channel_finder::tools tools{};
         estimator_set estimators = nullptr;
     };
 

@@ -28,8 +28,9 @@ pmt::pmt_t make_pdu(const burst_job& job)
 receiver_base::receiver_base(const waveform::sptr& kind,
                              const options& opt,
                              std::optional<double> samp_rate,
-                             const tuning& wanted)
-    : burst_block(kind, opt, samp_rate, wanted, reading::payloads),
+                             const tuning& wanted,
+                             std::optional<bonded_channel> bonding)
+    : burst_block(kind, opt, samp_rate, wanted, reading::payloads, bonding),
       d_header_symbols(kind->header_symbols()),
       d_estimate_port(
           add_message_port("estimate", estimate_pdu_bytes(n_antennas() * format().fft_len()))),
@@ -41,8 +42,13 @@ receiver_base::receiver_base(const waveform::sptr& kind,
 void receiver_base::process(burst_job& job, int worker)
 {
     job.frame.bytes.clear();
-    job.decoder->read_payload(job.frame, (*job.estimators)[worker]);
+    read_payload(job, worker);
     job.pdu = job.wants_pdu ? make_pdu(job) : nullptr;
+}
+
+void receiver_base::read_payload(burst_job& job, int worker)
+{
+    job.decoder->read_payload(job.frame, (*job.estimators)[worker]);
 }
 
 void receiver_base::publish(burst_job& job)
@@ -52,24 +58,25 @@ void receiver_base::publish(burst_job& job)
     if (!job.pdu)
         return;
     if (d_symbols_port.connected())
-        if (const pmt::pmt_t cells = payload_cells(job.frame); pmt::length(cells) > 0)
-            d_symbols_port.defer(pmt::cons(pmt::car(job.pdu), cells));
+        if (const std::vector<gr_complex> cells = payload_cells(job); !cells.empty())
+            d_symbols_port.defer(
+                pmt::cons(pmt::car(job.pdu), pmt::init_c32vector(cells.size(), cells)));
     if (d_bytes_port.connected() && !job.frame.bytes.empty())
-        d_bytes_port.defer(bytes_pdu(job));
+        send_bytes(job, d_bytes_port);
     d_estimate_port.defer(std::exchange(job.pdu, nullptr));
 }
 
-pmt::pmt_t receiver_base::bytes_pdu(const burst_job& job)
+void receiver_base::send_bytes(const burst_job& job, message_port& port) const
 {
-    return pmt::cons(pmt::car(job.pdu),
-                     pmt::init_u8vector(job.frame.bytes.size(), job.frame.bytes));
+    port.defer(
+        pmt::cons(pmt::car(job.pdu), pmt::init_u8vector(job.frame.bytes.size(), job.frame.bytes)));
 }
 
-pmt::pmt_t receiver_base::payload_cells(const received_frame& frame) const
+std::vector<gr_complex> receiver_base::payload_cells(const burst_job& job) const
 {
     std::vector<gr_complex> cells;
-    frame.gather(format(), d_header_symbols, cells, nullptr);
-    return pmt::init_c32vector(cells.size(), cells);
+    job.frame.gather(format(), d_header_symbols, cells, nullptr);
+    return cells;
 }
 
 } // namespace gr::sparsechan

@@ -22,16 +22,20 @@ protected:
     receiver_base(const waveform::sptr& kind,
                   const options& opt,
                   std::optional<double> samp_rate,
-                  const tuning& wanted);
+                  const tuning& wanted,
+                  std::optional<bonded_channel> bonding = {});
 
     void publish(burst_job& job) override;
-    //! The payload with its estimate's dictionary, for a job that has its `pdu`.
-    static pmt::pmt_t bytes_pdu(const burst_job& job);
+    //! On any thread, as process() is.
+    virtual void read_payload(burst_job& job, int worker);
+    //! For the port `symbols`.
+    virtual std::vector<gr_complex> payload_cells(const burst_job& job) const;
+    //! Gives \p port the payload with its estimate's dictionary, for a job that has its `pdu`.
+    virtual void send_bytes(const burst_job& job, message_port& port) const;
     static constexpr std::size_t typical_bytes_pdu = estimate_pdu_bytes(0) + 4096;
 
 private:
     void process(burst_job& job, int worker) final;
-    pmt::pmt_t payload_cells(const received_frame& frame) const;
 
     const int d_header_symbols;
     message_port& d_estimate_port;

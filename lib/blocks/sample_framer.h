@@ -2,7 +2,7 @@
 #pragma once
 
 #include "blocks/tuned_input.h"
-#include "sync/frame_finder.h"
+#include "sync/channel_finder.h"
 
 namespace gr::sparsechan {
 
@@ -20,20 +20,22 @@ public:
                   const options& opt,
                   double samp_rate,
                   const tuning& wanted,
+                  std::optional<bonded_channel> bonding,
                   gr::logger_ptr logger)
         // A tag on a frame's first sample comes early if the channel delays the frame.
-        : tuned_input(occupied_band::of(kind->format()),
-                      kind->format().fft_len() / 2,
+        : tuned_input(bonding.value_or(bonded_channel{}).band(kind->format()),
+                      bonding.value_or(bonded_channel{}).n_subchannels * kind->format().fft_len() /
+                          2,
                       opt.antennas.size(),
                       samp_rate,
                       wanted,
                       std::move(logger)),
-          d_finder(kind, opt)
+          d_finder(kind, opt, bonding)
     {
     }
 
-    frame_finder& finder() { return d_finder; }
-    const frame_finder& finder() const { return d_finder; }
+    channel_finder& finder() { return d_finder; }
+    const channel_finder& finder() const { return d_finder; }
 
     //! Takes from \p window until a frame is complete, and says whether there was one.
     bool next(input_window& window, tagged_frame& found)
@@ -47,7 +49,7 @@ public:
     }
 
 private:
-    void restart_finder(double, std::optional<double>) override { d_finder.restart(0); }
+    void restart_finder(double, std::optional<double>) override { d_finder.restart(); }
     void append(tuner::samples tuned, int antenna) override
     {
         d_finder.append(tuned.first, tuned.count, antenna);
@@ -55,7 +57,7 @@ private:
     void finish_finder() override { d_finder.finish(); }
     std::int64_t oldest_needed() const override { return d_finder.oldest_needed(); }
 
-    frame_finder d_finder;
+    channel_finder d_finder;
 };
 
 } // namespace gr::sparsechan

@@ -191,8 +191,8 @@ void frame_finder::settle_windows(std::int64_t limit)
     const int move = d_trim.measure(d_streams[place.clearest].at(place.start), n_symbols,
                                     place.antennas[place.clearest].unit_scale());
     if (move != 0 && place.start + move >= d_begin) {
-        d_current.frame.offset = d_current.start = place.start += move;
-        place.last_path = move > 0 ? shortest_prefix(d_format) : place.last_path - move;
+        d_trim.apply(move, place);
+        d_current.frame.offset = d_current.start = place.start;
     }
     d_current.end = d_cutter.end_of(d_open->place, *d_open->drift, d_open->n_symbols);
     d_tools->search.accept(d_open->place, d_current.end);
@@ -210,6 +210,8 @@ void frame_finder::close(std::int64_t limit, found_frame& found)
         d_current.frame.view.last_symbol_cells.reset();
         d_current.end = d_cutter.end_of(d_open->place, *d_open->drift, n_symbols);
     }
+    d_current.n_stated_symbols = d_open->n_symbols;
+    d_current.place = std::move(d_open->place);
     d_open.reset();
     std::swap(found, d_current);
 }

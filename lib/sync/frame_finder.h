@@ -11,6 +11,16 @@
 
 namespace gr::sparsechan {
 
+//! A frame's own samples, from its start to a little past its end, in all of a bonded channel.
+struct frame_excerpt {
+    //! Zeros follow them, for a channelizer or where the stream has ended.
+    antenna_streams streams;
+    //! Without those zeros, and in samples of a subchannel.
+    std::int64_t length = 0;
+    //! Where the frame was found, counted from the lowest.
+    int subchannel = 0, n_subchannels = 1;
+};
+
 //! A frame whose header has been read, with all that its view points into.
 struct found_frame {
     received_frame frame;
@@ -20,6 +30,11 @@ struct found_frame {
     //! Where it starts in the stream, which may be a little before the stream does.
     std::int64_t start = 0;
     std::int64_t end = 0;
+    //! What its header said.
+    int n_stated_symbols = 0;
+    //! With an excerpt, it counts from the start of that, in samples of a subchannel.
+    detection place;
+    frame_excerpt excerpt;
 };
 
 /*!

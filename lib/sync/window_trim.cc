@@ -46,6 +46,12 @@ int window_trim::measure(const gr_complex* frame, int n_symbols, float scale)
     return even > 0 ? std::clamp(odd, 0, even) : std::clamp(odd, even, 0);
 }
 
+void window_trim::apply(int move, detection& place) const
+{
+    place.start += move;
+    place.last_path = move > 0 ? shortest_prefix(d_format) : place.last_path - move;
+}
+
 int window_trim::measure_from(
     const gr_complex* frame, int first_symbol, int stride, int n_summed, float scale)
 {

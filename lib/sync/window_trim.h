@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "sync/detection.h"
 #include "sync/preamble.h"
 
 namespace gr::sparsechan {
@@ -22,6 +23,8 @@ public:
 
     //! How many samples later \p frame had better start. \p scale brings the samples near one.
     int measure(const gr_complex* frame, int n_symbols, float scale);
+    //! Moves the windows of \p place so many samples later.
+    void apply(int move, detection& place) const;
 
 private:
     //! From \p n_summed symbols, \p stride apart.

@@ -35,6 +35,14 @@ struct wild_symbols {
     std::vector<float> precisions;
 };
 
+std::optional<data_field> decode_signal(codec& codec,
+                                        const std::vector<gr_complex>& cells,
+                                        const std::vector<float>& precisions)
+{
+    return parse_signal(
+        codec.decode_signalling({ cells.data(), precisions.data(), 1 }, signal_bits).value());
+}
+
 //! The sum of the soft bits that a path sends as zeros.
 int cost_of(unsigned last_seven_bits, const std::int8_t* soft_bits)
 {
@@ -66,36 +74,99 @@ BOOST_AUTO_TEST_CASE(the_signal_field_of_the_standards_example_is_read)
         cells[format().bin(carrier)] = *bit++ == '1' ? 1 : -1;
 
     codec codec;
-    const auto signal = codec.decode_signal(cells.data(), std::vector<float>(fft_len, 1).data());
+    const auto signal = decode_signal(codec, cells, std::vector<float>(fft_len, 1));
     BOOST_REQUIRE(signal);
-    BOOST_TEST(signal->rate().data_bits_per_symbol == 144);
+    BOOST_TEST(signal->mode.data_bits() == 144);
     BOOST_TEST(signal->length == 100);
-    BOOST_TEST(signal->data_symbols() == 6);
+    BOOST_TEST(signal->n_symbols == 6);
     codec.reencode(again.data());
     BOOST_TEST(again == cells);
 }
 
-BOOST_AUTO_TEST_CASE(any_cells_decode_to_a_frame_that_reencodes_to_itself)
+BOOST_AUTO_TEST_CASE(the_crc_of_the_standards_example_is_right)
 {
+    // IEEE 802.11-2020, 19.3.9.4.4.
+    const auto bits_of = [](std::string text) {
+        std::reverse(text.begin(), text.end());
+        return std::stoull(text, nullptr, 2);
+    };
+    BOOST_TEST(crc8(bits_of("1111000100100110000000001110000000"), 34) == bits_of("10101000"));
+}
+
+BOOST_AUTO_TEST_CASE(any_field_of_any_cells_decodes_to_bytes_that_reencode_to_themselves)
+{
+    std::mt19937_64 fields(1);
     std::mt19937 random(1);
     codec codec;
-    for (int trial = 0; trial < 200; ++trial) {
-        const wild_symbols header(1, random);
-        auto signal = codec.decode_signal(header.cells.data(), header.precisions.data());
-        if (!signal)
+    std::map<standard, int> counts;
+    for (int trial = 0; trial < 3000; ++trial) {
+        // Lengths are kept short, and 802.11ac to one user.
+        const standard kind =
+            std::array{ standard::legacy, standard::ht, standard::vht }[trial % 3];
+        const auto signal =
+            parse_signal((fields() & (kind == standard::legacy ? 0x20fff : 0x207e0)) |
+                         (kind == standard::legacy ? 0 : 0b1011));
+        std::uint64_t bits = fields() & (kind == standard::ht ? 0x3ff00ff9f : 0x3fffffc0f);
+        bits |= std::uint64_t{ crc8(bits, 34) } << 34;
+        const auto said = signal ? parse_announcement(kind, bits, *signal) : std::nullopt;
+        const auto field = kind == standard::legacy ? signal
+                           : said                   ? std::optional(said->data)
+                                                    : std::nullopt;
+        if (!field || field->n_symbols == 0 || ++counts[kind] > 50)
             continue;
-        signal->length = signal->length % 200 + 1;
-        wild_symbols data(signal->data_symbols(), random);
+        const int n_streams = field->mode.n_streams, row_len = field->mode.width * fft_len;
+        wild_symbols data(field->n_symbols * n_streams * field->mode.width, random);
+        const equalized_rows rows{ data.cells.data(), data.precisions.data(), field->n_symbols };
         bytes frame, again;
-        codec.decode_data(*signal, data.cells.data(), data.precisions.data(), frame);
-        BOOST_TEST(frame.size() == signal->length);
-        BOOST_TEST(!has_right_fcs(frame));
+        codec.decode_data(*field, rows, frame);
+        BOOST_TEST(frame.size() == field->length);
+        payload contents;
+        contents.read(frame, kind != standard::legacy);
+        BOOST_TEST(!contents.is_right);
 
-        codec.reencode(data.cells.data());
-        std::fill(data.precisions.begin(), data.precisions.end(), 100);
-        codec.decode_data(*signal, data.cells.data(), data.precisions.data(), again);
+        std::vector<gr_complex> sent(data.cells.size());
+        codec.reencode(sent.data(), n_streams);
+        if (field->words) // What LDPC makes of noise is no codeword.
+            continue;
+        for (int row = 0; row < field->n_symbols * n_streams; ++row)
+            std::copy_n(
+                &sent[row * row_len], row_len,
+                &data.cells[(row % n_streams * field->n_symbols + row / n_streams) * row_len]);
+        std::fill(data.precisions.begin(), data.precisions.end(), 1000);
+        codec.decode_data(*field, rows, again);
         BOOST_TEST(again == frame);
     }
+    for (const standard kind : { standard::legacy, standard::ht, standard::vht })
+        BOOST_TEST(counts[kind] >= 30);
+}
+
+BOOST_AUTO_TEST_CASE(each_ldpc_code_corrects_noise_alike_with_any_instructions)
+{
+    // Eb/N0 in dB, about one above where nine words of ten of the shortest code are decoded.
+    const float levels[] = { 2.6f, 3.3f, 3.9f, 4.6f };
+    std::vector<std::vector<std::int16_t>> results;
+    test::for_each_simd_target([&] {
+        std::mt19937 random(1);
+        std::vector<std::int16_t> room, &all = results.emplace_back();
+        for (const int word_len : ldpc_word_lens) {
+            for (std::size_t index = 0; index < code_rates.size(); ++index) {
+                const code_rate rate = code_rates[index];
+                const float mean = std::pow(10.0f, levels[index] / 10) * 4 *
+                                   static_cast<float>(rate.of(word_len)) /
+                                   static_cast<float>(word_len);
+                std::normal_distribution llr(mean, std::sqrt(2 * mean));
+                std::vector<std::int16_t> word(word_len);
+                for (std::int16_t& belief : word)
+                    belief = static_cast<std::int16_t>(kernels::beliefs_per_llr * llr(random));
+                BOOST_TEST(*std::min_element(word.begin(), word.end()) < 0);
+                BOOST_TEST(
+                    kernels::propagate_beliefs(ldpc_code(word_len, rate), 40, word.data(), room));
+                BOOST_TEST(*std::min_element(word.begin(), word.end()) > 0);
+                all.insert(all.end(), word.begin(), word.end());
+            }
+        }
+        BOOST_TEST((all == results.front()));
+    });
 }
 
 BOOST_AUTO_TEST_CASE(viterbi_finds_the_best_path_at_any_level_and_with_any_instructions)
@@ -136,10 +207,10 @@ BOOST_AUTO_TEST_CASE(viterbi_finds_the_best_path_at_any_level_and_with_any_instr
 BOOST_AUTO_TEST_CASE(the_fcs_is_crc_32_with_its_lowest_byte_first)
 {
     bytes frame = { '1', '2', '3', '4', '5', '6', '7', '8', '9', 0x26, 0x39, 0xf4, 0xcb };
-    BOOST_TEST(has_right_fcs(frame));
+    BOOST_TEST(has_right_fcs(frame.data(), frame.size()));
     frame[3] ^= 1;
-    BOOST_TEST(!has_right_fcs(frame));
-    BOOST_TEST(!has_right_fcs(bytes(4, 0)));
+    BOOST_TEST(!has_right_fcs(frame.data(), frame.size()));
+    BOOST_TEST(!has_right_fcs(bytes(4, 0).data(), 4));
 }
 
 BOOST_AUTO_TEST_CASE(the_sender_is_address_2_of_the_frames_that_have_one)
@@ -147,7 +218,7 @@ BOOST_AUTO_TEST_CASE(the_sender_is_address_2_of_the_frames_that_have_one)
     const auto sender = [](std::uint8_t frame_control, std::size_t length) {
         bytes frame = { frame_control, 0, 0, 0, 9, 9, 9, 9, 9, 9, 0x03, 0, 0x5e, 0x10, 0, 0xab };
         frame.resize(length);
-        return sender_address(frame).value_or("none");
+        return sender_address(frame.data(), frame.size()).value_or("none");
     };
     const std::uint8_t beacon = 0x80, qos_data = 0x88, rts = 0xb4, block_ack = 0x94;
     for (const auto kind : { beacon, qos_data, rts, block_ack })

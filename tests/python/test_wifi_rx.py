@@ -2,16 +2,15 @@
 """wifi_rx in a flowgraph, against the transmitter in wifi_transmitter.py."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
-import pmt
 import pytest
 import sample_streams
 import streams
 import wifi_transmitter as tx
-from gnuradio import blocks, gr, sparsechan
+from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation as sim
+from wifi_receiver import receive
 
 ECHOES = sim.Channel(delays=[0.3, 2.6, 7.2], gains=[0.85, -0.4j, 0.34])
 SPACING_HZ = 312.5e3
@@ -26,24 +25,6 @@ def send(frames, rates, rng, **conditions):
     rates = np.broadcast_to(rates, len(frames))
     cells = [tx.legacy_cells(f, mbps, rng.integers(1, 128)) for f, mbps in zip(frames, rates)]
     return np.concatenate([tx.on_air(frame, rng, **conditions) for frame in cells])
-
-
-def receive(samples, tags=(), chunk=1 << 20, **arguments):
-    top, rx = gr.top_block(), sparsechan.wifi_rx(**arguments)
-    top.connect(blocks.vector_source_c(np.asarray(samples, np.complex64), tags=tags), rx)
-    sinks = {port: blocks.message_debug() for port in ("frames", "estimate")}
-    for port, sink in sinks.items():
-        top.msg_connect(rx, port, sink, "store")
-    top.run(chunk)
-    frames, estimates = (
-        [sink.get_message(index) for index in range(sink.num_messages())] for sink in sinks.values()
-    )
-    return SimpleNamespace(
-        block=rx,
-        frames=[bytes(pmt.u8vector_elements(pmt.cdr(pdu))) for pdu in frames],
-        frame_dicts=[pmt.to_python(pmt.car(pdu)) for pdu in frames],
-        estimates=[sparsechan.to_dict(pdu) for pdu in estimates],
-    )
 
 
 def error_db(estimate, channel, start):

@@ -40,12 +40,16 @@ def scrambler(seed, count):
     return np.resize(np.array(state[7:], np.uint8), count)
 
 
+def convolve(bits, kept):
+    outputs = [np.convolve(bits, bits_of(taps))[: len(bits)] % 2 for taps in ("1011011", "1111001")]
+    coded = np.column_stack(outputs).ravel()
+    return coded[np.resize(bits_of(kept), len(coded)) == 1]
+
+
 def encode(bits, mbps):
     """Bits to interleaved code bits, a row for each symbol."""
     _, cell_bits, kept = RATES[mbps]
-    outputs = [np.convolve(bits, bits_of(taps))[: len(bits)] % 2 for taps in ("1011011", "1111001")]
-    coded = np.column_stack(outputs).ravel()
-    coded = coded[np.resize(bits_of(kept), len(coded)) == 1].reshape(-1, 48 * cell_bits)
+    coded = convolve(bits, kept).reshape(-1, 48 * cell_bits)
     size, step = coded.shape[1], max(cell_bits // 2, 1)
     k = np.arange(size)
     i = size // 16 * (k % 16) + k // 16

@@ -87,7 +87,7 @@ def _remedies(
         yield searching + ("no " * args.swap_iq + "--swap-iq"), {"swap_iq": True}
     if args.waveform == "wifi":
         yield "--waveform packet", any_packet
-        for megahertz in (20, 10, 5):
+        for megahertz in (20, 10, 5, 40, 80):
             yield f"--bandwidth {megahertz}e6", {"bandwidth": megahertz * 1e6}
     elif args.waveform == "packet":
         yield "--waveform wifi", {"waveform": "wifi"}

@@ -100,8 +100,8 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         "--waveform",
         choices=["packet", "wifi", *STANDARDS],
         type=str.lower,
-        help="packet: that of GNU Radio's OFDM Transmitter (the default); wifi: 802.11a/g/p, and "
-        "the preambles of newer frames; "
+        help="packet: that of GNU Radio's OFDM Transmitter (the default); wifi: 802.11a/g/p/n/ac, "
+        "and the preambles of newer frames; "
         + "; ".join(f"{name}: {each.help}" for name, each in STANDARDS.items()),
     )
     add("--layout", metavar="FILE.yml", help="any other OFDM format: see below")
@@ -111,7 +111,8 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         "--bandwidth",
         metavar="HZ",
         help="the signal's own sample rate; for Wi-Fi and DVB-T, the channel's width (default: the "
-        "layout's samp_rate, the widest channel that fits, or else the recording's rate)",
+        "layout's samp_rate, the widest channel that fits, for Wi-Fi up to 20 MHz, or else the "
+        "recording's rate)",
     )
     add(
         "--frame-len",

@@ -62,7 +62,7 @@ class Replay:
         self._probe: Optional[_cell_probe] = None
         self._unlisted: dict[str, Callable[[], int]] = {}
         self._last_refusal: Callable[[], str] = str
-        self._waiting_bytes: dict[int, np.ndarray] = {}  # by offset, for estimates yet to come
+        self._waiting_bytes: dict[int, list[str]] = {}  # by offset, for estimates yet to come
         # What a receiver would have added. As tags, it would cost as much as the estimate.
         self._tags_at: Optional[Callable[[int], dict[str, Any]]] = None
 
@@ -157,10 +157,11 @@ class Replay:
 
         estimates, packets = self._queues["estimate"].take(timeout_s), take("packets", "bytes")
         # A frame's bytes are published before its estimate, so they are taken after it.
-        self._waiting_bytes |= {each["offset"]: each["bytes"] for each in take("bytes", "bytes")}
+        for each in take("bytes", "bytes"):  # an aggregate has several
+            self._waiting_bytes.setdefault(each["offset"], []).append(each["bytes"].tobytes().hex())
         for frame in estimates if self._waiting_bytes else ():
             if frame["offset"] in self._waiting_bytes:
-                frame["bytes"] = self._waiting_bytes.pop(frame["offset"]).tobytes().hex()
+                frame["bytes"] = " ".join(self._waiting_bytes.pop(frame["offset"]))
         for frame in estimates + packets:
             if self._tags_at:
                 frame.update(self._tags_at(frame["sample_offset"]))

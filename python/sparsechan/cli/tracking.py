@@ -27,7 +27,9 @@ class Tracking:
         calibration: Optional[Calibration],
     ) -> None:
         self._args, self._recording, self._unchecked = args, recording, calibration
-        self._tracker = native.channel_tracker(opt, antennas) if args.track else None
+        self._antennas, self._delay_range = antennas, opt.delay_range
+        self._radios = calibration.response if calibration and args.waveform == "wifi" else None
+        self._trackers = {(): native.channel_tracker(opt, antennas)} if args.track else {}
         self._others: collections.Counter[str] = collections.Counter()
         self._n_others = self._n_kept = 0
 
@@ -37,7 +39,7 @@ class Tracking:
         if self._unchecked and (valid := [each for each in batch.estimates if each["valid"]]):
             self._check(self._unchecked, valid[0])
             self._unchecked = None
-        if self._tracker:
+        if self._trackers:
             batch = batch._replace(estimates=list(map(self._tracked, batch.estimates)))
         return batch
 
@@ -53,11 +55,26 @@ class Tracking:
         return f"No frame is from {printable(self._args.sender)}; {heard}."
 
     def _tracked(self, estimate: Estimate) -> Estimate:
-        assert self._tracker
         recording = self._recording
         sample = estimate["offset"] - recording.first_index
         seconds = recording.elapsed(sample) if recording.samp_rate else None
-        return self._tracker.update(estimate, seconds)
+        return self._tracker_for(estimate["response"].shape).update(estimate, seconds)
+
+    def _tracker_for(self, shape: Any) -> Any:
+        """Wi-Fi's frames differ in ports and width, and each is calibrated as in wifi_rx."""
+        if self._radios is None or self._radios.shape == shape:
+            return self._trackers[()]
+        if shape not in self._trackers:
+            n_antennas, n_ports, fft_len = shape if len(shape) == 3 else (1, 1, *shape)
+            known = self._radios.reshape(n_antennas, -1, self._radios.shape[-1])
+            radios = known[:, [port if port < known.shape[1] else 0 for port in range(n_ports)]]
+            share = fft_len / radios.shape[-1]
+            opt = native.options(
+                calibration=radios if share == 1 else None,
+                delay_range=self._delay_range and [share * end for end in self._delay_range],
+            )
+            self._trackers[shape] = native.channel_tracker(opt, self._antennas)
+        return self._trackers[shape]
 
     def _of_sender(self, batch: Batch) -> Batch:
         def is_wanted(frame: Estimate) -> bool:

@@ -9,7 +9,8 @@ from .output_file import Output
 
 _NANOSECOND_MAGIC = 0xA1B23C4D
 _LINKTYPE_RADIOTAP = 127
-_FLAGS, _RATE, _CHANNEL = 1 << 1, 1 << 2, 1 << 3  # radiotap's fields
+_FLAGS, _RATE, _CHANNEL, _MCS, _AGGREGATE, _VHT = 1, 2, 3, 19, 20, 21  # radiotap's fields
+_ALIGNMENTS = {_CHANNEL: 2, _AGGREGATE: 4, _VHT: 2}
 _ENDS_WITH_FCS, _FCS_IS_WRONG = 0x10, 0x40
 _OFDM, _BAND_2GHZ, _BAND_5GHZ = 0x0040, 0x0080, 0x0100
 _NARROW_CHANNELS = {10e6: 0x4000, 5e6: 0x8000}
@@ -38,11 +39,35 @@ class PcapWriter:
 
 def _radiotap(packet: Estimate) -> bytes:
     flags = _ENDS_WITH_FCS | (0 if packet["crc_ok"] else _FCS_IS_WRONG)
-    present, fields = _FLAGS | _RATE, bytes([flags, round(2 * packet["rate_mbps"])])
+    fields = {_FLAGS: bytes([flags])}
+    if packet["standard"] == "ht":
+        fields[_MCS] = _ht_rate(packet)
+    elif packet["standard"] == "vht":
+        fields[_VHT] = _vht_rate(packet)
+    else:
+        fields[_RATE] = bytes([min(round(2 * packet["rate_mbps"]), 255)])
+    if packet.get("aggregate"):  # the MPDUs of one aggregate share a number
+        fields[_AGGREGATE] = struct.pack("<I4x", packet["offset"] % 2**32)
     megahertz = round(packet.get("rx_freq", 0) / 1e6)
     if 0 < megahertz < 2**16:
         band = _BAND_2GHZ if megahertz < 3000 else _BAND_5GHZ
         width = _NARROW_CHANNELS.get(round(packet["samp_rate"], -5), 0)
-        present |= _CHANNEL
-        fields += struct.pack("<HH", megahertz, _OFDM | band | width)
-    return struct.pack("<BBHI", 0, 0, 8 + len(fields), present) + fields
+        fields[_CHANNEL] = struct.pack("<HH", megahertz, _OFDM | band | width)
+    data = b""
+    for bit in sorted(fields):
+        data += bytes(-len(data) % _ALIGNMENTS.get(bit, 1)) + fields[bit]
+    return struct.pack("<BBHI", 0, 0, 8 + len(data), sum(1 << bit for bit in fields)) + data
+
+
+def _ht_rate(packet: Estimate) -> bytes:
+    known = 0x3F  # the width, MCS, guard, format, code and STBC
+    flags = (packet["bandwidth"] > 30e6) | packet["short_guard"] << 2 | packet["ldpc"] << 4
+    return bytes([known, flags | (packet["n_ports"] - packet["n_streams"]) << 5, packet["mcs"]])
+
+
+def _vht_rate(packet: Estimate) -> bytes:
+    known = 0x45  # STBC, the guard and the width
+    flags = packet["stbc"] | packet["short_guard"] << 2
+    width = {2: 1, 4: 4}.get(round(packet["bandwidth"] / 20e6), 0)
+    scheme = packet["mcs"] << 4 | packet["n_streams"]
+    return struct.pack("<HBBB3xB3x", known, flags, width, scheme, packet["ldpc"])

@@ -27,7 +27,7 @@ class Table(TextLog):
         "offset": ("sample", 11, "d"),
         "n_symbols": ("symbols", 7, "d"),
         "standard": ("kind", 6, ""),
-        "rate_mbps": ("Mb/s", 4, "g"),
+        "rate_mbps": ("Mb/s", 5, ".4g"),
         "length": ("bytes", 5, "d"),
         "crc_ok": ("CRC", 3, ""),
         "snr_db": ("SNR dB", 6, ".1f"),
@@ -36,7 +36,7 @@ class Table(TextLog):
         "sfo_ppm": ("clock ppm", 9, "+.1f"),
     }
     _NEED_VALID = ("snr_db", "cfo", "cfo_hz", "sfo_ppm")
-    _OF_LEGACY_WIFI = ("rate_mbps", "length", "crc_ok")
+    _OF_WIFI = ("rate_mbps", "length", "crc_ok")
 
     def __init__(self, output: Output) -> None:
         super().__init__(output)
@@ -45,7 +45,7 @@ class Table(TextLog):
     def lines(self, estimates: list[Estimate]) -> list[str]:
         lines = []
         if estimates and not self._keys:
-            sometimes = self._OF_LEGACY_WIFI if "standard" in estimates[0] else ()
+            sometimes = self._OF_WIFI if "standard" in estimates[0] else ()
             self._keys = [key for key in self._COLUMNS if key in (*estimates[0], *sometimes)]
             headings = ["{0:>{1}}".format(*self._COLUMNS[key]) for key in self._keys]
             in_time = ", time from it" if "samp_rate" in estimates[0] else ""
@@ -65,7 +65,7 @@ class Table(TextLog):
     def _cell(self, key: str, estimate: Estimate) -> str:
         _, width, style = self._COLUMNS[key]
         value = estimate.get(key)
-        undecoded = key in self._OF_LEGACY_WIFI and _is_newer_wifi(estimate)
+        undecoded = key == "crc_ok" and _is_unread_wifi(estimate)
         if value is None or undecoded or (key in self._NEED_VALID and not estimate["valid"]):
             return "-".rjust(width)
         if key == "crc_ok":
@@ -73,12 +73,15 @@ class Table(TextLog):
         return format(value, style).rjust(width)
 
 
-def _is_newer_wifi(estimate: Estimate) -> bool:
-    return estimate.get("standard", "legacy") != "legacy"
+def _is_unread_wifi(estimate: Estimate) -> bool:
+    return estimate.get("standard", "legacy") != "legacy" and "n_mpdus" not in estimate
 
 
 def _nominal_mbps(estimate: Estimate) -> float:
-    return estimate["rate_mbps"] * 20e6 / estimate["samp_rate"] if "rate_mbps" in estimate else 0
+    """Of one stream in a 20 MHz channel, which tells the SNR that the frame needs."""
+    if "rate_mbps" not in estimate:
+        return 0
+    return estimate["rate_mbps"] * 20e6 / estimate["samp_rate"] / estimate.get("n_streams", 1)
 
 
 def _paths(estimate: Estimate) -> str:
@@ -142,7 +145,7 @@ class Summary:
     def __init__(self) -> None:
         self.statuses: collections.Counter[str] = collections.Counter()
         self._crcs: collections.Counter[Optional[bool]] = collections.Counter()
-        self._n_newer = 0
+        self._n_unread = 0
         self._valid = _Medians(10_000)
         self._senders: dict[str, _Medians] = {}
         # Until a CRC is right: each valid frame's SNR, and its Mb/s as in a 20 MHz channel.
@@ -150,10 +153,10 @@ class Summary:
 
     def add(self, estimates: list[Estimate]) -> None:
         self.statuses.update(each["status"] for each in estimates)
-        self._crcs.update(each.get("crc_ok") for each in estimates if not _is_newer_wifi(each))
-        self._n_newer += sum(map(_is_newer_wifi, estimates))
+        self._crcs.update(each.get("crc_ok") for each in estimates if not _is_unread_wifi(each))
+        self._n_unread += sum(map(_is_unread_wifi, estimates))
         if self.no_crc_was_right:
-            checked = (each for each in estimates if each["valid"] and not _is_newer_wifi(each))
+            checked = (each for each in estimates if each["valid"] and not _is_unread_wifi(each))
             self.failed.extend([(each["snr_db"], _nominal_mbps(each)) for each in checked])
         for estimate in (each for each in estimates if each["valid"]):
             self._valid.add(estimate)
@@ -174,8 +177,8 @@ class Summary:
             text += f": {self.statuses['ok']:,} valid{''.join(faults)}"
         if n_checked := self._crcs[True] + self._crcs[False]:
             text += f"; {self._crcs[True]:,} of {n_checked:,} CRCs right"
-        if self._n_newer:
-            text += f"; {self._n_newer:,} not decoded (802.11n or later)"
+        if self._n_unread:
+            text += f"; {self._n_unread:,} with no payload read"
         text += "".join(f"; {n:,} more {reason}" for reason, n in unlisted.items())
         if self._valid:
             text += f".\nMedians: {self._valid.text(bool(samp_rate))}"

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "standards/wifi/wifi_body.h"
+
+#include "standards/wifi/space_time_code.h"
+#include "standards/wifi/wifi_options.h"
+
+#include <gnuradio/math.h>
+
+namespace gr::sparsechan::wifi {
+namespace {
+
+space_time_code code_of(const announcement& said)
+{
+    return { said.data.mode.n_streams, said.shape.n_ports,
+             static_cast<std::size_t>(said.shape.width) * fft_len };
+}
+
+//! One stream's space-time code cancels its second port. Otherwise the antennas must.
+bool can_decode(const announcement& said, int n_antennas)
+{
+    return said.data.n_symbols > 0 &&
+           (said.data.mode.n_streams == 1 || n_antennas >= said.shape.n_ports);
+}
+
+void remove_turns(const std::vector<gr_complex>& turns, std::vector<gr_complex>& links)
+{
+    for (auto link = links.begin(); link != links.end();)
+        for (const gr_complex turn : turns)
+            *link++ *= std::conj(turn);
+}
+
+//! A calibrated estimate is zero beyond the band. One that was only turned has its paths there.
+void extend_by_paths(int half_band, channel_estimate& estimate)
+{
+    const int n_links = estimate.n_antennas * estimate.n_ports;
+    const int size = size_of(estimate.response) / n_links, n_paths = size_of(estimate.delays);
+    for (int path = 0; path < n_paths; ++path) {
+        const double turn = -2 * GR_M_PI * estimate.delays[path] / size;
+        const gr_complex step(std::polar(1.0, turn));
+        gr_complex phase(std::polar(1.0, turn * half_band));
+        for (int carrier = half_band + 1; carrier <= size / 2; ++carrier) {
+            phase *= step;
+            for (int link = 0; link < n_links; ++link) {
+                gr_complex* dc = &estimate.response[link * size + size / 2];
+                const gr_complex gain = estimate.gains[link * n_paths + path];
+                dc[-carrier] += gain * std::conj(phase);
+                if (carrier < size / 2)
+                    dc[carrier] += gain * phase;
+            }
+        }
+    }
+}
+
+} // namespace
+
+bool gains_from_known_data(const data_field& data, const channel_estimate& estimate)
+{
+    const double certain_snr_db = 5 + 3 * data.mode.bits_per_cell;
+    return estimate.n_ports > estimate.n_antennas ||
+           (data.n_symbols >= 8 && estimate.snr_db < certain_snr_db);
+}
+
+// The estimator takes the turns for a part of the radios, and so finds the paths of the air.
+body_reader::tools::tools(const body_shape& shape, const options& given, int n_subchannels)
+    : format(body_format(shape)), turns(stream_turns(shape)),
+      is_turned(shape.width > 1 || shape.n_ports > 1), cutter(shape, format, n_subchannels)
+{
+    options opt = options_for(given, n_subchannels, shape.width, shape.n_ports);
+    has_own_calibration = !opt.calibration.empty();
+    if (is_turned) {
+        opt.calibration.resize(opt.antennas.size() * turns.size(), 1);
+        for (std::size_t at = 0; at < opt.calibration.size(); ++at)
+            opt.calibration[at] *= turns[at % turns.size()];
+    }
+    estimator.emplace(format, opt);
+}
+
+body_reader::body_reader(std::shared_ptr<const options> opt, int n_subchannels)
+    : d_options(std::move(opt)), d_n_subchannels(n_subchannels)
+{
+}
+
+void body_reader::check(const options& opt, int n_subchannels)
+{
+    const tools widest({ standard::vht, n_subchannels, 1, 1 }, opt, n_subchannels);
+}
+
+bool body_reader::read(const announcement& said, found_frame& found, payload& contents)
+{
+    const body_shape& shape = said.shape;
+    tools& own = d_tools.try_emplace(shape.key(), shape, *d_options, d_n_subchannels).first->second;
+    const int n_symbols = shape.n_words() + said.data.n_symbols;
+    d_view.n_symbols = own.cutter.cut(found, n_symbols, d_windows);
+    if (d_view.n_symbols < shape.n_words())
+        return false;
+
+    received_frame& frame = found.frame;
+    d_view.symbols = d_windows.data();
+    d_view.time_domain = true;
+    d_view.cfo_hint = frame.view.cfo_hint;
+    d_view.cfo_reach = frame.view.cfo_reach;
+    d_view.pilots.clear();
+    const std::vector<gr_complex>& points = constellation(said.data.mode.bits_per_cell);
+    d_view.constellations = { { 0, points.data(), size_of(points) } };
+    frame.cells.clear();
+    if (can_decode(said, d_options->antennas.size()) && d_view.n_symbols > shape.n_words())
+        decode(said, own, frame, contents);
+    else
+        own.estimator->compute(d_view, frame.estimate);
+
+    if (d_view.n_symbols < n_symbols) {
+        contents.is_right = false;
+        frame.estimate.status = frame_status::truncated;
+    } else if (contents.is_right && gains_from_known_data(said.data, frame.estimate)) {
+        estimate_from_known_data(said, own, frame.estimate);
+    }
+    if (own.is_turned) {
+        remove_turns(own.turns, frame.estimate.response);
+        remove_turns(own.turns, frame.estimate.measured);
+        if (!own.has_own_calibration)
+            extend_by_paths(own.format.occupied_carriers_at(0).back(), frame.estimate);
+    }
+    return true;
+}
+
+void body_reader::decode(const announcement& said,
+                         tools& own,
+                         received_frame& frame,
+                         payload& contents)
+{
+    const int n_rows = d_view.n_symbols - said.shape.n_words();
+    frame.cells.resize(static_cast<std::size_t>(n_rows) * own.turns.size());
+    frame.precisions.resize(frame.cells.size());
+    const bool separates_ports = !said.has_stbc() || said.data.mode.n_streams > 1;
+    own.estimator->compute(d_view, frame.estimate,
+                           { frame.cells.data(), frame.precisions.data(), separates_ports });
+    if (said.has_stbc())
+        code_of(said).combine(frame.cells, frame.precisions);
+    d_codec.decode_data(said.data, { frame.cells.data(), frame.precisions.data(), n_rows },
+                        frame.bytes);
+    contents.read(frame.bytes, said.is_aggregate);
+}
+
+void body_reader::estimate_from_known_data(const announcement& said,
+                                           tools& own,
+                                           channel_estimate& estimate)
+{
+    const int n_rows = said.data.n_symbols;
+    d_known_cells.assign(n_rows * own.turns.size(), 0);
+    d_codec.reencode(d_known_cells.data(), said.shape.n_ports);
+    if (said.has_stbc())
+        code_of(said).encode(n_rows, d_known_cells.data());
+    for (int row = 0; row < n_rows; ++row)
+        d_view.pilots.push_back(
+            { said.shape.n_words() + row, &d_known_cells[row * own.turns.size()] });
+    own.estimator->compute(d_view, estimate);
+}
+
+} // namespace gr::sparsechan::wifi
