@@ -33,12 +33,13 @@ def half_busy(mbps: int, length: int, snr_db: float, n_paths: int, n_frames: int
 
 
 def run(samples: np.ndarray, count: int, block: Any) -> float:
-    """CPU seconds to pass `count` of these samples, repeated, into the block."""
-    graph, head = gr.top_block(), blocks.head(8, count)
-    source = blocks.vector_source_c(samples, True)
-    for feeder in (source, head):
-        feeder.set_min_output_buffer(0, 1 << 17)
-    graph.connect(source, head, block)
+    """CPU seconds to pass `count` of each antenna's samples, repeated, into the block."""
+    graph = gr.top_block()
+    for antenna, row in enumerate(np.atleast_2d(samples)):
+        source, head = blocks.vector_source_c(row, True), blocks.head(8, count)
+        for feeder in (source, head):
+            feeder.set_min_output_buffer(0, 1 << 17)
+        graph.connect(source, head, (block, antenna))
     reader = pdu.pdu_filter(pmt.PMT_NIL, pmt.PMT_T)
     for port in ("frames", "estimate"):
         if port in pmt.to_python(block.message_ports_out()):
@@ -48,11 +49,26 @@ def run(samples: np.ndarray, count: int, block: Any) -> float:
     return time.process_time() - start
 
 
-def speed(samples: np.ndarray) -> float:
-    """Times real time, on one core."""
+def receiver_for(samples: np.ndarray, width: int) -> Any:
+    rate = width * SAMP_RATE
+    return sparsechan.wifi_rx(rate, bandwidth=rate, antennas=len(np.atleast_2d(samples)))
+
+
+def speed(samples: np.ndarray, width: int = 1) -> float:
+    """Times real time, on one core, for a channel of so many times 20 MHz."""
     bare = run(samples, SAMPLES, blocks.null_sink(8))
-    spent = min(run(samples, SAMPLES, sparsechan.wifi_rx()) for _ in range(ROUNDS))
-    return SAMPLES / SAMP_RATE / (spent - bare)
+    spent = min(run(samples, SAMPLES, receiver_for(samples, width)) for _ in range(ROUNDS))
+    return SAMPLES / (width * SAMP_RATE) / (spent - bare)
+
+
+def count_good(samples: np.ndarray, width: int = 1) -> int:
+    block = receiver_for(samples, width)
+    run(samples, samples.shape[-1], block)
+    return good_frames(block)
+
+
+def good_frames(block: Any) -> int:
+    return block.frames_detected() - block.bad_headers() - block.bad_crcs()
 
 
 def sensitivity(mbps: int, length: int, n_frames: int = 200) -> float:
@@ -61,14 +77,10 @@ def sensitivity(mbps: int, length: int, n_frames: int = 200) -> float:
     noise = simulation.noise(np.random.default_rng(1), len(clean))
     low, high = -4.0, 28.0
     while high - low > 0.25:
-        middle, block = (low + high) / 2, sparsechan.wifi_rx()
-        run(clean + noise * 10 ** (-middle / 20), len(clean), block)
-        low, high = (low, middle) if good_frames(block) >= 0.9 * n_frames else (middle, high)
+        middle = (low + high) / 2
+        is_enough = count_good(clean + noise * 10 ** (-middle / 20)) >= 0.9 * n_frames
+        low, high = (low, middle) if is_enough else (middle, high)
     return high
-
-
-def good_frames(block: Any) -> int:
-    return block.frames_detected() - block.bad_headers() - block.bad_crcs()
 
 
 def main() -> None:
