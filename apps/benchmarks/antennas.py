@@ -107,7 +107,7 @@ def accuracy(rng: np.random.Generator) -> Figure:
         panel.set(title=f"{count} antennas", xlabel="SNR at each antenna (dB)")
         panel.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Channel error (dB)")
-    figure.axes[0].legend(loc="lower left")
+    figure.axes[0].legend(loc="lower left", fontsize=8)
     return figure
 
 
@@ -150,9 +150,14 @@ def cost(rng: np.random.Generator) -> None:
         return min(search(antennas)[1] for _ in range(3)) / antennas.shape[1] * 1000
 
     wide = cases()["ETU"]
+    words = np.multiply.outer([[1, -1], [1, 1]], FORMAT.sync_words[1])
+    streams = sparsechan.frame_format(
+        ports=2, sync_words=words, pilot_carriers=[], constellation=FORMAT.constellation
+    )
     jobs = {
         "Packet, 20 dB": lambda count: estimating(count, 20, FORMAT, N_SYMBOLS, 200),
         "Packet, 5 dB": lambda count: estimating(count, 5, FORMAT, N_SYMBOLS, 200),
+        "Two streams, 20 dB": lambda count: estimating(count, 20, streams, N_SYMBOLS, 50),
         "LTE-like, 20 dB": lambda count: estimating(count, 20, wide.fmt, wide.n_symbols, 30),
         "frame_sync, frames": lambda count: searching(np.tile(on_air(rng, count, 20, 100), 4)),
         "frame_sync, noise": lambda count: searching(simulation.noise(rng, count, 1 << 19)),

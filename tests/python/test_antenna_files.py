@@ -94,6 +94,8 @@ def test_packets_are_received_and_advised_on_beside_a_dead_antenna():
     (frame,) = command.frames("dead.cf32", "live.cf32", "--bytes")
     assert bytes.fromhex(frame["bytes"]) == b"two antennas"
     assert frame["antenna_used"] == [False, True]
+    summary = command.run("dead.cf32", "live.cf32")[1]
+    assert "Antenna 0 was dead" in summary and "Antenna 1" not in summary
     advice = command.run("dead.cf32", "live.cf32", "--waveform", "wifi")[1]
     assert "received with --waveform packet" in advice
 

@@ -46,6 +46,7 @@ def test_a_log_that_cannot_serve_is_refused_with_the_reason(tmp_path):
     write_log(tmp_path / "room.npz", moving)
     write_log(tmp_path / "cable.csv", moving[:1])
     write_log(tmp_path / "noise.jsonl", 0 * moving)
+    write_log(tmp_path / "dead.npz", np.tile(RADIOS * [[1], [0]], (5, 1, 1)), antennas=2)
     np.savez(tmp_path / "empty.npz")
     np.savez(tmp_path / "other.npz", x=[1])
     (tmp_path / "text.npz").write_text("text")
@@ -54,6 +55,7 @@ def test_a_log_that_cannot_serve_is_refused_with_the_reason(tmp_path):
         "room.npz": "frames that disagree",
         "cable.csv": "only those hold responses",
         "noise.jsonl": "no valid frame",
+        "dead.npz": "nothing of antenna 1",
         "empty.npz": "no valid frame",
         "other.npz": "not a log",
         "text.npz": "not a log",

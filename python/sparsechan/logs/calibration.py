@@ -98,6 +98,8 @@ def _mean_response(frames: list[Estimate]) -> np.ndarray:
         if agree.sum() < (1 - _MOST_OUTLIERS) * len(frames):
             raise InputError(_disagreement(frames, agree.sum(), scatter[~agree]))
         mean = np.average(aligned[agree], axis=0, weights=snrs[agree])
+    if len(dead := np.flatnonzero(~mean.any(axis=(1, 2)))):
+        raise InputError(f"has nothing of antenna {dead[0]}, which was dead or saturated")
 
     slope = np.angle(np.vdot(mean[..., :-1], mean[..., 1:]))
     mean *= np.exp(-1j * slope * _carriers(shape[-1]))

@@ -87,7 +87,8 @@ class Picture:
         title = f"{self._title}: 0 valid frames"
         if names := self._by_interest():
             sample = self._senders[names[0]]
-            title = f"{self._title}: {sample.frames.n_added:,} valid frames"
+            count = sample.frames.n_added
+            title = f"{self._title}: {count:,} valid frame{'s' * (count != 1)}"
             if sample.is_named or len(names) > 1:
                 title += f" from {names[0]}"
             if sum(each.is_named for each in self._senders.values()) > 1:

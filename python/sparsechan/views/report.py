@@ -148,6 +148,7 @@ class Summary:
         self._n_unread = 0
         self._valid = _Medians(10_000)
         self._senders: dict[str, _Medians] = {}
+        self._unused: collections.Counter[int] = collections.Counter()  # frames, by antenna
         # Until a CRC is right: each valid frame's SNR, and its Mb/s as in a 20 MHz channel.
         self.failed: EvenSample[tuple[float, float]] = EvenSample(1000)
 
@@ -160,6 +161,8 @@ class Summary:
             self.failed.extend([(each["snr_db"], _nominal_mbps(each)) for each in checked])
         for estimate in (each for each in estimates if each["valid"]):
             self._valid.add(estimate)
+            if estimate.get("n_antennas", 1) > 1:
+                self._unused.update(np.flatnonzero(~estimate["antenna_used"]).tolist())
             name = sender_of(estimate)
             if name not in self._senders and len(self._senders) >= _MOST_SENDERS:
                 name = ""
@@ -186,6 +189,11 @@ class Summary:
             for name, own in sorted(self._senders.items(), key=lambda e: (not e[0], -len(e[1]))):
                 count = f"{len(own):,} frame{'s' * (len(own) != 1)}"
                 text += f".\n  {printable(name) or 'others'}: {count}, {own.text(bool(samp_rate))}"
+        for antenna, n_unused in sorted(self._unused.items()):
+            text += (
+                f".\nAntenna {antenna} was dead, saturated or not finite, and so left out, "
+                f"in {n_unused:,} of the valid frames"
+            )
         return text + "."
 
     @property
