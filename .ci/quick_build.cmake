@@ -21,6 +21,17 @@ function(quicken_build)
         file(GLOB glue lib/blocks/*.cc lib/track/*.cc)
         set_source_files_properties(${glue} TARGET_DIRECTORY sparsechan-objects
             PROPERTIES COMPILE_OPTIONS -Og)
+        # It is unrolled for each count of ports and each target, so its checks become calls.
+        set_source_files_properties(lib/kernels/link_math.cc TARGET_DIRECTORY sparsechan-objects
+            PROPERTIES COMPILE_OPTIONS "-Og;--param=asan-instrumentation-with-call-threshold=0")
+    endif()
+
+    # TSan runs only the suite `threads`.
+    if(CMAKE_CXX_FLAGS MATCHES sanitize=thread)
+        file(GLOB unthreaded tests/cpp/*.cc)
+        list(FILTER unthreaded EXCLUDE REGEX "/(main|ordered_pool).cc$")
+        set_source_files_properties(${unthreaded} TARGET_DIRECTORY sparsechan-tests
+            PROPERTIES HEADER_FILE_ONLY ON)
     endif()
 endfunction()
 
