@@ -91,6 +91,8 @@ live_antennas find_live_antennas(const frame_view& view, const options& opt, int
         least = std::min(least, peak);
         most = std::max(most, peak);
     }
+    if (found.inputs.empty())
+        return found;
     // A noise variance that is given is that of every antenna.
     const float shared = opt.noise_var ? most : std::min(most, usual_peak_ratio * least);
     // A power of two changes no digit.
