@@ -175,10 +175,16 @@ def test_a_wrong_argument_is_named(make, reason):
         make()
 
 
-def test_dab_below_the_noise_keeps_the_clocks_that_it_was_followed_with():
-    rng = np.random.default_rng(0)
-    samples, ppm = air.through(air.dab(rng, 5), rng, ((0, 0), (20, -6)), -5, 0.003, 60)
-    frames = air.receive(sparsechan.dab_rx(), samples)
-    assert [frame["valid"] for frame in frames] == [True] * 5
-    assert [frame["sfo_ppm"] for frame in frames] == pytest.approx([ppm] * 5, abs=1)
-    assert [frame["cfo_hz"] for frame in frames] == pytest.approx([6144] * 5, abs=5)
+def test_dab_below_the_noise_keeps_the_clocks_that_it_was_followed_with(rng):
+    samples, ppm = through(ensemble(), rng, ((0, 0), (20, -6)), -5.5, 0.003, 60)
+    frames = receive(sparsechan.dab_rx(), samples)
+    assert [frame["valid"] for frame in frames] == [True] * 4
+    assert [frame["sfo_ppm"] for frame in frames] == pytest.approx([ppm] * 4, abs=1)
+    assert [frame["cfo_hz"] for frame in frames] == pytest.approx([6144] * 4, abs=5)
+
+
+def test_a_slip_that_passes_for_a_clock_error_is_soon_put_right(rng):
+    sent = np.insert(np.tile(ensemble(), 2), DAB_PERIOD + 100, np.zeros(20))
+    frames = receive(sparsechan.dab_rx(), through(sent, rng, snr_db=15)[0])
+    assert [frame["sfo_ppm"] for frame in frames[1:]] == pytest.approx([0] * 7, abs=0.1)
+    assert np.diff([frame["offset"] for frame in frames[2:]]).tolist() == [DAB_PERIOD] * 5

@@ -97,6 +97,7 @@ void flywheel::advance()
 {
     d_start += d_settings.period / (1 + d_sfo.value);
     d_coasted += d_settings.period;
+    d_since_placed += d_settings.period;
     d_cfo.variance += square(d_settings.walk.cfo);
     d_sfo.variance += square(d_settings.walk.sfo);
 }
@@ -153,13 +154,22 @@ bool flywheel::correct_clocks(channel_soundings& heard, const sounding& first)
 {
     // In turns. A phase that is less sure may be a peak of the noise; a forecast that is, an alias.
     constexpr double useful_doubt = 0.08, unambiguous_doubt = 0.5 / reach_deviations;
+    constexpr double clear_doubt = useful_doubt / 4;
     // In FFT lengths: over so short a gap, no alias is likelier than the forecast.
     constexpr double short_gap = 16;
     const signal_place& cut = heard.place();
     const std::vector<double> gaps = heard.gaps();
     for (const double gap : gaps) {
-        const sounding_change change = heard.change_over(
-            gap, (cut.sfo - d_sfo.value) * gap, reach_deviations * std::sqrt(d_sfo.variance) * gap);
+        const auto change_within = [&](double sfo_doubt) {
+            return heard.change_over(gap, (cut.sfo - d_sfo.value) * gap,
+                                     reach_deviations * sfo_doubt * gap);
+        };
+        sounding_change change = change_within(std::sqrt(d_sfo.variance));
+        // A few lost samples pass for a clock error, from which the truth is then out of reach.
+        if (!(change.turn_variance < square(clear_doubt)))
+            if (const sounding_change far = change_within(d_settings.doubt.sfo);
+                far.turn_variance < square(clear_doubt / 2))
+                change = far;
         if (!(change.turn_variance < square(useful_doubt)))
             continue;
         observe_sfo(cut.sfo - change.slide / gap, std::sqrt(change.slide_variance) / gap);
@@ -235,6 +245,10 @@ void flywheel::place_windows(bool must_move)
     // Delays should hold still from frame to frame, so half the room before the paths may be used.
     if (!must_move && 4 * std::abs(best.start) <= std::max(4, guard - best.last_path))
         return;
+    // The paths may have crept here, under a clock that fading has made seem surer than it is.
+    if (!must_move && d_since_placed > 0)
+        d_sfo.variance = std::max(d_sfo.variance, square(best.start * step / d_since_placed));
+    d_since_placed = 0;
     d_start += best.start * step;
     d_memory.powers = moved(d_memory, best.start * step);
 }

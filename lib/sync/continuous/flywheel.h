@@ -79,8 +79,8 @@ private:
     walker d_cfo, d_sfo;
     //! The mean of the last frames' profiles, with delays from `d_start`.
     sounding_profile d_memory;
-    //! In the sender's samples, since a frame was last there.
-    double d_coasted = 0;
+    //! In the sender's samples, since a frame was last there, and since the windows were moved.
+    double d_coasted = 0, d_since_placed = 0;
 };
 
 } // namespace gr::sparsechan
