@@ -165,6 +165,24 @@ void correlations(const gr_complex* values, int lag, int chunk_len, int n_chunks
     }
 }
 
+//! The largest value that has no more than half of all below it.
+float median_by_ranks(const float* values, int count)
+{
+    const hn::CappedTag<float, chunk_step> d;
+    const int lanes = static_cast<int>(hn::Lanes(d));
+    auto best = hn::Set(d, -HUGE_VALF);
+    for (int next = 0; next < count; next += lanes) {
+        const auto own = hn::LoadU(d, values + std::min(next, count - lanes));
+        auto ranks = hn::Zero(d);
+        for (int at = 0; at < count; ++at)
+            ranks = hn::Add(ranks,
+                            hn::IfThenElseZero(hn::Lt(hn::Set(d, values[at]), own), hn::Set(d, 2)));
+        const auto is_low = hn::Le(ranks, hn::Set(d, static_cast<float>(count)));
+        best = hn::IfThenElse(hn::And(is_low, hn::Gt(own, best)), own, best);
+    }
+    return hn::GetLane(hn::MaxOfLanes(d, best));
+}
+
 } // namespace gr::sparsechan::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -178,6 +196,7 @@ HWY_EXPORT(energies);
 HWY_EXPORT(lag_products);
 HWY_EXPORT(multiples);
 HWY_EXPORT(correlations);
+HWY_EXPORT(median_by_ranks);
 
 std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out)
 {
@@ -202,6 +221,16 @@ std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_comp
     return centring{
         mean, peak, HWY_DYNAMIC_DISPATCH(shift_and_scale)(samples, n_samples, mean, 1 / peak, out)
     };
+}
+
+float median(float* values, int count)
+{
+    // Up to here, comparing all pairs takes less than a selection's mispredicted branches.
+    constexpr int most_ranked = 64;
+    if (count >= chunk_step && count <= most_ranked)
+        return HWY_DYNAMIC_DISPATCH(median_by_ranks)(values, count);
+    std::nth_element(values, values + count / 2, values + count);
+    return values[count / 2];
 }
 
 void blank_above(float limit, int count, gr_complex* values)

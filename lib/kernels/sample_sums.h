@@ -31,6 +31,9 @@ struct centring {
  */
 std::optional<centring> centre(const gr_complex* samples, int n_samples, gr_complex* out);
 
+//! The value that sorting would put at count / 2. It may reorder them.
+float median(float* values, int count);
+
 //! Zeroes the values whose power exceeds \p limit.
 void blank_above(float limit, int count, gr_complex* values);
 

@@ -21,6 +21,9 @@ constexpr int resolving_symbols = 7;
 //! share that a rival would need at the very least.
 constexpr float clear_share = 0.7f, steady_level = 0.5f, rival_share = 0.5f;
 
+//! Sync words that explain this share leave no room for a better reading of their samples.
+constexpr float settling_share = 0.9f;
+
 //! How far the format's carriers can move before one of them leaves the band.
 double guard_band(const frame_format& format)
 {
@@ -170,6 +173,14 @@ float detector::least_share(int antenna) const
                : 0;
 }
 
+bool detector::is_settled() const
+{
+    const std::optional<detection>& best = d_state.best;
+    return best && !best->is_in_doubt && !best->cfo_has_rivals &&
+           best->antennas[best->clearest].share > settling_share &&
+           position() + d_search.n_starts() <= best->arrival + d_rivalry.least_spacing();
+}
+
 std::int64_t detector::doubt_end(const detection& found) const
 {
     return found.arrival - d_resolver->reach() + d_resolver->span();
@@ -221,11 +232,13 @@ std::optional<detection> detector::examine_block(const antenna_streams& streams)
     for (int antenna = 0; antenna < n_antennas(); ++antenna)
         screen(streams[antenna], antenna);
     std::optional<detection> best;
+    if (is_settled())
+        return best;
     if (n_antennas() > 1 && screen_beam(streams))
         search(streams, the_beam, best);
     for (int antenna = 0; antenna < n_antennas(); ++antenna) {
-        const bool is_settled = best && best->antennas[best->clearest].share > clear_share;
-        if (d_antennas[antenna].passes && !is_settled)
+        const bool is_clear = best && best->antennas[best->clearest].share > clear_share;
+        if (d_antennas[antenna].passes && !is_clear)
             search(streams, antenna, best);
     }
     return best;

@@ -112,6 +112,8 @@ private:
                        sync_word_reader::score score);
     //! The share below which nothing in this block could win.
     float least_share(int antenna) const;
+    //! Whether all that could start in this block would lose to the best so far.
+    bool is_settled() const;
     //! Returns the former best if both it and \p found are frames.
     std::optional<detection> compete(const detection& found);
     bool is_part_of_frame_on_air(const detection& found) const;

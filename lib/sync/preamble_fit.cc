@@ -2,6 +2,7 @@
 #include "sync/preamble_fit.h"
 
 #include "kernels/sample_sums.h"
+#include "kernels/stacks.h"
 #include "sync/tone_removal.h"
 
 #include <gnuradio/math.h>
@@ -12,6 +13,8 @@
 
 namespace gr::sparsechan {
 namespace {
+
+using kernels::row_math;
 
 //! Up to this many carriers, sync words need delay_subspaces.
 constexpr std::size_t narrow_band = 32;
@@ -26,13 +29,6 @@ constexpr float agreeing_coherence = 0.35f;
 constexpr float least_unexplained = 1e-4f;
 //! The window is placed for echoes up to this many prefixes from the strongest path.
 constexpr int echo_reach = 3;
-
-float median_of(std::vector<float>& values)
-{
-    const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-    std::nth_element(values.begin(), middle, values.end());
-    return *middle;
-}
 
 //! Chernoff's bound on -ln P(\p part of \p total dimensions of noise hold this \p share of it).
 float surprise(float share, float part, float total)
@@ -84,8 +80,9 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
 
     const sparsechan::band run = { d_fft_len, format.bin(band.front()),
                                    band.back() - band.front() + 1 };
-    const real_row taper = band_taper(run);
-    d_row = complex_row::zeros(run.count);
+    d_run = { d_fft_len, band.front(), run.count };
+    for (const int carrier : band)
+        d_places.push_back(carrier - band.front());
 
     // Delays repeat, and an echo is more often late than early.
     const int period = d_fft_len / d_carrier_step;
@@ -101,56 +98,51 @@ preamble_fit::preamble_fit(const frame_format& format, const preamble& sync)
     d_near_delays = delays(-d_reach, 2 * d_reach + 1);
     d_all_delays = delays(-early, period);
 
-    std::vector<double> energies(band.size());
-    for (std::size_t word = 0; word < d_window_starts.size(); ++word) {
-        for (std::size_t at = 0; at < band.size(); ++at) {
-            d_words.push_back(sync.words[word][format.bin(band[at])]);
-            energies[at] += std::norm(d_words.back());
-        }
+    const real_row energies = set_words(sync, run);
+    if (band.size() <= narrow_band) {
+        std::vector<double> sizes;
+        for (const int place : d_places)
+            sizes.push_back(std::sqrt(energies[place]));
+        d_subspaces.emplace(band, sizes, static_cast<double>(d_lead) / d_fft_len,
+                            static_cast<double>(d_cp_len) / d_fft_len);
+        d_response.resize(static_cast<Eigen::Index>(band.size()));
     }
-    const auto n_sent = [&](auto word) {
-        return band.size() - std::count(word, word + std::ptrdiff_t(band.size()), gr_complex{});
-    };
-    const auto last_word = d_words.end() - std::ptrdiff_t(band.size());
-    d_places_by_last_word =
-        n_sent(last_word) == sync.carriers.size() && n_sent(d_words.begin()) < n_sent(last_word);
-    std::vector<double> placing = energies;
-    if (d_places_by_last_word)
-        std::transform(last_word, d_words.end(), placing.begin(),
-                       [](gr_complex cell) { return std::norm(cell); });
+    d_group_powers.resize((band.size() + d_group_len - 1) / d_group_len);
+    d_group_weights.resize(d_group_powers.size());
+    d_plans.inverse(d_fft_len);
+}
 
-    const double mean_energy = std::accumulate(placing.begin(), placing.end(), 0.0) /
-                               static_cast<double>(sync.carriers.size());
-    for (std::size_t at = 0; at < band.size(); ++at) {
-        d_band.push_back((band[at] + d_fft_len) % d_fft_len);
-        d_unit_noise_weights.push_back(
-            energies[at] > 0 ? static_cast<float>(1 / std::sqrt(energies[at])) : 0);
-        d_places.push_back(band[at] - band.front());
-        d_tapered_weights.push_back(
-            static_cast<float>(taper[d_places[at]] * std::sqrt(mean_energy) /
-                               std::max(placing[at], 0.1 * mean_energy)));
+real_row preamble_fit::set_words(const preamble& sync, const band& run)
+{
+    real_row energies(run.count, 0), of_others;
+    for (const std::vector<gr_complex>& word : sync.words) {
+        d_words.push_back(row_math().read(word.data(), { d_fft_len, run.first, run.count }, 1));
+        of_others = energies;
+        row_math().add(row_math().powers(d_words.back()), energies);
     }
+    const real_row of_last = row_math().powers(d_words.back());
+    const int n_last = row_math().count_positive(of_last);
+    d_places_by_last_word = n_last == size_of(sync.carriers) &&
+                            row_math().count_positive(row_math().powers(d_words.front())) < n_last;
+    const real_row& placing = d_places_by_last_word ? of_last : energies;
+    const float mean_energy = row_math().total(placing) / static_cast<float>(sync.carriers.size());
 
-    for (std::size_t at = 1; d_carrier_step == 1 && at + 1 < band.size(); ++at) {
-        if (energies[at] == 0 && energies[at - 1] > 0 && energies[at + 1] > 0) {
+    // A comb of carriers shows each delay d_carrier_step times, and the profile holds it once.
+    d_profile_scale = std::sqrt(static_cast<float>(d_carrier_step) / static_cast<float>(d_fft_len));
+    const real_row taper = band_taper(run);
+    d_unit_noise_weights = d_tapered_weights = d_is_repeated = real_row(run.count, 0);
+    for (const int at : d_places) {
+        d_unit_noise_weights[at] = energies[at] > 0 ? 1 / std::sqrt(energies[at]) : 0;
+        d_tapered_weights[at] =
+            taper[at] * std::sqrt(mean_energy) / std::max(placing[at], 0.1f * mean_energy);
+        d_is_repeated[at] = of_last[at] > 0 && of_others[at] > 0;
+        if (d_carrier_step == 1 && energies[at] == 0 && energies[at - 1] > 0 &&
+            energies[at + 1] > 0) {
             d_holes.push_back(at);
             d_tapered_weights[at] = 1;
         }
     }
-
-    if (band.size() <= narrow_band) {
-        std::for_each(energies.begin(), energies.end(),
-                      [](double& each) { each = std::sqrt(each); });
-        d_subspaces.emplace(band, energies, static_cast<double>(d_lead) / d_fft_len,
-                            static_cast<double>(d_cp_len) / d_fft_len);
-        d_response.resize(static_cast<Eigen::Index>(band.size()));
-    }
-    d_matched.resize(band.size());
-    d_last_matched.resize(band.size());
-    d_energies.resize(band.size());
-    d_group_powers.resize((band.size() + d_group_len - 1) / d_group_len);
-    d_group_weights.resize(d_group_powers.size());
-    d_plans.inverse(d_fft_len);
+    return energies;
 }
 
 preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex dc, double cfo)
@@ -184,7 +176,7 @@ preamble_fit::score preamble_fit::measure(const gr_complex* samples, gr_complex 
 
 preamble_fit::score preamble_fit::score_of(float fitted_share, float dimensions) const
 {
-    const auto total = static_cast<float>(d_words.size() - d_n_void_words * d_band.size());
+    const auto total = static_cast<float>((d_words.size() - d_n_void_words) * d_places.size());
     const float evidence = surprise(fitted_share, dimensions, total);
     if (!(evidence > 0) || dimensions >= total)
         return {};
@@ -223,43 +215,46 @@ void preamble_fit::even_out_words()
 void preamble_fit::demodulate(double cfo)
 {
     kernels::fill_turns(-cfo / d_fft_len, d_fft_len, d_turns.data());
-    std::fill(d_matched.begin(), d_matched.end(), gr_complex{});
-    std::fill(d_energies.begin(), d_energies.end(), 0.0f);
-    const gr_complex* sent = d_words.data();
-    for (int start : d_window_starts) {
+    d_matched = complex_row::zeros(d_run.count);
+    real_row energies(d_run.count, 0);
+    for (std::size_t word = 0; word < d_words.size(); ++word) {
+        const int start = d_window_starts[word];
         volk_32fc_x2_multiply_32fc(d_forward.get_inbuf(), &d_samples[start], d_turns.data(),
                                    d_fft_len);
         d_forward.execute();
-        const gr_complex* cells = d_forward.get_outbuf();
         const gr_complex phase(std::polar(1.0, -2 * GR_M_PI * cfo * start / d_fft_len));
-        for (std::size_t at = 0; at < d_band.size(); ++at) {
-            const gr_complex cell = cells[d_band[at]];
-            d_matched[at] += d_last_matched[at] = cell * phase * std::conj(*sent++);
-            d_energies[at] += std::norm(cell);
-        }
+        const complex_row cells = row_math().read(d_forward.get_outbuf(), d_run, phase);
+        d_last_matched = row_math().conj_times(d_words[word], cells);
+        d_matched = row_math().plus(d_matched, d_last_matched, 1);
+        row_math().add(row_math().powers(cells), energies);
     }
+    const int* place = d_places.data();
     for (std::size_t group = 0; group < d_group_powers.size(); ++group) {
-        const float* first = &d_energies[group * d_group_len];
-        d_group_powers[group] = std::accumulate(first, first + group_size(group), 1e-20f) /
-                                static_cast<float>(group_size(group));
+        float energy = 1e-20f;
+        for (const int* end = place + group_size(group); place != end; ++place)
+            energy += energies[*place];
+        d_group_powers[group] = energy / static_cast<float>(group_size(group));
     }
 }
 
 int preamble_fit::group_size(std::size_t group) const
 {
-    return std::min(d_group_len, static_cast<int>(d_band.size() - group * d_group_len));
+    return std::min(d_group_len, static_cast<int>(d_places.size() - group * d_group_len));
 }
 
-void preamble_fit::transform(const std::vector<float>& carrier_weights, const delay_grid& delays)
+real_row preamble_fit::on_carriers(const std::vector<float>& of_groups, float factor) const
 {
-    // A comb of carriers shows each delay d_carrier_step times, and the profile holds it once.
-    const float scale =
-        std::sqrt(static_cast<float>(d_carrier_step) / static_cast<float>(d_fft_len));
-    std::size_t at = 0;
-    for (float group_weight : d_group_weights)
-        for (const std::size_t end = std::min(at + d_group_len, d_band.size()); at < end; ++at)
-            d_row.set(d_places[at], d_matched[at] * (scale * carrier_weights[at] * group_weight));
-    const real_row powers = delays.profile(d_row);
+    real_row row(d_run.count, 0);
+    const int* place = d_places.data();
+    for (std::size_t group = 0; group < of_groups.size(); ++group)
+        for (const int* end = place + group_size(group); place != end; ++place)
+            row[*place] = factor * of_groups[group];
+    return row;
+}
+
+void preamble_fit::transform(const real_row& weights, const delay_grid& delays)
+{
+    const real_row powers = delays.profile(row_math().weighted(d_matched, weights));
     d_profile.first_delay = static_cast<int>(std::lround(delays.delay(0))) - d_lead;
     d_profile.powers.assign(powers.data(), powers.data() + delays.count());
 }
@@ -269,10 +264,11 @@ preamble_fit::score preamble_fit::fit_runs_of_delays()
 {
     for (std::size_t group = 0; group < d_group_powers.size(); ++group)
         d_group_weights[group] = 1 / std::sqrt(d_group_powers[group]);
-    transform(d_unit_noise_weights, d_near_delays);
+    d_whitening = on_carriers(d_group_weights, d_profile_scale);
+    transform(product(d_whitening, d_unit_noise_weights), d_near_delays);
 
     const double resolution = d_profile.resolution;
-    const auto n_cells = static_cast<float>(d_words.size());
+    const auto n_cells = static_cast<float>(d_words.size() * d_places.size());
     const int widest = std::min(d_reach + 1, static_cast<int>(n_cells * resolution / 2));
     score best;
     for (int width = std::min(static_cast<int>(std::ceil(resolution)), widest); width > 0;
@@ -283,7 +279,7 @@ preamble_fit::score preamble_fit::fit_runs_of_delays()
             energy += run[slid + width - 1] - run[slid - 1];
             most = std::max(most, energy);
         }
-        keep_better(best, most / static_cast<float>(d_band.size()),
+        keep_better(best, most / static_cast<float>(d_places.size()),
                     static_cast<float>(std::max(1.0, width / resolution)));
     }
     return best;
@@ -293,22 +289,16 @@ std::optional<gr_complex> preamble_fit::advance() const
 {
     if (d_has_other_ports)
         return std::nullopt;
-    gr_complex sum;
-    float last_energy = 0, others_energy = 0;
-    std::size_t at = 0;
-    for (const float power : d_group_powers) {
-        const float weight = 1 / power;
-        for (const std::size_t end = std::min(at + d_group_len, d_band.size()); at < end; ++at) {
-            const gr_complex last = d_last_matched[at], others = d_matched[at] - last;
-            sum += weight * last * std::conj(others);
-            const float last_power = std::norm(last), others_power = std::norm(others);
-            last_energy += others_power > 0 ? weight * last_power : 0;
-            others_energy += last_power > 0 ? weight * others_power : 0;
-        }
-    }
-    if (sum == gr_complex{})
+    const real_row weights = product(d_whitening, d_is_repeated);
+    const complex_row last = row_math().weighted(d_last_matched, weights);
+    const complex_row others =
+        row_math().weighted(row_math().plus(d_matched, d_last_matched, -1), weights);
+    const gr_complex sum = row_math().inner(others, last);
+    const float size = std::sqrt(row_math().inner(last, last).real()) *
+                       std::sqrt(row_math().inner(others, others).real());
+    if (sum == gr_complex{} || size == 0)
         return std::nullopt;
-    return sum / (std::sqrt(last_energy) * std::sqrt(others_energy));
+    return sum / size;
 }
 
 double preamble_fit::offset_error() const
@@ -328,9 +318,10 @@ double preamble_fit::offset_error() const
 preamble_fit::score preamble_fit::fit_subspaces()
 {
     const float energy = limit_groups();
-    for (std::size_t at = 0; at < d_band.size(); ++at)
+    for (std::size_t at = 0; at < d_places.size(); ++at)
         d_response[static_cast<Eigen::Index>(at)] =
-            d_matched[at] * (d_unit_noise_weights[at] * d_group_weights[at / d_group_len]);
+            d_matched[d_places[at]] *
+            (d_unit_noise_weights[d_places[at]] * d_group_weights[at / d_group_len]);
 
     // The rival is noise with a level of its own in each group, whose likelihood is that of the
     // levels' geometric mean.
@@ -338,7 +329,7 @@ preamble_fit::score preamble_fit::fit_subspaces()
     for (std::size_t group = 0; group < d_group_powers.size(); ++group)
         log_level += static_cast<float>(group_size(group)) *
                      std::log(std::norm(d_group_weights[group]) * d_group_powers[group]);
-    const auto n_carriers = static_cast<float>(d_band.size());
+    const auto n_carriers = static_cast<float>(d_places.size());
     const float as_noise = n_carriers * std::exp(log_level / n_carriers);
 
     score best;
@@ -373,7 +364,7 @@ preamble_fit::score preamble_fit::refine_offset(const score& rough)
 float preamble_fit::limit_groups()
 {
     d_scratch = d_group_powers;
-    const float limit = interference_ratio * median_of(d_scratch);
+    const float limit = interference_ratio * kernels::median(d_scratch.data(), size_of(d_scratch));
     float energy = 0;
     for (std::size_t group = 0; group < d_group_powers.size(); ++group) {
         const float weight = d_group_weights[group] = std::min(1.0f, limit / d_group_powers[group]);
@@ -387,26 +378,28 @@ void preamble_fit::fill_holes()
 {
     const gr_complex half_turn =
         std::polar(0.5f, static_cast<float>(2 * GR_M_PI * d_lead / d_fft_len));
-    for (std::size_t at : d_holes)
-        d_matched[at] = d_matched[at - 1] * d_tapered_weights[at - 1] * std::conj(half_turn) +
-                        d_matched[at + 1] * d_tapered_weights[at + 1] * half_turn;
+    for (const int at : d_holes)
+        d_matched.set(at, d_matched[at - 1] * d_tapered_weights[at - 1] * std::conj(half_turn) +
+                              d_matched[at + 1] * d_tapered_weights[at + 1] * half_turn);
 }
 
 const power_profile& preamble_fit::describe(antenna_reading& reading)
 {
-    reading.power = d_size * d_size * limit_groups() / static_cast<double>(d_words.size());
+    reading.power =
+        d_size * d_size * limit_groups() / static_cast<double>(d_words.size() * d_places.size());
     reading.words_agree = std::abs(d_advance.value_or(1)) > agreeing_coherence;
 
     if (d_places_by_last_word)
         d_matched = d_last_matched;
     fill_holes();
-    transform(d_tapered_weights, d_all_delays);
+    transform(product(on_carriers(d_group_weights, d_profile_scale), d_tapered_weights),
+              d_all_delays);
 
     const int stride = std::max(2, d_all_delays.count() / 128); // Neighbours are much alike.
     d_scratch.clear();
     for (int delay = 0; delay < d_all_delays.count(); delay += stride)
         d_scratch.push_back(d_profile.powers[delay]);
-    d_profile.noise = median_of(d_scratch);
+    d_profile.noise = kernels::median(d_scratch.data(), size_of(d_scratch));
     d_profile.powers.resize(d_n_echo_delays);
     return d_profile;
 }

@@ -44,6 +44,8 @@ public:
     const power_profile& describe(antenna_reading& reading);
 
 private:
+    //! Sets d_words and all that follows from them. Returns their energy on each carrier.
+    real_row set_words(const preamble& sync, const band& run);
     void even_out_words();
     //! Keeps the better of \p best and such a fit.
     void keep_better(score& best, float fitted_share, float dimensions) const;
@@ -60,8 +62,9 @@ private:
     float limit_groups();
     int group_size(std::size_t group) const;
     void fill_holes();
-    //! Sets the profile from d_matched, with a weight for each carrier and one for each group.
-    void transform(const std::vector<float>& carrier_weights, const delay_grid& delays);
+    real_row on_carriers(const std::vector<float>& of_groups, float factor) const;
+    //! Sets the profile from d_matched.
+    void transform(const real_row& weights, const delay_grid& delays);
 
     int d_fft_len;
     int d_cp_len;
@@ -87,20 +90,18 @@ private:
     //! So many of the latter may hold an echo.
     int d_n_echo_delays = 0;
 
-    //! FFT indices of the sync words' carriers and of the empty ones among them.
-    std::vector<int> d_band;
-    //! Their places in d_row, which has no gaps.
-    std::vector<int> d_places;
-    complex_row d_row;
-    //! Places in the band of the lone empty carriers.
-    std::vector<std::size_t> d_holes;
-    //! These have a value for each carrier of the band; d_words has a row for each word.
-    std::vector<gr_complex> d_words;
-    std::vector<float> d_unit_noise_weights;
-    std::vector<float> d_tapered_weights;
-    std::vector<gr_complex> d_matched;
-    std::vector<gr_complex> d_last_matched;
-    std::vector<float> d_energies;
+    //! The rows below cover this run of the FFT.
+    kernels::cyclic_run d_run{};
+    //! In it: the sync words' carriers and the empty ones among them, and the lone empty ones.
+    std::vector<int> d_places, d_holes;
+    std::vector<complex_row> d_words;
+    real_row d_unit_noise_weights, d_tapered_weights;
+    //! 1 where the last word and an earlier one both have a cell.
+    real_row d_is_repeated;
+    float d_profile_scale = 1;
+    complex_row d_matched, d_last_matched;
+    //! Gives each group one power.
+    real_row d_whitening;
     Eigen::VectorXcf d_response;
 
     //! Words of digital silence, whose cells hold not even noise.

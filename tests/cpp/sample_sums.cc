@@ -104,4 +104,18 @@ BOOST_AUTO_TEST_CASE(passes_of_any_length_match_plain_loops)
     });
 }
 
+BOOST_AUTO_TEST_CASE(the_median_is_that_of_sorting_even_among_ties)
+{
+    test::for_each_simd_target([] {
+        for (int count = 1; count < 70; ++count) {
+            std::vector<float> values;
+            for (const gr_complex sample : random_samples(count))
+                values.push_back(count % 3 == 0 ? std::round(sample.real()) : sample.real());
+            const float found = kernels::median(values.data(), count);
+            std::sort(values.begin(), values.end());
+            BOOST_REQUIRE_EQUAL(found, values[count / 2]);
+        }
+    });
+}
+
 BOOST_AUTO_TEST_SUITE_END()
