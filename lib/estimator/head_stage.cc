@@ -134,6 +134,20 @@ frame_fit start_at(
     return fit;
 }
 
+//! What the head's model has left is taken for the response, and no longer for noise.
+void follow_each_carrier(frame_fit& fit, const noise_weights& weights)
+{
+    // The data soon tell the noise. Anything from a tenth to a thousandth starts them as well.
+    constexpr double noise_share = 0.03;
+    real_row inverses = fit.seen.weight;
+    for (int k = 0; k < inverses.width(); ++k)
+        inverses[k] = inverses[k] > 0 ? 1 / inverses[k] : 0;
+    fit.channel.response = row_math().plus_weighted(
+        fit.channel.response, fit.seen.misfit_of(fit.channel.response).residual, inverses);
+    fit.weights = weights;
+    fit.noise_var *= noise_share;
+}
+
 } // namespace
 
 rival fit_head(const frame& given,
@@ -146,6 +160,8 @@ rival fit_head(const frame& given,
     if (em::run(model, { most_iterations, 1 }).iterations == 0 || model.fit.channel.freedom == 0)
         return { {}, -HUGE_VAL, 0, -HUGE_VAL };
     const posterior judged = posterior_of(given, model.fit);
+    if (given.view.is_precoded)
+        follow_each_carrier(model.fit, weights);
     return { std::move(model.fit), judged.log_odds(), 0, judged.signal_evidence() };
 }
 

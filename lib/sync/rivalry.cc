@@ -74,6 +74,9 @@ bool rivalry::is_part_of(const detection& found, const detection& frame, std::in
         may_repeat_words(first - frame.arrival, std::min(first + span, end) - frame.arrival))
         return true;
 
+    // A later training field may come through another beam, and so at any level.
+    if (begins_within && !own.words_agree && own.share <= whole_share)
+        return true;
     if (found.evidence > frame.evidence / 2 ||
         own.share > (own.words_agree ? dominant_share : whole_share))
         return false;

@@ -39,11 +39,17 @@ int window_trim::measure(const gr_complex* frame, int n_symbols, float scale)
     if (d_n_bins == 0 || n_usable * d_bin_len < least_pairs)
         return 0;
     if (n_summed * d_bin_len < least_pairs)
-        return measure_from(frame, 0, 1, n_usable, scale);
+        return measure_from(frame, 0, 1, n_usable, scale, lone_significance);
     // Interference is in all symbols, but an impulse or a step of gain misleads only one half.
-    const int even = measure_from(frame, 0, 2, n_summed, scale);
-    const int odd = even == 0 ? 0 : measure_from(frame, 1, 2, n_summed, scale);
+    const int even = measure_from(frame, 0, 2, n_summed, scale, half_significance);
+    const int odd = even == 0 ? 0 : measure_from(frame, 1, 2, n_summed, scale, half_significance);
     return even > 0 ? std::clamp(odd, 0, even) : std::clamp(odd, even, 0);
+}
+
+int window_trim::search(const gr_complex* frame, int n_symbols, float scale)
+{
+    const int n_usable = std::min(n_symbols - 1, most_symbols);
+    return n_usable * d_bin_len < least_pairs ? 0 : measure_from(frame, 0, 1, n_usable, scale, 0);
 }
 
 void window_trim::apply(int move, detection& place) const
@@ -52,8 +58,12 @@ void window_trim::apply(int move, detection& place) const
     place.last_path = move > 0 ? shortest_prefix(d_format) : place.last_path - move;
 }
 
-int window_trim::measure_from(
-    const gr_complex* frame, int first_symbol, int stride, int n_summed, float scale)
+int window_trim::measure_from(const gr_complex* frame,
+                              int first_symbol,
+                              int stride,
+                              int n_summed,
+                              float scale,
+                              float significance)
 {
     const int fft_len = d_format.fft_len(), count = 2 * d_n_bins * d_bin_len;
     for (auto* sums : { &d_products, &d_early, &d_late })
@@ -79,7 +89,6 @@ int window_trim::measure_from(
     if (*best > clean_mismatch)
         return 0;
     const float deviation = std::sqrt(2 / static_cast<float>(n_summed * d_bin_len - 1));
-    const float significance = stride == 1 ? lone_significance : half_significance;
     const float limit =
         std::max(*best, rounding) * std::max(least_ratio, std::exp(significance * deviation));
 

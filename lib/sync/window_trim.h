@@ -23,13 +23,19 @@ public:
 
     //! How many samples later \p frame had better start. \p scale brings the samples near one.
     int measure(const gr_complex* frame, int n_symbols, float scale);
+    //! The same, for a start that is little more than a guess: any better place will do.
+    int search(const gr_complex* frame, int n_symbols, float scale);
     //! Moves the windows of \p place so many samples later.
     void apply(int move, detection& place) const;
 
 private:
     //! From \p n_summed symbols, \p stride apart.
-    int
-    measure_from(const gr_complex* frame, int first_symbol, int stride, int n_summed, float scale);
+    int measure_from(const gr_complex* frame,
+                     int first_symbol,
+                     int stride,
+                     int n_summed,
+                     float scale,
+                     float significance);
 
     const frame_format& d_format;
     int d_bin_len;

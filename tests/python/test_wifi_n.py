@@ -181,25 +181,25 @@ def test_an_aggregate_that_is_cut_short_gives_what_had_come(rng):
     assert got.frames == sent[:2] and got.estimates[0]["status"] == "truncated"
 
 
-def with_crc(flipped):
+def flipping(flipped):
     def spoil(bits):
         bits[flipped] ^= 1
-        return np.r_[bits, tx.crc8(bits)]
+        return tx.with_crc(bits)
 
     return spoil
 
 
 FAULTS = {
     "wrong CRC": ("ht", lambda bits: np.r_[bits, 1 - tx.crc8(bits)]),
-    "longer than SIGNAL says": ("ht", with_crc([22, 23])),
-    "MCS 32": ("ht", with_crc([5])),
-    "STBC of three for one stream": ("ht", with_crc([28, 29])),
+    "longer than SIGNAL says": ("ht", flipping([22, 23])),
+    "MCS 32": ("ht", flipping([5])),
+    "STBC of three for one stream": ("ht", flipping([28, 29])),
     "wrong CRC in 802.11ac": ("vht", lambda bits: np.r_[bits, 1 - tx.crc8(bits)]),
-    "several users": ("vht", with_crc([4])),
-    "160 MHz": ("vht", with_crc([0, 1])),
-    "eight streams": ("vht", with_crc([10, 11, 12])),
-    "MCS 9 in 20 MHz": ("vht", with_crc([28, 31])),
-    "MCS 15": ("vht", with_crc([28, 29, 30, 31])),
+    "several users": ("vht", flipping([4])),
+    "160 MHz": ("vht", flipping([0, 1])),
+    "eight streams": ("vht", flipping([10, 11, 12])),
+    "MCS 9 in 20 MHz": ("vht", flipping([28, 31])),
+    "MCS 15": ("vht", flipping([28, 29, 30, 31])),
 }
 
 
@@ -243,6 +243,38 @@ def test_the_short_guard_holds_echoes_behind_another_beam(rng):
         late = Air.draw(rng, 1, 1, [250, 550], [0.9, 0.4]).carry(samples * is_body, rng, 38)
         rows.append(early + late)
     assert receive_in(1, rows).frames == sent
+
+
+@pytest.mark.parametrize(
+    "mode", [Mode("ht", 7, 1, 2, beamformed=True), Mode("vht", 8, beamformed=True)], ids=str
+)
+def test_a_beamformer_may_give_each_carrier_its_own_channel(mode, rng):
+    sent = [legacy.mac_frame(500, rng) for _ in range(10)]
+    beams = 1 + 0.15 * tx.sim.noise(rng, len(sent), mode.ports, 1, 64)
+    rows = [send(mode, [mpdu], rng, beam=beam) for mpdu, beam in zip(sent, beams)]
+    assert len(receive_in(1, rows).frames) >= 9
+
+
+@pytest.mark.parametrize("gain_db, snr_db", [(-15, 40), (8, 4)])
+def test_a_body_of_another_level_is_not_taken_for_a_new_frame(gain_db, snr_db, rng):
+    sent = [legacy.mac_frame(60, rng) for _ in range(100)]
+    rows = [send(Mode(mcs=1), [each], rng, None, snr_db, beam=10 ** (gain_db / 20)) for each in sent]
+    assert receive_in(1, rows).frames == sent
+
+
+def test_one_stream_with_a_shifted_copy_and_the_short_guard(rng):
+    """The copy is 400 ns early, which is all of the guard, but it does not interfere."""
+    mode, sent = Mode(mcs=7, short_guard=True), [legacy.mac_frame(300, rng) for _ in range(10)]
+    beam = 1 + 0.7 * tx.turns_of(mode, [-400])
+    assert receive_in(1, [send(mode, [each], rng, beam=beam) for each in sent]).frames == sent
+
+
+def test_data_that_fit_nothing_leave_the_estimate_of_the_training_fields(rng):
+    mode, air = Mode(mcs=7, streams=2), Air.draw(rng, 1, 2)
+    samples = send(mode, [legacy.mac_frame(600, rng)], rng, air, 30)
+    (found,) = receive(np.c_[samples[:, :1150], samples[:, 1187:]]).estimates
+    assert found["valid"] and (found["n_symbols"], found["n_ports"]) == (2, 2)
+    assert error_db(found, mode, air) < -35
 
 
 @pytest.mark.parametrize("value", [np.nan, 0, 1e30])

@@ -55,6 +55,7 @@ class Mode:
     ldpc: bool = False
     short_guard: bool = False
     extension_fields: int = 0
+    beamformed: bool = False
 
     def __str__(self):
         marks = ["STBC"] * bool(self.stbc) + ["LDPC"] * self.ldpc + ["SGI"] * self.short_guard
@@ -122,7 +123,7 @@ def crc8(bits):
 
 def delimiter(length, is_last=False):
     bits = np.r_[int(is_last), 0, number(length >> 12, 2), number(length, 12)]
-    return np.packbits(np.r_[bits, crc8(bits)], bitorder="little").tobytes() + b"N"
+    return np.packbits(with_crc(bits), bitorder="little").tobytes() + b"N"
 
 
 def aggregate(mpdus):
@@ -209,13 +210,14 @@ def announcement(mode, psdu, is_aggregate, n_symbols, has_extra_symbol):
     """HT-SIG or VHT-SIG-A, before the CRC."""
     if mode.standard == "ht":
         mcs, n_extension = mode.mcs + 8 * (mode.streams - 1), min(mode.extension_fields, 3)
-        fields = [(mcs, 7), (mode.width - 1, 1), (len(psdu), 16), (7, 3), (is_aggregate, 1)]
+        fields = [(mcs, 7), (mode.width - 1, 1), (len(psdu), 16)]
+        fields += [(not mode.beamformed, 1), (3, 2), (is_aggregate, 1)]
         fields += [(mode.stbc, 2), (mode.ldpc, 1), (mode.short_guard, 1), (n_extension, 2)]
     else:
         fields = [(mode.width // 2, 2), (1, 1), (mode.stbc > 0, 1), (63, 6), (mode.ports - 1, 3)]
         fields += [(0, 10), (1, 1), (mode.short_guard, 1)]
         fields += [(mode.short_guard and n_symbols % 10 == 9, 1), (mode.ldpc, 1)]
-        fields += [(has_extra_symbol, 1), (mode.mcs, 4), (2, 2)]
+        fields += [(has_extra_symbol, 1), (mode.mcs, 4), (mode.beamformed, 1), (1, 1)]
     return np.concatenate([number(*field) for field in fields])
 
 
@@ -236,8 +238,15 @@ def gain_of(mode):
     return 64 * mode.width / np.sqrt(np.count_nonzero(mode.training) * mode.ports)
 
 
-def frame(mode, psdu, is_aggregate=False, seed=93, spoil=lambda bits: np.r_[bits, crc8(bits)]):
-    """Ports x samples. An empty `psdu` only sounds the channel. `spoil` adds the fields' CRC."""
+def with_crc(bits):
+    return np.r_[bits, crc8(bits)]
+
+
+def frame(mode, psdu, is_aggregate=False, seed=93, spoil=with_crc, beam=1):
+    """Ports x samples. An empty `psdu` only sounds the channel.
+
+    `spoil` adds the announcement's CRC. `beam` multiplies each carrier after the preamble.
+    """
     is_vht, shifts = mode.standard == "vht", SHIFTS_NS[: mode.ports]
     data = encode(mode, psdu, seed) if psdu else Data(np.zeros(0), np.zeros(0), None)
     n_symbols = len(data.coded)
@@ -261,10 +270,10 @@ def frame(mode, psdu, is_aggregate=False, seed=93, spoil=lambda bits: np.r_[bits
     preamble = np.tile(legacy.with_preamble(signalling), (mode.ports, 1, mode.width))
     fields = [
         field_samples(mode, preamble, LEGACY_SHIFTS_NS[mode.ports]),
-        field_samples(mode, np.concatenate([preamble[:, :1], training, further], 1), shifts),
+        field_samples(mode, beam * np.hstack([preamble[:, :1], training, further]), shifts),
     ]
     if n_symbols:
-        cells = with_pilots(mode, port_cells(mode, data.coded), 3 + is_vht)
+        cells = beam * with_pilots(mode, port_cells(mode, data.coded), 3 + is_vht)
         fields.append(field_samples(mode, cells, shifts, 8 if mode.short_guard else 16))
     return np.hstack(fields)
 

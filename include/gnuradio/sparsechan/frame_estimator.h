@@ -47,6 +47,9 @@ struct frame_view {
     //! A rough response to start from, of any common phase, for frames with few known cells.
     //! It is shaped as `channel_estimate::response`.
     const gr_complex* response_hint = nullptr;
+    //! A beamformer may have given each carrier a channel of its own, which one known symbol cannot
+    //! tell from noise. The data are then first read through what each carrier has measured.
+    bool is_precoded = false;
 
     //! Values from one antenna to the next, and from one symbol to the next. 0: packed as
     //! antennas x symbols x fft_len.

@@ -10,8 +10,8 @@ namespace gr::sparsechan::wifi {
 /*!
  * \brief Cuts the FFT windows of one shape of body out of a frame's excerpt.
  *
- * They are placed anew, by the body's own training fields: it may come through another beam than
- * the preamble, has other cyclic shifts, and may have half the guard.
+ * With the long guard they stay where the preamble has put them. The short one leaves no room for
+ * the preamble's cyclic shifts, so there the body's own training fields place them anew.
  */
 class body_cutter
 {
@@ -26,12 +26,13 @@ public:
 private:
     //! Fills d_own_band, and takes the DC offset out of \p place.
     void narrow(const frame_excerpt& excerpt, detection& place);
-    void place_windows(const antenna_streams& streams, detection& place);
+    //! Returns whether the guard holds all the paths that the training fields show.
+    bool place_short_guard(const antenna_streams& streams, detection& place);
 
     const int d_width;
-    const frame_format& d_format;
     const frame_format d_training;
-    sync_word_reader d_reader;
+    //! Only for the short guard.
+    std::optional<sync_word_reader> d_reader;
     window_trim d_trim;
     window_cutter d_cutter;
     //! For a body that is narrower than the channel.

@@ -66,6 +66,9 @@ body_reader::tools::tools(const body_shape& shape, const options& given, int n_s
       is_turned(shape.width > 1 || shape.n_ports > 1), cutter(shape, format, n_subchannels)
 {
     options opt = options_for(given, n_subchannels, shape.width, shape.n_ports);
+    // One stream that is sent from several antennas has shifted copies, up to 400 ns early.
+    if (shape.has_short_guard && !opt.delay_range)
+        opt.delay_range = { -shape.width * cp_len / 2, shape.width * cp_len };
     has_own_calibration = !opt.calibration.empty();
     if (is_turned) {
         opt.calibration.resize(opt.antennas.size() * turns.size(), 1);
@@ -99,21 +102,29 @@ bool body_reader::read(const announcement& said, found_frame& found, payload& co
     d_view.time_domain = true;
     d_view.cfo_hint = frame.view.cfo_hint;
     d_view.cfo_reach = frame.view.cfo_reach;
+    d_view.is_precoded = false;
     d_view.pilots.clear();
     const std::vector<gr_complex>& points = constellation(said.data.mode.bits_per_cell);
     d_view.constellations = { { 0, points.data(), size_of(points) } };
     frame.cells.clear();
-    if (can_decode(said, d_options->antennas.size()) && d_view.n_symbols > shape.n_words())
+    if (can_decode(said, d_options->antennas.size()) && d_view.n_symbols > shape.n_words()) {
         decode(said, own, frame, contents);
-    else
+        if (said.is_beamformed && !contents.is_right)
+            decode_as_precoded(said, own, frame, contents);
+    } else {
         own.estimator->compute(d_view, frame.estimate);
-
-    if (d_view.n_symbols < n_symbols) {
-        contents.is_right = false;
-        frame.estimate.status = frame_status::truncated;
-    } else if (contents.is_right && gains_from_known_data(said.data, frame.estimate)) {
-        estimate_from_known_data(said, own, frame.estimate);
     }
+
+    const bool is_whole = d_view.n_symbols == n_symbols;
+    contents.is_right &= is_whole;
+    if (contents.is_right && gains_from_known_data(said.data, frame.estimate)) {
+        estimate_from_known_data(said, own, frame.estimate);
+    } else if (!frame.estimate.valid() && d_view.n_symbols > shape.n_words()) {
+        d_view.n_symbols = shape.n_words();
+        own.estimator->compute(d_view, frame.estimate);
+    }
+    if (!is_whole)
+        frame.estimate.status = frame_status::truncated;
     if (own.is_turned) {
         remove_turns(own.turns, frame.estimate.response);
         remove_turns(own.turns, frame.estimate.measured);
@@ -129,7 +140,7 @@ void body_reader::decode(const announcement& said,
                          payload& contents)
 {
     const int n_rows = d_view.n_symbols - said.shape.n_words();
-    frame.cells.resize(static_cast<std::size_t>(n_rows) * own.turns.size());
+    frame.cells.resize(n_rows * own.turns.size());
     frame.precisions.resize(frame.cells.size());
     const bool separates_ports = !said.has_stbc() || said.data.mode.n_streams > 1;
     own.estimator->compute(d_view, frame.estimate,
@@ -139,6 +150,24 @@ void body_reader::decode(const announcement& said,
     d_codec.decode_data(said.data, { frame.cells.data(), frame.precisions.data(), n_rows },
                         frame.bytes);
     contents.read(frame.bytes, said.is_aggregate);
+}
+
+// Most beamformed frames are smooth enough, and that is the more sensitive way, so it comes first.
+void body_reader::decode_as_precoded(const announcement& said,
+                                     tools& own,
+                                     received_frame& frame,
+                                     payload& contents)
+{
+    d_view.is_precoded = true;
+    decode(said, own, d_retried, d_retried_contents);
+    d_view.is_precoded = d_retried_contents.n_right() > contents.n_right();
+    if (!d_view.is_precoded)
+        return;
+    std::swap(frame.estimate, d_retried.estimate);
+    frame.cells.swap(d_retried.cells);
+    frame.precisions.swap(d_retried.precisions);
+    frame.bytes.swap(d_retried.bytes);
+    std::swap(contents, d_retried_contents);
 }
 
 void body_reader::estimate_from_known_data(const announcement& said,

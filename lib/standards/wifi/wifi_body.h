@@ -45,6 +45,11 @@ private:
     };
 
     void decode(const announcement& said, tools& own, received_frame& frame, payload& contents);
+    //! Replaces all that decode() has set, if that gives more right MPDUs.
+    void decode_as_precoded(const announcement& said,
+                            tools& own,
+                            received_frame& frame,
+                            payload& contents);
     void estimate_from_known_data(const announcement& said, tools& own, channel_estimate& estimate);
 
     std::shared_ptr<const options> d_options;
@@ -53,6 +58,8 @@ private:
     codec d_codec;
     frame_view d_view;
     std::vector<gr_complex> d_windows, d_known_cells;
+    received_frame d_retried;
+    payload d_retried_contents;
 };
 
 } // namespace gr::sparsechan::wifi

@@ -104,6 +104,11 @@ void payload::clear()
     sender.reset();
 }
 
+std::size_t payload::n_right() const
+{
+    return std::count_if(mpdus.begin(), mpdus.end(), [](mpdu each) { return each.has_right_fcs; });
+}
+
 void payload::read(const std::vector<std::uint8_t>& bytes, bool is_aggregate)
 {
     clear();

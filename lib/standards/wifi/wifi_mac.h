@@ -24,6 +24,7 @@ struct payload {
     //! An aggregate has a delimiter before each MPDU. After a spoilt one, the next is searched for.
     void read(const std::vector<std::uint8_t>& bytes, bool is_aggregate);
     void clear();
+    std::size_t n_right() const;
 
     std::vector<mpdu> mpdus;
     bool was_read = false;

@@ -75,7 +75,8 @@ std::optional<announcement> parse_ht(bit_reader bits, const data_field& signal)
     made.mcs = bits.take(7);
     own.width = 1 + bits.take(1);
     const int length = bits.take(16);
-    bits.take(3); // Smoothing, sounding, and a reserved bit.
+    made.is_beamformed = !bits.take(1);
+    bits.take(2); // Sounding, and a reserved bit.
     made.is_aggregate = bits.take(1);
     own.n_streams = 1 + made.mcs / n_ht_schemes;
     const int n_coded_streams = bits.take(2);
@@ -111,6 +112,7 @@ std::optional<announcement> parse_vht(bit_reader bits, const data_field& signal)
     own.is_ldpc = bits.take(1);
     const int n_extra = bits.take(1) && own.is_ldpc ? step : 0;
     made.mcs = bits.take(4);
+    made.is_beamformed = bits.take(1);
     made.shape = { own.kind, own.width, n_ports, 1, has_short_guard };
     made.is_aggregate = true;
     own.n_streams = n_ports / step;

@@ -54,6 +54,8 @@ struct announcement {
     data_field data;
     int mcs = 0;
     bool is_aggregate = false;
+    //! In 802.11n: the channel is not to be smoothed.
+    bool is_beamformed = false;
 
     bool has_stbc() const { return shape.n_ports > data.mode.n_streams; }
 };
