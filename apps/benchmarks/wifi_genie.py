@@ -31,7 +31,8 @@ def _soft_bits(mode: Any, cells: np.ndarray, air: Any, snr_db: float, rng: Any) 
     """ln P(0) / P(1) of the code's bits, symbol after symbol."""
     size = tx.gain_of(mode) * 10 ** (snr_db / 20) / np.sqrt(64 * mode.width)
     links = size * air.response(312.5e3 * mode.carriers[mode.is_data])
-    links = (links * tx.turns_of(mode, tx.SHIFTS_NS[: mode.ports])[:, mode.is_data]).T.swapaxes(1, 2)
+    turns = tx.turns_of(mode, tx.SHIFTS_NS[: mode.ports])[:, mode.is_data]
+    links = (links * turns).T.swapaxes(1, 2)
     sent = cells.transpose(2, 0, 1)  # carriers x ports x symbols
     if mode.stbc:  # the code leaves one stream, with the power of all links
         links, sent = np.linalg.norm(links, axis=(1, 2), keepdims=True), sent[:, :1]
