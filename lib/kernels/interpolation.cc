@@ -67,6 +67,33 @@ void filter_at_fractions(const float* filters,
     filter(filters, n_fractions, in, first, step, count, out);
 }
 
+void filter_by_phase(const filter_bank& bank,
+                     const float* in,
+                     double first,
+                     double step,
+                     int count,
+                     std::complex<float>* out)
+{
+    const hn::CappedTag<float, filter_bank::taps_multiple> d;
+    const auto n_taps = static_cast<std::size_t>(bank.n_taps);
+    const auto n_phases = static_cast<std::uint32_t>(bank.n_phases);
+    for (int output = 0; output < count; ++output) {
+        const auto steps = static_cast<std::uint32_t>(first + step * output);
+        const float* samples = in + std::size_t{ 2 } * (steps / n_phases);
+        const float* taps = bank.taps + steps % n_phases * n_taps;
+        auto real = hn::Zero(d), imag = real;
+        for (std::size_t tap = 0; tap < n_taps; tap += hn::Lanes(d)) {
+            auto reals = hn::Zero(d), imags = reals;
+            hn::LoadInterleaved2(d, samples + 2 * tap, reals, imags);
+            const auto weights = hn::LoadU(d, taps + tap);
+            real = hn::MulAdd(reals, weights, real);
+            imag = hn::MulAdd(imags, weights, imag);
+        }
+        out[output] = { hn::GetLane(hn::SumOfLanes(d, real)),
+                        hn::GetLane(hn::SumOfLanes(d, imag)) };
+    }
+}
+
 } // namespace gr::sparsechan::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -98,6 +125,18 @@ std::vector<float> make_filters()
 } // namespace
 
 HWY_EXPORT(filter_at_fractions);
+HWY_EXPORT(filter_by_phase);
+
+void apply_filters(const filter_bank& bank,
+                   const std::complex<float>* in,
+                   double first,
+                   double step,
+                   int count,
+                   std::complex<float>* out)
+{
+    HWY_DYNAMIC_DISPATCH(filter_by_phase)
+    (bank, reinterpret_cast<const float*>(in), first, step, count, out);
+}
 
 void interpolate(
     const std::complex<float>* in, double first, double step, int count, std::complex<float>* out)

@@ -18,4 +18,21 @@ constexpr int interpolation_reach = 24;
 void interpolate(
     const std::complex<float>* in, double first, double step, int count, std::complex<float>* out);
 
+//! Filters for each of so many fractions of a sample, one after another.
+struct filter_bank {
+    static constexpr int taps_multiple = 16;
+
+    const float* taps;
+    int n_phases, n_taps;
+};
+
+//! Output n is at the time first + n step, in phases and rounded down: its whole samples say where
+//! in \p in its filter begins, and the rest which filter that is.
+void apply_filters(const filter_bank& bank,
+                   const std::complex<float>* in,
+                   double first,
+                   double step,
+                   int count,
+                   std::complex<float>* out);
+
 } // namespace gr::sparsechan::kernels

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/resampler.h"
 
+#include "kernels/interpolation.h"
+
 #include <gnuradio/filter/firdes.h>
-#include <volk/volk.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,8 +15,9 @@ namespace {
 constexpr double attenuation_db = 80;
 //! Output times are rounded to this part of a cycle at the cutoff, for an error below -70 dB.
 constexpr double phases_per_cycle = 4096;
-//! VOLK takes 16 taps at a time, and any rest slowly.
-constexpr int reach_multiple = 8;
+//! In phases: more than a double's error in an output's time.
+constexpr double rounding = 1e-4;
+constexpr int reach_multiple = kernels::filter_bank::taps_multiple / 2;
 
 //! With rates in a simple ratio, a few phases hit every output's time exactly.
 int count_phases(double input_rate, double output_rate, double cutoff)
@@ -72,14 +74,17 @@ void resampler::process(const gr_complex* input,
 
     // An output whose time is i steps reads from d_history[i / d_n_phases] on.
     const std::int64_t n_windows = static_cast<std::int64_t>(d_history.size()) - 2 * d_reach + 1;
-    const std::size_t n_taps = 2 * static_cast<std::size_t>(d_reach);
-    const auto step = static_cast<double>(d_step);
-    auto time = static_cast<double>(d_n_outputs * d_step - d_history_begin * d_n_phases + 0.5L);
-    for (; time < static_cast<double>(n_windows * d_n_phases); time += step, ++d_n_outputs) {
-        const auto steps = static_cast<unsigned>(time);
-        volk_32fc_32f_dot_prod_32fc(&out.emplace_back(), &d_history[steps / d_n_phases],
-                                    &d_taps[steps % d_n_phases * n_taps], n_taps);
-    }
+    const auto step = static_cast<double>(d_step),
+               time =
+                   static_cast<double>(d_n_outputs * d_step - d_history_begin * d_n_phases + 0.5L),
+               end = static_cast<double>(n_windows * d_n_phases);
+    auto n_due = static_cast<int>(std::max(0.0, std::ceil((end - time) / step)));
+    // Rounding may have put the last at the very end.
+    n_due -= n_due > 0 && time + step * (n_due - 1) > end - rounding;
+    out.resize(out.size() + n_due);
+    kernels::apply_filters({ d_taps.data(), d_n_phases, 2 * d_reach }, d_history.data(), time, step,
+                           n_due, out.data() + out.size() - n_due);
+    d_n_outputs += n_due;
 
     // Waiting until half can go keeps the cost of moving the rest constant per sample.
     if (const std::int64_t spent = n_windows - 1; spent > 2 * d_reach) {

@@ -12,7 +12,7 @@ namespace gr::sparsechan {
 /*!
  * \brief A polyphase low-pass filter whose output has any other rate.
  *
- * Its taps and its dot product are those of GNU Radio's filters, but output m is at input
+ * Its taps are those of GNU Radio's filters, but output m is at input
  * m * ratio() however long the stream. `pfb_arb_resampler` keeps its rate in a float, which at
  * 20 Msamples/s can move a frame's position by a sample every second.
  */
@@ -40,7 +40,7 @@ private:
     //! The filters, one after another.
     volk::vector<float> d_taps;
 
-    volk::vector<gr_complex> d_history;
+    std::vector<gr_complex> d_history;
     std::int64_t d_history_begin = 0;
     std::int64_t d_n_outputs = 0;
 };

@@ -32,4 +32,27 @@ BOOST_AUTO_TEST_CASE(a_tone_is_interpolated_at_any_stretch)
     });
 }
 
+BOOST_AUTO_TEST_CASE(each_output_takes_the_filter_of_its_phase)
+{
+    constexpr int n_phases = 3, n_taps = 2 * kernels::filter_bank::taps_multiple, count = 9;
+    constexpr double first = 1.5, step = 4.25;
+    std::vector<float> taps(std::size_t{ n_phases } * n_taps);
+    for (std::size_t at = 0; at < taps.size(); ++at)
+        taps[at] = std::cos(static_cast<float>(at * at));
+    std::vector<std::complex<float>> in(std::size_t{ 2 } * n_taps), out(count);
+    for (std::size_t at = 0; at < in.size(); ++at)
+        in[at] = std::polar(1.0f, 0.3f * static_cast<float>(at * at));
+    for_each_simd_target([&] {
+        kernels::apply_filters({ taps.data(), n_phases, n_taps }, in.data(), first, step, count,
+                               out.data());
+        for (int at = 0; at < count; ++at) {
+            const auto time = static_cast<int>(first + at * step);
+            std::complex<float> sum;
+            for (int tap = 0; tap < n_taps; ++tap)
+                sum += in[time / n_phases + tap] * taps[time % n_phases * n_taps + tap];
+            BOOST_TEST(std::abs(out[at] - sum) < 1e-4f);
+        }
+    });
+}
+
 } // namespace gr::sparsechan::test
