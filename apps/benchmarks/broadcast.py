@@ -33,6 +33,12 @@ def town(rng: np.random.Generator) -> Paths:
     return [(delay, -delay / 2 + 3 * rng.normal()) for delay in rng.uniform(0, 60, 30)]
 
 
+def loads(sent: np.ndarray, rng: np.random.Generator) -> list[tuple[np.ndarray, Paths, float]]:
+    """What is sent, the paths and the SNR. The last has echoes that turn once over all frames."""
+    turning = np.roll(sent, 9) * np.exp(2j * np.pi * np.arange(len(sent)) / len(sent))
+    return [(sent, FEW, 25), (sent, FEW, 8), (sent, town(rng), 25), (sent + turning / 4, FEW, 25)]
+
+
 def times_real_time(make: Callable[[], Any], samples: np.ndarray, rate: float) -> float:
     count = max(round(SECONDS * rate), 4 * len(samples))
     spent = min(run(samples, count, make()) for _ in range(2))
@@ -41,8 +47,10 @@ def times_real_time(make: Callable[[], Any], samples: np.ndarray, rate: float) -
 
 def speed_row(name: str, block: Any, sent: np.ndarray, own_rate: float, rate: float = 0) -> None:
     rng, rate = np.random.default_rng(1), rate or own_rate
-    loads = ((FEW, 25), (FEW, 8), (town(rng), 25))
-    heard = [air.through(sent, rng, *load, 0.003, PPM, rate / own_rate, True)[0] for load in loads]
+    heard = [
+        air.through(own, rng, paths, db, 0.003, PPM, rate / own_rate, True)[0]
+        for own, paths, db in loads(sent, rng)
+    ]
     heard.append(simulation.noise(rng, len(sent)))
     print_row(name, *(times_real_time(lambda: block(samp_rate=rate), own, rate) for own in heard))
 
@@ -51,8 +59,10 @@ def sound_row() -> None:
     rng = np.random.default_rng(1)
     fmt = air.comb_format(rng, 1024, 256, 896, 3)
     sent = air.frames_of(fmt, rng, 4, 20, zero_padded=True)
-    loads = ((FEW, 25), (FEW, 8), (town(rng), 25))
-    heard = [air.as_sound(sent, rng, 1.5, 6, 1200, db, paths=own, loops=True) for own, db in loads]
+    heard = [
+        air.as_sound(own, rng, 1.5, 6, 1200, db, paths=paths, loops=True)
+        for own, paths, db in loads(sent, rng)
+    ]
 
     def make() -> Any:
         return sparsechan.layout_rx(fmt, 4, True, 48e3, None, 12e3, 8e3, real_valued=True)
@@ -125,7 +135,7 @@ def main() -> None:
     gr.logging().set_default_level(gr.log_levels.err)
     rng = np.random.default_rng(1)
     print(f"Times real time on one core, with a clock off by {PPM} ppm, or 1,200 for sound.\n")
-    print_head("Signal", "4 paths", "4, 8 dB", "30 paths", "Noise")
+    print_head("Signal", "4 paths", "4, 8 dB", "30 paths", "Moving", "Noise")
     speed_row("DAB", sparsechan.dab_rx, air.dab(rng, 4), air.DAB_RATE)
     for fft_len, guard, bits in ((2048, 32, 4), (8192, 4, 6), (8192, 32, 6)):
         sent = air.dvbt(rng, 4, fft_len, guard, bits)[0][: 4 * 68 * (fft_len + fft_len // guard)]
