@@ -17,9 +17,10 @@ struct track_keys {
                      frame_gain = pmt::intern("frame_gain"),
                      frames_tracked = pmt::intern("frames_tracked");
     //! Frames that differ in any of these have different channels.
-    const std::vector<pmt::pmt_t> of_sender = { pmt::intern("sender"), pmt::intern("cell_id"),
-                                                pmt::intern("ssb_index"), pmt::intern("standard"),
-                                                tag_keys().rx_freq };
+    const std::vector<pmt::pmt_t> of_sender = {
+        pmt::intern("sender"),   pmt::intern("cell_id"),        pmt::intern("ssb_index"),
+        pmt::intern("standard"), pmt::intern("channel_offset"), tag_keys().rx_freq
+    };
 };
 
 const track_keys& keys()

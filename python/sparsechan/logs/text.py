@@ -94,7 +94,8 @@ class CsvLog(TextLog):
         "label samp_rate rx_rate rx_freq bytes delay_std delay_spread n_antennas n_ports angles "
         "angle_std elevations elevation_std antenna_used antenna_snr_db antenna_noise_var port_cfo "
         "cell_id frame_number ensemble_id cif_count guard modulation code_rate doppler_hz "
-        "path_ids duplex n_rb ssb_index half_frame ssb_offset_hz ssb_freq_hz"
+        "path_ids duplex n_rb ssb_index half_frame ssb_offset_hz ssb_freq_hz mcs n_streams "
+        "bandwidth channel_offset short_guard stbc ldpc aggregate n_mpdus"
     ).split()
 
     def __init__(

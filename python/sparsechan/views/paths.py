@@ -18,7 +18,11 @@ _OVERSAMPLING = 4  # of the delay profile
 def name_of(estimate: Estimate) -> str:
     """Frames of one name are drawn together."""
     kind = f" ({estimate['standard']})" if "standard" in estimate else ""
-    return sender_of(estimate) or f"unnamed{kind}"
+    name = sender_of(estimate) or f"unnamed{kind}"
+    if "channel_offset" not in estimate:
+        return name
+    width, offset = estimate["samp_rate"] / 1e6, estimate["channel_offset"] / 1e6
+    return f"{name} ({width:g} MHz wide, at {offset:+g})"
 
 
 def path_sizes(gains: np.ndarray) -> np.ndarray:
