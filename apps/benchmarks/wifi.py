@@ -32,6 +32,19 @@ def half_busy(mbps: int, length: int, snr_db: float, n_paths: int, n_frames: int
     return np.concatenate(parts)
 
 
+def crowded(mbps: int, length: int) -> np.ndarray:
+    """Frames that fill 95% of the time, each through its own 14 taps, at 30 dB."""
+    rng, parts = np.random.default_rng(mbps + length), []
+    for _ in range(200):
+        cells = tx.legacy_cells(tx.mac_frame(length, rng), mbps, rng.integers(1, 128))
+        taps = simulation.noise(rng, 14) * np.exp(-np.arange(14) / 8)
+        sent = tx.samples(cells, gap=80 * len(cells) // 19)
+        turns = np.exp(2j * np.pi * rng.uniform(-0.5, 0.5) / 64 * np.arange(len(sent)))
+        parts.append(np.convolve(sent, taps / np.linalg.norm(taps))[: len(sent)] * turns)
+    samples = np.concatenate(parts)
+    return samples + simulation.noise(rng, len(samples)) * 10 ** (-30 / 20)
+
+
 def run(samples: np.ndarray, count: int, block: Any) -> float:
     """CPU seconds to pass `count` of each antenna's samples, repeated, into the block."""
     graph = gr.top_block()
@@ -93,3 +106,6 @@ def main() -> None:
         print_row(mbps, *speeds, sensitivity(mbps, 1000))
     idle = simulation.noise(np.random.default_rng(1), DISTINCT_SAMPLES)
     print(f"\nAn idle channel: {speed(idle):.1f} times real time.")
+    for length in (14, 100):
+        times = speed(crowded(24, length))
+        print(f"95% busy with {length} bytes at 24 Mb/s, through 14 taps: {times:.2f} times.")

@@ -21,6 +21,7 @@ ROWS = [
     (Mode("ht", 7, short_guard=True), 1),
     (Mode("ht", 7, ldpc=True), 1),
     (Mode("vht", 8, ldpc=True), 1),
+    (Mode("ht", 0, stbc=1, ldpc=True), 1),
     (Mode("ht", 3, stbc=1), 1),
     (Mode("ht", 1, streams=2), 2),
     (Mode("ht", 7, streams=2, ldpc=True), 2),

@@ -258,7 +258,8 @@ def test_a_beamformer_may_give_each_carrier_its_own_channel(mode, rng):
 @pytest.mark.parametrize("gain_db, snr_db", [(-15, 40), (8, 4)])
 def test_a_body_of_another_level_is_not_taken_for_a_new_frame(gain_db, snr_db, rng):
     sent = [legacy.mac_frame(60, rng) for _ in range(100)]
-    rows = [send(Mode(mcs=1), [each], rng, None, snr_db, beam=10 ** (gain_db / 20)) for each in sent]
+    gain = 10 ** (gain_db / 20)
+    rows = [send(Mode(mcs=1), [each], rng, snr_db=snr_db, beam=gain) for each in sent]
     assert receive_in(1, rows).frames == sent
 
 
