@@ -149,24 +149,17 @@ public:
 
     diffuse_fit solve(list<delay_window> support,
                       const list<em::relevance<float>>& evidence,
-                      double noise_var) const
+                      double noise_var,
+                      const tap_fit& start = {}) const
     {
         const real_row taper = taper_of(support, d_grid);
         const float least =
             least_explained * static_cast<float>(d_seen.n_links * noise_var) / d_seen.total_weight;
-        return solve(
-            { std::move(support),
-              { d_grid, pooled_variances(evidence, taper, d_resolution / d_grid.step(), least),
-                d_seen.prior_shares() },
-              {},
-              noise_var,
-              {} });
-    }
-
-    diffuse_fit solve(diffuse_fit fit) const
-    {
-        fit.taps = fit_taps(fit.prior, d_seen, fit.noise_var);
-        return fit;
+        tap_prior prior{ d_grid,
+                         pooled_variances(evidence, taper, d_resolution / d_grid.step(), least),
+                         d_seen.prior_shares() };
+        tap_fit taps = fit_taps(prior, d_seen, noise_var, start.gains);
+        return { std::move(support), std::move(prior), std::move(taps), noise_var, {} };
     }
 
     diffuse_fit improve(diffuse_fit fit) const
@@ -180,7 +173,8 @@ public:
             const bool is_wider = widen(support, left, fit.noise_var);
             if (round == d_most_rounds || (!is_wider && fit.noise_var > fall * assumed))
                 return fit;
-            diffuse_fit next = solve(std::move(support), evidence_of(fit, left), fit.noise_var);
+            diffuse_fit next =
+                solve(std::move(support), evidence_of(fit, left), fit.noise_var, fit.taps);
             if (cost_of(next) > cost_of(fit) - 1 && fit.noise_var > fall * assumed)
                 return fit;
             fit = std::move(next);
@@ -243,9 +237,9 @@ diffuse_fit fit_diffuse(const diffuse_fit& earlier,
 {
     const learner steps(seen, search, earlier.prior.grid, effort);
     const auto evidence = steps.evidence_of(earlier, real_row(earlier.prior.grid.count(), 0));
-    return steps.improve(
-        steps.solve(earlier.support, evidence,
-                    steps.first_noise_var(seen.noise_var.value_or(earlier.noise_var))));
+    return steps.improve(steps.solve(
+        earlier.support, evidence,
+        steps.first_noise_var(seen.noise_var.value_or(earlier.noise_var)), earlier.taps));
 }
 
 tap_prior

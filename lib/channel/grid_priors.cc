@@ -1,21 +1,24 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "channel/grid_priors.h"
 
-#include "em/linear_model.h"
+#include "em/loop.h"
+#include "em/mixture.h"
 #include "em/require.h"
 
 namespace gr::sparsechan {
 namespace {
 
-using em::complex;
+using em::ArrayXd;
+using em::scale_mixture;
 
-//! The solve is cubic in their number: this many take seconds a frame.
+//! Each tap is listed as a path, which takes a row over the band.
 constexpr int max_taps = 1024;
-constexpr em::stop_rule rule{ 50, 1e-3 };
-//! Guard carriers make the Lasso's last digits very slow to find, and noise hides them.
-constexpr double lasso_slack = 0.003;
-//! Guard carriers leave mixtures of taps unseen. This damping makes ML leave them at zero.
-constexpr double ml_damping = 1e-9;
+constexpr int most_iterations = 30;
+//! EM stops once a step moves each tap by this share of its noise, and sigma and tau by as much of
+//! themselves.
+constexpr double small_step = 0.03;
+//! Far outside these limits, in units of a tap's noise, the prior is everything or nothing.
+constexpr double least_tau = 1e-4, most_tau = 1e9;
 //! Few pilots leave others barely seen. No tap has more than this times the response's power.
 constexpr double most_tap_power = 2;
 constexpr double least_spare_cells = 4;
@@ -27,71 +30,143 @@ double tap_count(delay_window window)
     return std::floor(window.latest) - std::ceil(window.earliest) + 1;
 }
 
-//! The Gram matrix is Toeplitz. It is all but singular, so it is summed in double precision.
-em::regression<complex>
-regression_of(const carrier_statistics& seen, int first_delay, em::Index taps)
+const scale_mixture& mixture_of(prior kind)
 {
-    std::vector<complex> weights, matches, turns;
-    double energy = seen.scatter.energy;
-    for (int k = 0; k < seen.carriers.count; ++k) {
-        if (seen.weight[k] <= 0)
-            continue;
-        const double angle = two_pi * (seen.carriers.origin() + k) / seen.carriers.fft_len;
-        weights.emplace_back(seen.weight[k]);
-        matches.push_back(std::polar(1.0, angle * first_delay) * complex(seen.match[k]));
-        turns.push_back(std::polar(1.0, angle));
-        energy += std::norm(matches.back()) / seen.weight[k];
+    constexpr int dimensions = 2;
+    static const scale_mixture ridge = scale_mixture::ridge(dimensions),
+                               laplace = scale_mixture::laplace(dimensions);
+    return kind == prior::ridge ? ridge : laplace;
+}
+
+//! One link's taps, as a model for em::run. Nothing is hidden but the prior's own variances.
+class tap_model
+{
+public:
+    tap_model(const carrier_statistics& seen,
+              const delay_grid& grid,
+              delay_window window,
+              const options& opt,
+              double rough_noise_var)
+        : current{ grid, real_row(grid.count(), 0) }, d_seen(seen), d_options(opt),
+          d_mixture(mixture_of(opt.prior)),
+          d_first(static_cast<int>(std::lround(grid.place(std::ceil(window.earliest))))),
+          d_count(static_cast<int>(std::max(1.0, tap_count(window)))),
+          d_noise_var(seen.noise_var.value_or(rough_noise_var))
+    {
     }
-    em::matrix<complex> gram(taps, taps);
-    em::vector<complex> match = em::vector<complex>::Zero(taps);
-    for (em::Index lag = 0; lag < taps; ++lag) {
-        complex overlap = 0;
-        for (std::size_t k = 0; k < weights.size(); ++k) {
-            overlap += weights[k];
-            match[lag] += matches[k];
-            weights[k] *= turns[k];
-            matches[k] *= turns[k];
+
+    //! The ML taps. Guard carriers hide some mixtures of them, which a wide prior holds back.
+    bool acquire()
+    {
+        const bool has_prior = d_options.prior != prior::none;
+        const double variance = d_seen.power() * (has_prior ? 1.0 / d_count : most_tap_power);
+        solve(ArrayXd::Constant(d_count, variance > 0 ? d_noise_var / variance : HUGE_VAL));
+        if (!has_prior || !(variance > 0))
+            return false;
+        if (d_seen.count() > 2 * d_count)
+            d_noise_var =
+                d_seen.noise_var.value_or(std::max(d_seen.noise_floor, misfit() / d_seen.count()));
+        d_tau = d_options.tau ? *d_options.tau
+                              : bounded(d_mixture.likeliest_scale(sizes_of(taps.gains.front()) /
+                                                                  std::sqrt(d_noise_var)));
+        d_spread.setConstant(d_count, d_tau);
+        return true;
+    }
+
+    void expect()
+    {
+        if (learns_tau()) {
+            const double before = std::exchange(d_tau, next_tau());
+            d_prior_change = std::abs(d_tau / before - 1);
         }
-        gram.diagonal(lag).setConstant(std::conj(overlap));
-        gram.diagonal(-lag).setConstant(overlap);
+        // Lemma 2 alone would never reach zero, nor leave it. So it is taken where each tap would
+        // go if the others stayed.
+        const complex_row pulls = row_math().plus(current.grid.correlate(taps.misfit.residual),
+                                                  taps.gains.front(), d_seen.total_weight);
+        const double sigma = std::sqrt(d_noise_var),
+                     corner = d_options.prior == prior::laplace ? sigma / (2 * d_tau) : 0;
+        const ArrayXd sizes = (sizes_of(pulls) - corner) / d_seen.total_weight;
+        d_weights = (sizes > 0).select(weights_at(sizes / sigma), HUGE_VAL);
     }
-    return { std::move(gram), std::move(match), energy, std::max(1L, std::lround(seen.count())) };
-}
 
-struct fitted_taps {
-    em::vector<complex> h;
-    //! Given the hidden variances the prior is Gaussian: noise_var over each; zero for no tap.
-    em::ArrayXd weights;
-    double freedom;
+    double maximize()
+    {
+        const complex_row before = taps.response;
+        solve(d_weights);
+        if (d_options.prior == prior::ridge && !learns_tau())
+            return 0;
+        const double noise_before = d_noise_var;
+        // With many taps, a learnt tau and (38) would drive each other up.
+        if (!d_seen.noise_var && (d_options.tau || d_seen.count() > 2 * d_count)) {
+            const ArrayXd sizes = sizes_of(taps.gains.front()) / d_tau;
+            d_noise_var = std::max(
+                d_seen.noise_floor,
+                d_mixture.noise_var_under(d_mixture.cornered_bound(sizes / std::sqrt(d_noise_var)),
+                                          sizes, misfit(), d_seen.count()));
+        }
+        const double moved =
+            row_math().energy(row_math().plus(taps.response, before, -1), d_seen.weight);
+        return std::max({ std::sqrt(moved / (d_count * d_noise_var)),
+                          std::abs(std::sqrt(d_noise_var / noise_before) - 1), d_prior_change });
+    }
+
+    int place(int tap) const { return (d_first + tap) % current.grid.count(); }
+
+    tap_prior current;
+    tap_fit taps;
+
+private:
+    bool learns_tau() const
+    {
+        return !d_options.tau && d_options.tau_rule == tau_rule::empirical_bayes;
+    }
+    double misfit() const { return d_seen.scatter.energy + taps.misfit.energy; }
+    double bounded(double tau) const
+    {
+        const double unit = 1 / std::sqrt(d_seen.total_weight);
+        return std::clamp(tau, least_tau * unit, most_tau * unit);
+    }
+    //! Lemma 2, at these values of |h| / sigma.
+    ArrayXd weights_at(const ArrayXd& sizes) const
+    {
+        return d_mixture.expected_precision(sizes / d_tau) / square(d_tau);
+    }
+
+    ArrayXd sizes_of(const complex_row& on_grid) const
+    {
+        return ArrayXd::NullaryExpr(
+            d_count, [&](int tap) { return std::sqrt(std::norm(on_grid[place(tap)])); });
+    }
+
+    //! Equation (40).
+    void solve(const ArrayXd& weights)
+    {
+        for (int tap = 0; tap < d_count; ++tap)
+            current.variances[place(tap)] = static_cast<float>(d_noise_var / weights[tap]);
+        taps = fit_taps(current, d_seen, d_noise_var, taps.gains);
+    }
+
+    //! The expectation in (42) is over the Gaussian that best stands in for the posterior.
+    double next_tau()
+    {
+        const ArrayXd weights = weights_at(d_spread);
+        tap_model gaussian = *this;
+        gaussian.solve(weights);
+        const ArrayXd powers = sizes_of(gaussian.taps.gains.front()).square() / d_noise_var,
+                      variances = ArrayXd::NullaryExpr(d_count, [&](int tap) {
+                          return (1 - gaussian.taps.determined[place(tap)]) / weights[tap];
+                      });
+        d_spread = (powers + variances).sqrt();
+        return bounded(scale_mixture::next_scale(d_tau, weights, powers, variances));
+    }
+
+    const carrier_statistics& d_seen;
+    const options& d_options;
+    const scale_mixture& d_mixture;
+    int d_first, d_count;
+    double d_noise_var, d_tau = 1, d_prior_change = 0;
+    ArrayXd d_weights, d_spread;
 };
-
-fitted_taps under_gaussian_prior(em::regression<complex>& problem, const em::ArrayXd& weights)
-{
-    em::gaussian_posterior<complex> posterior = problem.posterior(weights, true);
-    return { std::move(posterior.mean), weights,
-             std::max(0.0, (1 - weights * posterior.variances).sum()) };
-}
-
-fitted_taps solve(em::regression<complex>& problem, const options& opt, double rough_noise_var)
-{
-    if (!(problem.energy() > 0 && problem.diagonal()[0] > 0))
-        return { em::vector<complex>::Zero(problem.taps()), em::ArrayXd::Zero(problem.taps()), 0 };
-    if (opt.prior == prior::none) {
-        const double damping = rough_noise_var / (most_tap_power * problem.energy());
-        return under_gaussian_prior(problem, std::max(ml_damping, damping) * problem.diagonal());
-    }
-    em::m_step<complex> step(opt);
-    step.slack = lasso_slack;
-    em::linear_model<complex> model{ problem, step };
-    em::run(model, rule);
-    if (opt.prior == prior::ridge)
-        return under_gaussian_prior(problem, step.weights());
-    // Lemma 2
-    const em::ArrayXd sizes = step.estimate.h.array().abs();
-    const double kink = std::sqrt(step.estimate.noise_var) / (2 * step.tau().value_or(1));
-    return { step.estimate.h, (sizes > 0).select(kink / sizes, 0),
-             static_cast<double>(em::support(step.estimate.h).size()) };
-}
 
 } // namespace
 
@@ -106,52 +181,43 @@ void check_tap_count(delay_window window)
 
 channel_fit fit_on_sample_grid(const carrier_statistics& seen,
                                const delay_search& search,
-                               options opt,
+                               const options& opt,
                                double rough_noise_var)
 {
     const auto first_delay = static_cast<int>(std::ceil(search.window.earliest));
     const auto count = static_cast<int>(std::max(1.0, tap_count(search.window)));
-    // These priors tie no taps together, so each link is a regression of its own.
-    list<fitted_taps> links;
-    for (int link = 0; link < seen.n_links; ++link) {
-        em::regression<complex> problem = regression_of(seen.of_link(link), first_delay, count);
-        opt.noise_var.reset();
-        if (seen.noise_var)
-            opt.noise_var = std::max(*seen.noise_var, problem.noise_floor());
-        links.push_back(solve(problem, opt, rough_noise_var));
-    }
-
+    const delay_grid grid(seen.carriers, search.window, seen.carriers.fft_len, *search.plans);
+    tap_prior learned{ grid, real_row(grid.count(), 0) };
+    list<path> taps(count, { 0, link_gains::zeros(seen.n_links), 0, 0, grid_variance });
     channel_fit fit;
-    list<path> taps;
+    // These priors tie no taps together, so each link is a regression of its own.
+    fit.response = stacked(seen.n_links, [&](int link) {
+        const carrier_statistics own = seen.of_link(link);
+        tap_model model(own, grid, search.window, opt, std::max(rough_noise_var, seen.noise_floor));
+        em::run(model, { most_iterations, small_step });
+        for (int tap = 0; tap < count; ++tap) {
+            const int place = model.place(tap);
+            taps[tap].gains[link] = model.taps.gains.front()[place];
+            learned.variances[place] +=
+                model.current.variances[place] / static_cast<float>(seen.n_links);
+        }
+        fit.freedom += model.taps.freedom;
+        return std::move(model.taps.response);
+    });
     for (int tap = 0; tap < count; ++tap) {
-        link_gains gains = link_gains::zeros(seen.n_links);
-        for (int link = 0; link < seen.n_links; ++link)
-            gains[link] = gr_complex(links[link].h[tap]);
-        if (const float power = gains.power(); power > 0)
-            taps.push_back({ static_cast<double>(first_delay + tap), std::move(gains), power, 0,
-                             grid_variance });
+        taps[tap].delay = first_delay + tap;
+        taps[tap].variance = taps[tap].gains.power();
+        if (taps[tap].variance > 0)
+            fit.sparse.paths.push_back(std::move(taps[tap]));
     }
-    fit.sparse = evaluate_paths(std::move(taps), seen);
-    fit.response = fit.sparse.response;
-    fit.misfit = fit.sparse.misfit.energy;
+    fit.misfit = seen.misfit_of(fit.response).energy;
     // The sigma of (38) scales the prior, but is biased: decisions and the SNR need a fair one.
-    for (const fitted_taps& own : links)
-        fit.freedom = std::min<double>(fit.freedom + own.freedom, seen.n_carriers);
     // Where the taps leave hardly a cell to tell it, the rough one stays.
     const bool has_spare = seen.noise_var || seen.count() > fit.freedom + least_spare_cells;
     fit.noise_var = has_spare ? seen.noise_var_given(fit.misfit, fit.freedom) : rough_noise_var;
     fit.complexity =
         fit.freedom * (1 + std::log1p(seen.energy / (fit.noise_var * std::max(1.0, fit.freedom))));
 
-    const delay_grid grid(seen.carriers, search.window, seen.carriers.fft_len, *search.plans);
-    tap_prior learned{ grid, real_row(grid.count(), 0) };
-    for (int tap = 0; tap < count; ++tap) {
-        const auto place = static_cast<int>(std::lround(grid.place(first_delay + tap)));
-        for (const fitted_taps& own : links)
-            if (own.weights[tap] > 0)
-                learned.variances[place % grid.count()] +=
-                    static_cast<float>(fit.noise_var / (seen.n_links * own.weights[tap]));
-    }
     fit.diffuse = diffuse_fit{ { search.window }, std::move(learned), {}, fit.noise_var, {} };
     fit.diffuse_share = 1;
     return fit;

@@ -6,14 +6,14 @@
 
 namespace gr::sparsechan {
 
-//! Throws std::invalid_argument unless \p window holds a tap, and no more than a dense solve bears.
+//! Throws std::invalid_argument unless \p window holds a tap, and no more than can be listed.
 void check_tap_count(delay_window window);
 
-//! By lib/em's own M-step. \p rough_noise_var is from an earlier fit, since as many taps as pilots
+//! \p rough_noise_var is from an earlier fit, since as many taps as pilots
 //! leave no noise to be seen.
 channel_fit fit_on_sample_grid(const carrier_statistics& seen,
                                const delay_search& search,
-                               options opt,
+                               const options& opt,
                                double rough_noise_var);
 
 } // namespace gr::sparsechan

@@ -37,9 +37,10 @@ public:
     int count() const { return size_of(d_places); }
     int place(int i) const { return d_places[i]; }
 
-    complex_row correlate(const complex_row& row) const
+    complex_row correlate(const complex_row& row) const { return from_grid(d_grid.correlate(row)); }
+
+    complex_row from_grid(const complex_row& all) const
     {
-        const complex_row all = d_grid.correlate(row);
         complex_row own = complex_row::zeros(count());
         for (int i = 0; i < count(); ++i)
             own.set(i, all[d_places[i]]);
@@ -103,7 +104,10 @@ bool are_alike(const real_row& weight, const real_row& other, float total)
 } // namespace
 
 //! Returns one link's response, and adds the rest of what it finds to \p fit.
-complex_row tap_filter::fit_link(const carrier_statistics& seen, int link, tap_fit& fit)
+complex_row tap_filter::fit_link(const carrier_statistics& seen,
+                                 int link,
+                                 const complex_row* start,
+                                 tap_fit& fit)
 {
     const tap_prior& prior = d_prior;
     const double noise_var = d_noise_var;
@@ -139,13 +143,21 @@ complex_row tap_filter::fit_link(const carrier_statistics& seen, int link, tap_f
             return hermitian().backward(factor, count, hermitian().forward(factor, count, pull),
                                         complex_row::zeros(count));
         };
-        taps = kernels::conjugate_gradients(std::move(taps), apply, solve, enough, rounding);
+        taps =
+            kernels::conjugate_gradients(std::move(taps), apply, solve, enough, rounding / count);
         fit.complexity += found->complexity;
     } else {
         const auto scale = [&](const complex_row& pull) {
             return row_math().weighted(pull, inverse_diagonal);
         };
-        taps = kernels::conjugate_gradients(std::move(taps), apply, scale, enough / count);
+        const complex_row first =
+            start != nullptr ? system.from_grid(*start) : complex_row::zeros(count);
+        if (start != nullptr)
+            taps = row_math().plus(taps, apply(first), -1);
+        taps = row_math().plus(
+            first,
+            kernels::conjugate_gradients(std::move(taps), apply, scale, enough / std::sqrt(count)),
+            1);
         for (int i = 0; i < count; ++i)
             fit.complexity -= density * std::log(inverse_diagonal[i] * system.precisions[i]);
     }
@@ -154,14 +166,16 @@ complex_row tap_filter::fit_link(const carrier_statistics& seen, int link, tap_f
         fit.powers[system.place(i)] += of_mean / share * std::norm(taps[i]);
         fit.determined[system.place(i)] += of_mean * total_weight * inverse_diagonal[i];
     }
-    return prior.grid.respond(system.on_grid(taps));
+    return prior.grid.respond(fit.gains.emplace_back(system.on_grid(taps)));
 }
 
-tap_fit tap_filter::fit(const carrier_statistics& seen)
+tap_fit tap_filter::fit(const carrier_statistics& seen, const list<complex_row>& start)
 {
     tap_fit fit;
     fit.powers = fit.determined = real_row(d_prior.grid.count(), 0);
-    fit.response = stacked(seen.n_links, [&](int link) { return fit_link(seen, link, fit); });
+    fit.response = stacked(seen.n_links, [&](int link) {
+        return fit_link(seen, link, start.empty() ? nullptr : &start[link], fit);
+    });
     fit.misfit = seen.misfit_of(fit.response);
     fit.freedom = std::min<double>(
         static_cast<float>(seen.n_links) * row_math().total(fit.determined), seen.n_carriers);

@@ -21,6 +21,8 @@ struct tap_fit {
     //! For each tap, as the mean over the links: its power over its link's share, and the part of
     //! it that the data have decided.
     real_row powers, determined;
+    //! Of each link, on the grid. Where taps are found by steps, the next fit starts from these.
+    list<complex_row> gains;
     double freedom = 0;
     //! What that freedom costs in the log-posterior.
     double complexity = 0;
@@ -38,7 +40,7 @@ public:
     //! \p prior must outlive it.
     tap_filter(const tap_prior& prior, double noise_var) : d_prior(prior), d_noise_var(noise_var) {}
 
-    tap_fit fit(const carrier_statistics& seen);
+    tap_fit fit(const carrier_statistics& seen, const list<complex_row>& start = {});
 
 private:
     struct factored {
@@ -48,16 +50,20 @@ private:
         double complexity;
     };
 
-    complex_row fit_link(const carrier_statistics& seen, int link, tap_fit& fit);
+    complex_row
+    fit_link(const carrier_statistics& seen, int link, const complex_row* start, tap_fit& fit);
 
     const tap_prior& d_prior;
     double d_noise_var;
     list<factored> d_recent;
 };
 
-inline tap_fit fit_taps(const tap_prior& prior, const carrier_statistics& seen, double noise_var)
+inline tap_fit fit_taps(const tap_prior& prior,
+                        const carrier_statistics& seen,
+                        double noise_var,
+                        const list<complex_row>& start = {})
 {
-    return tap_filter(prior, noise_var).fit(seen);
+    return tap_filter(prior, noise_var).fit(seen, start);
 }
 
 } // namespace gr::sparsechan

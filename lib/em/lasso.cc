@@ -188,13 +188,9 @@ index_list newcomers(const regression<T>& problem,
 } // namespace
 
 template <class T>
-void solve_lasso(regression<T>& problem,
-                 const ArrayXd& kinks,
-                 const ArrayXd& weights,
-                 double slack,
-                 vector<T>& h)
+void solve_lasso(regression<T>& problem, const ArrayXd& kinks, const ArrayXd& weights, vector<T>& h)
 {
-    const double tolerance = std::max(slack, settled * std::sqrt(problem.energy()));
+    const double tolerance = settled * std::sqrt(problem.energy());
     index_list taps = support(h);
     for (int round = 0; round < max_rounds; ++round) {
         matrix<T> gram = problem.gram(taps);
@@ -215,9 +211,7 @@ void solve_lasso(regression<T>& problem,
     }
 }
 
-template void
-solve_lasso(regression<double>&, const ArrayXd&, const ArrayXd&, double, vector<double>&);
-template void
-solve_lasso(regression<complex>&, const ArrayXd&, const ArrayXd&, double, vector<complex>&);
+template void solve_lasso(regression<double>&, const ArrayXd&, const ArrayXd&, vector<double>&);
+template void solve_lasso(regression<complex>&, const ArrayXd&, const ArrayXd&, vector<complex>&);
 
 } // namespace gr::sparsechan::em

@@ -10,13 +10,12 @@ namespace gr::sparsechan::em {
  *
  * This is the limit of repeating equation (40) with Lemma 2's weights, which itself would take
  * for ever to bring a tap to zero, and could never bring one back. No step raises the cost.
- * It stops when no tap moves M h by more than \p slack, or than rounding does.
+ * It stops when no tap moves M h by more than rounding does.
  */
 template <class T>
 void solve_lasso(regression<T>& problem,
                  const ArrayXd& kinks,
                  const ArrayXd& weights,
-                 double slack,
                  vector<T>& h);
 
 } // namespace gr::sparsechan::em

@@ -150,11 +150,9 @@ double m_step<T>::learn_prior(regression<T>& problem)
     const double noise_var = fitted_noise_var(problem, problem.misfit(posterior.mean) + penalty);
     d_spread = (powers(posterior.mean) / noise_var + posterior.variances).sqrt();
 
-    // MacKay's form of the update has the same fixed point, and reaches it much sooner.
-    const double determined = (1 - weights * posterior.variances).sum();
     const double before = d_tau;
-    if (determined > 0)
-        set_tau(problem, d_tau * std::sqrt(penalty / (noise_var * determined)));
+    set_tau(problem, scale_mixture::next_scale(d_tau, weights, powers(posterior.mean) / noise_var,
+                                               posterior.variances));
     return std::abs(d_tau / before - 1);
 }
 
@@ -172,7 +170,7 @@ void m_step<T>::fit_taps_under(regression<T>& problem, const scale_mixture::boun
     if ((kinks == 0).all() && (weights > 0).all())
         estimate.h = problem.posterior(weights, false).mean;
     else
-        solve_lasso(problem, kinks, weights, slack * std::sqrt(estimate.noise_var), estimate.h);
+        solve_lasso(problem, kinks, weights, estimate.h);
 }
 
 template <class T>
@@ -203,20 +201,6 @@ void m_step<T>::fit_taps(regression<T>& problem)
     d_cold = false;
 }
 
-//! With (40) put into (38): N sigma^2 - b sigma - c = 0.
-template <class T>
-double m_step<T>::noise_var_under(const regression<T>& problem,
-                                  double misfit,
-                                  const scale_mixture::bound& bound) const
-{
-    const ArrayXd power = powers(estimate.h) / (d_tau * d_tau);
-    const double n = problem.observations();
-    const double b = (bound.linear * power.sqrt()).sum() / dimensions<T>;
-    const double c = misfit + (bound.square * power).sum() / dimensions<T>;
-    const double sigma = (b + std::sqrt(b * b + 4 * n * c)) / (2 * n);
-    return fitted_noise_var(problem, n * sigma * sigma);
-}
-
 template <class T>
 void m_step<T>::fit_noise(const regression<T>& problem, double misfit)
 {
@@ -226,8 +210,12 @@ void m_step<T>::fit_noise(const regression<T>& problem, double misfit)
         return;
     }
     const ArrayXd t = standardized(estimate);
-    estimate.noise_var = noise_var_under(
-        problem, misfit, d_custom ? d_mixture->quadratic_bound(t) : d_mixture->cornered_bound(t));
+    const double n = problem.observations();
+    const scale_mixture::bound bound =
+        d_custom ? d_mixture->quadratic_bound(t) : d_mixture->cornered_bound(t);
+    estimate.noise_var = fitted_noise_var(
+        problem,
+        n * d_mixture->noise_var_under(bound, powers(estimate.h).sqrt() / d_tau, misfit, n));
 }
 
 template <class T>

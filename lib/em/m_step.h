@@ -38,8 +38,6 @@ public:
     explicit m_step(const options& opt, const mixture_prior<T>& custom = {});
 
     tap_estimate<T> estimate;
-    //! Steps of the Lasso below this many noise deviations are not worth taking.
-    double slack = 0;
     std::optional<double> tau() const;
 
     //! Forgets all earlier fits, and sets tau if it was not given. The taps start at zero.
@@ -65,9 +63,6 @@ private:
     ArrayXd standardized(const tap_estimate<T>& at) const;
     void set_tau(const regression<T>& problem, double tau);
     void fit_taps_under(regression<T>& problem, const scale_mixture::bound& bound);
-    double noise_var_under(const regression<T>& problem,
-                           double misfit,
-                           const scale_mixture::bound& bound) const;
     double fitted_noise_var(const regression<T>& problem, double misfit) const;
 
     options d_options;

@@ -83,4 +83,25 @@ double scale_mixture::likeliest_scale(const ArrayXd& sizes) const
     return tau;
 }
 
+double scale_mixture::next_scale(double tau,
+                                 const ArrayXd& weights,
+                                 const ArrayXd& powers,
+                                 const ArrayXd& variances)
+{
+    const double determined = (1 - weights * variances).sum();
+    return determined > 0 ? tau * std::sqrt((weights * powers).sum() / determined) : tau;
+}
+
+double scale_mixture::noise_var_under(const bound& taken,
+                                      const ArrayXd& sizes,
+                                      double misfit,
+                                      double observations) const
+{
+    // N sigma^2 - b sigma - c = 0
+    const double b = (taken.linear * sizes).sum() / d_dimensions;
+    const double c = misfit + (taken.square * sizes.square()).sum() / d_dimensions;
+    const double sigma = (b + std::sqrt(b * b + 4 * observations * c)) / (2 * observations);
+    return sigma * sigma;
+}
+
 } // namespace gr::sparsechan::em

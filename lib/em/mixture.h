@@ -37,6 +37,15 @@ public:
     double rise(const ArrayXd& from, const ArrayXd& to) const;
     //! The likeliest tau for these values of |h| / sigma: equation (43).
     double likeliest_scale(const ArrayXd& sizes) const;
+    //! Equation (42) in MacKay's form, which has the same fixed point and reaches it much sooner.
+    //! \p powers and \p variances are those of the posterior of h / sigma under \p weights.
+    static double
+    next_scale(double tau, const ArrayXd& weights, const ArrayXd& powers, const ArrayXd& variances);
+    //! Equation (38) with (40) put in, for these values of |h| / tau.
+    double noise_var_under(const bound& taken,
+                           const ArrayXd& sizes,
+                           double misfit,
+                           double observations) const;
 
 private:
     ArrayXd slope(const ArrayXd& t) const;
