@@ -89,10 +89,8 @@ delay_search::delay_search(const band& carriers, delay_window within, fft_plans&
     : window(within), usual(within), log_cells(std::log(1 + within.span() / carriers.resolution())),
       plans(&ffts)
 {
-    int size = kernels::row_block;
-    while (size < fine_oversampling * carriers.count)
-        size *= 2;
-    fine = delay_grid(carriers, window, size, ffts);
+    fine = delay_grid(carriers, window, fft_plans::power_of_two(fine_oversampling * carriers.count),
+                      ffts);
     // A path at the window's edge needs taps beyond it.
     const double margin = carriers.resolution();
     const delay_window wider{ window.earliest - margin, window.latest + margin };

@@ -48,12 +48,20 @@ carrier_statistics carrier_statistics::of_link(int link) const
     return own;
 }
 
+const complex_matrix& carrier_statistics::folded_weights(int link) const
+{
+    d_folded.reserve(n_links);
+    for (int own = size_of(d_folded); own <= link; ++own)
+        d_folded.push_back(
+            kernels::path_math().fold(*part(weight, own, carriers.width()), carriers.origin()));
+    return d_folded[link];
+}
+
 const weight_transform& carrier_statistics::transform_of(int link) const
 {
     d_transforms.resize(n_links);
     if (!d_transforms[link])
-        d_transforms[link] =
-            std::make_shared<weight_transform>(carriers, *part(weight, link, carriers.width()));
+        d_transforms[link].emplace(carriers, *part(weight, link, carriers.width()));
     return *d_transforms[link];
 }
 

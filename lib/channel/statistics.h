@@ -6,7 +6,6 @@
 #include "em/significance.h"
 #include "kernels/stacks.h"
 
-#include <memory>
 #include <optional>
 
 namespace gr::sparsechan {
@@ -46,7 +45,8 @@ struct carrier_statistics {
     //! None for a single link.
     list<float> prior_shares() const;
     carrier_statistics of_link(int link) const;
-    //! Made when it is first asked for, so `weight` must not change.
+    //! These two are made when they are first asked for, so `weight` must not change.
+    const complex_matrix& folded_weights(int link) const;
     const weight_transform& transform_of(int link) const;
     /*!
      * The delay profile of a stack of matches. A path gives its power times total_weight^2, and
@@ -74,7 +74,8 @@ private:
         float weight, prior_share;
     };
     list<link_level> d_links;
-    mutable list<std::shared_ptr<const weight_transform>> d_transforms;
+    mutable list<complex_matrix> d_folded;
+    mutable list<std::optional<weight_transform>> d_transforms;
 };
 
 } // namespace gr::sparsechan

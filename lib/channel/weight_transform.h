@@ -4,8 +4,6 @@
 #include "grid/band.h"
 #include "kernels/path_math.h"
 
-#include <vector>
-
 namespace gr::sparsechan {
 
 /*!
@@ -22,13 +20,13 @@ public:
     //! Whether this is the quicker way for so many paths.
     static bool pays(const band& carriers, int n_paths);
 
-    //! For a second path that is \p delay samples later than the first.
-    kernels::path_overlap at(double delay) const;
+    //! For second paths that are so many samples later than the first.
+    list<kernels::path_overlap> at(list<double> delays) const;
 
 private:
     int d_size, d_fft_len;
-    //! The grid, with its first points once more at the end.
-    std::vector<std::complex<float>> d_points;
+    //! The grid, with the Gaussian's reach once more at each end.
+    complex_row d_points;
 };
 
 } // namespace gr::sparsechan

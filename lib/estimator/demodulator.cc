@@ -15,6 +15,19 @@ phase_ramp untuning(double cfo, int lift, int fft_len)
     return { cfo * (fft_len - 1) / (2.0 * fft_len), (lift - cfo) / fft_len };
 }
 
+//! What cells up to \p reach carriers away give back to a cell, at a \p fraction of a carrier.
+list<float> near_taps(double fraction, int reach, int fft_len)
+{
+    // The exact taps are these plus one small imaginary part, which all of them share.
+    const double sine = std::sin(two_pi / 2 * fraction) / fft_len;
+    list<float> taps(2 * reach + 1);
+    for (int apart = -reach; apart <= reach; ++apart) {
+        const double angle = two_pi / 2 * (fraction - apart) / fft_len;
+        taps[apart + reach] = static_cast<float>(sine * (1 / angle - angle / 3));
+    }
+    return taps;
+}
+
 } // namespace
 
 demodulator::demodulator(const frame_view& view,
@@ -36,21 +49,35 @@ void demodulator::tune(const tuning& tuned) const
     }
     d_tuning = tuned;
     d_rotation.clear();
+    d_near_taps.clear();
     for (complex_row& row : d_cells)
         if (!row.empty())
             row = {};
 }
 
+complex_row
+demodulator::shifted_cells(int antenna, int symbol, int shift, int first, int count) const
+{
+    const float scale = d_antennas[antenna].scale;
+    const double turns = untuning(shift, 0, d_band.fft_len).start;
+    return row_math().read(input(antenna, symbol), { d_band.fft_len, first + shift, count },
+                           shift == 0 ? scale
+                                      : gr_complex(std::polar<double>(scale, two_pi * turns)));
+}
+
 complex_row demodulator::make_cells(int antenna, int symbol) const
 {
-    const int size = d_band.fft_len;
-    if (!d_view.time_domain && !d_clock && d_tuning.cfo == std::floor(d_tuning.cfo)) {
-        const double turns = untuning(d_tuning.cfo, 0, size).start;
-        return row_math().read(
-            input(antenna, symbol),
-            { size, d_band.first + static_cast<int>(d_tuning.cfo), d_band.count },
-            turns == 0 ? d_antennas[antenna].scale
-                       : gr_complex(std::polar<double>(d_antennas[antenna].scale, two_pi * turns)));
+    if (!d_view.time_domain && !d_clock) {
+        const auto shift = static_cast<int>(std::lround(d_tuning.cfo));
+        if (d_tuning.cfo == shift)
+            return shifted_cells(antenna, symbol, shift, d_band.first, d_band.count);
+        if (const int reach = d_tuning.reach; reach > 0) {
+            if (d_near_taps.empty())
+                d_near_taps = near_taps(d_tuning.cfo - shift, reach, d_band.fft_len);
+            return row_math().filtered(shifted_cells(antenna, symbol, shift, d_band.first - reach,
+                                                     d_band.width() + 2 * reach),
+                                       d_near_taps, d_band.count);
+        }
     }
     tune_samples(antenna, symbol);
     complex_row cells = transform_samples();

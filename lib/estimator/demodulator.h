@@ -16,10 +16,13 @@ struct tuning {
     double sfo = 0;
     //! Whether to undo the overlap that \p sfo leaves between carriers, which takes long.
     bool separates = false;
+    //! Unless it is zero, the leakage is undone only between cells this near, which takes no FFT.
+    int reach = 0;
 
     bool operator==(const tuning& other) const
     {
-        return cfo == other.cfo && sfo == other.sfo && separates == other.separates;
+        return cfo == other.cfo && sfo == other.sfo && separates == other.separates &&
+               reach == other.reach;
     }
 };
 
@@ -68,6 +71,8 @@ public:
 
 private:
     void tune(const tuning& tuned) const;
+    //! The cells \p shift carriers up, from \p first on.
+    complex_row shifted_cells(int antenna, int symbol, int shift, int first, int count) const;
     complex_row make_cells(int antenna, int symbol) const;
     //! Leaves the samples, less the offset and with DC in the middle, in the forward FFT's input.
     void tune_samples(int antenna, int symbol) const;
@@ -88,6 +93,7 @@ private:
     mutable tuning d_tuning;
     mutable list<complex_row> d_cells;
     mutable list<gr_complex> d_rotation;
+    mutable list<float> d_near_taps;
     mutable std::optional<clock_transform> d_clock;
 };
 

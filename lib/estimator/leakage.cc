@@ -14,6 +14,8 @@ constexpr double least_spread = 3.6;
 constexpr double least_repeats = 0.1;
 //! An offset of d carriers leaks this times d^2 of each cell's power into the others.
 constexpr double leaked_share = square(two_pi) * own_time_variance;
+//! In carriers: to undo leakage from further away, two FFTs are quicker than a filter.
+constexpr int longest_reach = 16;
 
 //! The cells' mean power over the noise.
 double cell_snr(const frame_fit& fit)
@@ -24,6 +26,15 @@ double cell_snr(const frame_fit& fit)
 
 //! The mean square offset of the band's carriers, for a unit sfo.
 double sfo_spread(const band& carriers) { return square<double>(carriers.count) / 12; }
+
+//! The leakage, over the noise, that is left if \p cfo is undone only within \p reach carriers.
+double far_error(const frame& given, const frame_fit& fit, double cfo, int reach)
+{
+    // What leaks to a carrier falls as the square of its distance, until the spectrum wraps.
+    const double far_share =
+        2 / (leaked_share * (reach + 0.5)) + 4 * reach / square<double>(given.carriers().fft_len);
+    return far_share * leaked_share * square(cfo - std::round(cfo)) * cell_snr(fit);
+}
 
 double overlap_error(const frame& given, const frame_fit& fit)
 {
@@ -145,7 +156,8 @@ double tuning_error(const frame& given, const frame_fit& fit)
     const double offsets = square(fit.mean_cfo() - fit.tuned.cfo) +
                            square(fit.clocks.sfo - fit.tuned.sfo) * sfo_spread(given.carriers());
     return leaked_share * offsets * cell_snr(fit) +
-           (fit.tuned.separates ? 0 : overlap_error(given, fit));
+           (fit.tuned.separates ? 0 : overlap_error(given, fit)) +
+           (fit.tuned.reach == 0 ? 0 : far_error(given, fit, fit.tuned.cfo, fit.tuned.reach));
 }
 
 tuning tuning_for(const frame& given, const frame_fit& fit, double most_error)
@@ -159,6 +171,10 @@ tuning tuning_for(const frame& given, const frame_fit& fit, double most_error)
     const bool resamples =
         separates ||
         leaked_share * square(fit.clocks.sfo) * sfo_spread(given.carriers()) * cell_snr(fit) > part;
+    const int furthest = std::min(longest_reach, given.carriers().fft_len / 4);
+    for (int reach = 2; reach <= furthest && !resamples && !given.view.time_domain; reach *= 2)
+        if (most_error > 0 && far_error(given, fit, fit.mean_cfo(), reach) < 2 * part)
+            return { fit.mean_cfo(), 0, false, reach };
     return { fit.mean_cfo(), resamples ? fit.clocks.sfo : 0, separates };
 }
 

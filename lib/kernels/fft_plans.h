@@ -30,6 +30,14 @@ public:
                 if (factor * unit >= least)
                     return factor * unit;
     }
+    //! The same among the powers of two, which are the fastest for their length.
+    static int power_of_two(double least)
+    {
+        int size = kernels::row_block;
+        while (size < least)
+            size *= 2;
+        return size;
+    }
 
 private:
     std::map<int, fft::fft_complex_fwd> d_forward;

@@ -7,6 +7,8 @@
 
 #include "kernels/vectors-inl.h"
 
+#include <hwy/contrib/math/math-inl.h>
+
 HWY_BEFORE_NAMESPACE();
 namespace gr::sparsechan::kernels::HWY_NAMESPACE {
 namespace {
@@ -53,14 +55,16 @@ complex_row combine(const complex_matrix& steering, const list<complex>& gains)
 //! The sums of term, u term and u^2 term.
 struct moments {
     cvec order0, order1, order2;
+
+    HWY_INLINE path_overlap sums() const
+    {
+        const auto low = sum_each(order0.re, order0.im, order1.re, order1.im);
+        const auto high = sum_each(order2.re, order2.im, zero(), zero());
+        return { { { low[0], low[1] }, { low[2], low[3] }, { high[0], high[1] } } };
+    }
 };
 
-/*!
- * A path's response at -u is the conjugate of that at u. So a sum over the band of the weight,
- * times a product of two, takes only the lower half: these are the weights of its real and
- * imaginary parts.
- */
-complex_matrix folded_weights(const real_row& weight, int origin)
+complex_matrix fold(const real_row& weight, int origin)
 {
     const int count = 1 - origin, n_above = std::min(-origin, weight.width() - count);
     real_row above(count, 0);
@@ -80,13 +84,12 @@ complex_matrix folded_weights(const real_row& weight, int origin)
 }
 
 complex_matrix normal_equations(const complex_matrix& steering,
-                                const real_row& weight,
+                                const complex_matrix& folded,
                                 const complex_row& residual,
                                 int origin,
                                 const path_overlap* overlaps)
 {
     const int n_paths = steering.n_rows();
-    const complex_matrix folded = folded_weights(weight, origin);
     const reader weights0(folded, 0), weights1(folded, 1), weights2(folded, 2);
     const auto weighted_sums = [&](const auto& term_at) HWY_ATTR {
         const auto add = [](cvec total, cvec term, cvec weights) HWY_ATTR {
@@ -102,11 +105,8 @@ complex_matrix normal_equations(const complex_matrix& steering,
         return total;
     };
     const auto overlap_of = [&](const reader& first, const reader& second) HWY_ATTR {
-        const moments pair =
-            weighted_sums([&](int i) HWY_ATTR { return conj_times(first(i), second(i)); });
-        const auto low = sum_each(pair.order0.re, pair.order0.im, pair.order1.re, pair.order1.im);
-        const auto high = sum_each(pair.order2.re, pair.order2.im, zero(), zero());
-        return path_overlap{ { { low[0], low[1] }, { low[2], low[3] }, { high[0], high[1] } } };
+        return weighted_sums([&](int i) HWY_ATTR { return conj_times(first(i), second(i)); })
+            .sums();
     };
     complex_matrix out = complex_matrix::zeros(2 * n_paths + 1, 3 * n_paths + 1);
     const std::ptrdiff_t columns = out.width(), below = 2 * columns * n_paths;
@@ -148,9 +148,48 @@ complex_matrix normal_equations(const complex_matrix& steering,
     return out;
 }
 
+complex_row sharpened(const real_row& weight, int origin, int size)
+{
+    const auto steepness = static_cast<float>(gaussian_variance / 2 * square(two_pi / size));
+    complex_row made(weight.width());
+    for (int i = 0; i < weight.width(); i += lanes) {
+        const vec u = ramp(static_cast<float>(origin + i));
+        writer{ made }(
+            i, { load(weight.data() + i) * hn::Exp(tag(), all(steepness) * u * u), zero() });
+    }
+    return made;
+}
+
+list<path_overlap> interpolate(const complex_row& points, const list<double>& places, int size)
+{
+    // A factor u in the sum is a derivative of the transform.
+    const auto scale = static_cast<float>(size / (two_pi * gaussian_variance));
+    const vec height = all(static_cast<float>(1 / std::sqrt(two_pi * gaussian_variance)));
+    const reader grid(points);
+    list<path_overlap> overlaps;
+    overlaps.reserve(places.size());
+    for (const double place : places) {
+        const auto whole = static_cast<int>(place);
+        moments total{ czero(), czero(), czero() };
+        for (int i = 1 - gaussian_reach; i <= gaussian_reach; i += lanes) {
+            const vec apart = ramp(static_cast<float>(i)) - all(static_cast<float>(place - whole));
+            const cvec term =
+                scaled(grid(whole + i),
+                       height * hn::Exp(tag(), apart * apart * all(-0.5f / gaussian_variance)));
+            total = { total.order0 + term, plus_scaled(total.order1, term, apart),
+                      plus_scaled(total.order2, term, all(gaussian_variance) - apart * apart) };
+        }
+        const path_overlap sums = total.sums();
+        overlaps.push_back(
+            { sums[0], complex(-sums[1].imag(), sums[1].real()) * scale, sums[2] * square(scale) });
+    }
+    return overlaps;
+}
+
 const path_kernels* path_table()
 {
-    static constexpr path_kernels table = { steer, combine, normal_equations };
+    static constexpr path_kernels table = { steer,     combine,    fold, normal_equations,
+                                            sharpened, interpolate };
     return &table;
 }
 

@@ -168,6 +168,16 @@ complex_row row_conj_times(const complex_row& row, const complex_row& other)
                                      HWY_ATTR { return conj_times(a(i), b(i)); });
 }
 
+complex_row filtered(const complex_row& row, const list<float>& taps, int count)
+{
+    return tabulate(padded(count), [&, in = reader(row)](int i) HWY_ATTR {
+        cvec all_so_far = czero();
+        for (int tap = 0; tap < size_of(taps); ++tap)
+            all_so_far = plus_scaled(all_so_far, in(i + tap), all(taps[tap]));
+        return choose(ramp(0) < all(static_cast<float>(count - i)), all_so_far, czero());
+    });
+}
+
 real_row powers(const complex_row& row)
 {
     const reader in(row);
@@ -268,12 +278,12 @@ list<int> find_peaks(const real_row& row, int count, float least)
 
 const row_kernels* row_table()
 {
-    static constexpr row_kernels table = { peak,           scale,     read,          write,
-                                           add_tone,       turned,    plus,          add,
-                                           row_times,      weighted,  plus_weighted, row_conj_times,
-                                           powers,         total,     log_total,     dot,
-                                           count_positive, inner,     energy,        energy_over,
-                                           misfit_of,      find_peaks };
+    static constexpr row_kernels table = {
+        peak,     scale,  read,        write,     add_tone,      turned,
+        plus,     add,    row_times,   weighted,  plus_weighted, row_conj_times,
+        filtered, powers, total,       log_total, dot,           count_positive,
+        inner,    energy, energy_over, misfit_of, find_peaks
+    };
     return &table;
 }
 

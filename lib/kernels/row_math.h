@@ -45,6 +45,8 @@ struct row_kernels {
                                  const real_row& weight);
     //! conj(row) * other
     complex_row (*conj_times)(const complex_row& row, const complex_row& other);
+    //! The sums of taps[t] * row[i + t] for i below \p count. The row reaches past their padding.
+    complex_row (*filtered)(const complex_row& row, const list<float>& taps, int count);
     //! |row|^2
     real_row (*powers)(const complex_row& row);
 

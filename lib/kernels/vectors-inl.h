@@ -182,7 +182,8 @@ public:
     //! \p advance is the turn from one vector to the next.
     HWY_INLINE oscillator(double start, double step, cvec advance)
         : d_start(start), d_step(step), d_offsets(ramp(0) * all(fraction(step))),
-          d_advance(advance), d_value(czero())
+          d_advance(advance), d_two_advances(times(advance, advance)), d_value(czero()),
+          d_next(czero())
     {
     }
 
@@ -192,10 +193,15 @@ public:
     HWY_INLINE cvec at(int index)
     {
         // Repeated products drift, so the phase is taken afresh now and then.
-        if (index % (16 * lanes) == 0)
+        if (index % (16 * lanes) == 0) {
             d_value = unit(d_offsets + all(fraction(d_start + d_step * index)));
-        else
-            d_value = times(d_value, d_advance);
+            d_next = times(d_value, d_advance);
+        } else {
+            // Each product has two steps' time to finish.
+            const cvec after_next = times(d_value, d_two_advances);
+            d_value = d_next;
+            d_next = after_next;
+        }
         return d_value;
     }
 
@@ -208,7 +214,7 @@ private:
 
     double d_start, d_step;
     vec d_offsets;
-    cvec d_advance, d_value;
+    cvec d_advance, d_two_advances, d_value, d_next;
 };
 
 } // namespace gr::sparsechan::kernels::HWY_NAMESPACE

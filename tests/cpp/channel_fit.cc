@@ -204,7 +204,7 @@ BOOST_AUTO_TEST_CASE(the_weights_transform_gives_the_sums_over_a_wide_band)
                 index % 3 == 0 ? 20 : std::uniform_real_distribution<float>()(generator);
         const weight_transform transform(carriers, weight);
         for (const double delay : { 0.0, 0.013, -0.7, 3.3, 682.9, -1500.25, 2047.99 }) {
-            const kernels::path_overlap got = transform.at(delay);
+            const kernels::path_overlap got = transform.at({ delay }).front();
             for (int order = 0; order < 3; ++order) {
                 std::complex<double> sum;
                 double size = 0;

@@ -69,6 +69,31 @@ BOOST_AUTO_TEST_CASE(cells_match_a_plain_dft)
     check_tunings(32768, { -1234.56 });
 }
 
+BOOST_AUTO_TEST_CASE(a_short_filter_leaves_only_the_leakage_from_afar)
+{
+    constexpr int size = 600;
+    constexpr double fraction = 0.02;
+    std::mt19937 generator(3);
+    const series cells = random_series(size, generator);
+    const std::vector<gr_complex> values = rounded(cells);
+    const band carriers{ size, 2, size - 5 };
+    const list<antenna_input> one_antenna(1);
+    const frame_view view = view_of(values, 1, false);
+    fft_plans plans;
+    const double leaked = square(two_pi / 2 * fraction) * inner(cells, cells).real();
+    for (const double cfo : { fraction, -3 - fraction })
+        for (const int reach : { 2, 16 })
+            for_each_simd_target([&] {
+                const demodulator received(view, one_antenna, carriers, plans);
+                const complex_row near = received.cells(0, { cfo, 0, false, reach });
+                const series left =
+                    values_of(kernels::row_math().plus(near, received.cells(0, { cfo }), -1));
+                // A cell d carriers away leaks 1 / (pi d)^2 of that, from either side.
+                BOOST_CHECK_CLOSE(inner(left, left).real(),
+                                  leaked * 2 / (square(two_pi / 2) * (reach + 0.5)), 25);
+            });
+}
+
 BOOST_AUTO_TEST_CASE(a_clock_error_leaves_no_leakage)
 {
     constexpr int size = 1024;

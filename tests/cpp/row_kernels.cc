@@ -163,7 +163,8 @@ BOOST_AUTO_TEST_CASE(products_with_paths_match_plain_loops)
         for (int p = 0; p < count; ++p)
             basis.push_back(product(basis[p], tabulate(width, [](int i) { return origin + i; })));
         const complex_matrix system = kernels::path_math().normal_equations(
-            steering, as_reals(weights), as_row(residual), origin, nullptr);
+            steering, kernels::path_math().fold(as_reals(weights), origin), as_row(residual),
+            origin, nullptr);
         for (int p = 0; p < 2 * count; ++p) {
             for (int q = p; q < 2 * count; ++q)
                 BOOST_CHECK_LT(
