@@ -17,9 +17,16 @@ constexpr double resolved = 1.1;
 //! Paths this close form one shape, whose skirts reach so far, and are this much weaker.
 constexpr double shape_gap = 1.7, skirt_reach = 2.5;
 constexpr float skirt_share = 0.05f;
+//! A filter's two skirts are alike: the later has no more than this times the power of the earlier.
+constexpr float skirt_asymmetry = 4;
 
 //! The share of their power that two paths may lose to each other.
 constexpr double most_cancelled = 0.4;
+//! Paths that gain more power than this by moving have begun to cancel each other, or to stand in
+//! for others.
+constexpr float most_inflation = 2;
+//! Paths that are gone are not missed if the others leave no more than so many faint ones would.
+constexpr double most_missed = 10;
 
 bool are_one(const path& a, const path& b, double resolution, bool is_diffuse)
 {
@@ -76,7 +83,7 @@ bool drop_skirt(list<path>& paths, double resolution)
         };
         if (!is_skirt(*first))
             continue;
-        if (is_skirt(end[-1]))
+        if (is_skirt(end[-1]) && end[-1].gains.power() < skirt_asymmetry * first->gains.power())
             paths.erase(end - 1);
         paths.erase(first);
         return true;
@@ -102,7 +109,14 @@ list<path> without_side_lobes(const path_fit& fit,
     const list<path>& paths = fit.paths;
     const float left = fit.misfit.energy / seen.total_weight;
     const real_row profile = grid.tapered_profile(response);
-    const list<delay_peak> peaks = grid.peaks(profile, 0);
+    // Hann's window passes half of a path's amplitude; half of that will do.
+    const auto height_of = [&](const path& own) {
+        return own.gains.power() * static_cast<float>(seen.n_links * square(0.25 * carriers.count));
+    };
+    float lowest = HUGE_VALF;
+    for (const path& own : paths)
+        lowest = std::min(lowest, height_of(own));
+    const list<delay_peak> peaks = grid.peaks(profile, lowest);
     list<path> kept;
     for (const path& own : paths) {
         const auto cells_to = [&](double delay) {
@@ -113,8 +127,7 @@ list<path> without_side_lobes(const path_fit& fit,
             return apart < lobe_reach && own.gains.power() * square(std::max(apart, main_lobe)) <
                                              square(lobe_share) * other.gains.power();
         };
-        // Hann's window passes half of a path's amplitude; half of that will do.
-        const double own_height = own.gains.power() * seen.n_links * square(0.25 * carriers.count);
+        const double own_height = height_of(own);
         const auto is_own = [&](const delay_peak& peak) {
             return cells_to(peak.delay) < peak_reach && peak.power > own_height;
         };
@@ -134,6 +147,19 @@ float total_power(const list<path>& paths)
     for (const path& own : paths)
         total += own.gains.power();
     return total;
+}
+
+//! The best gains, but none far above what it was: it would stand in for paths that are gone.
+path_fit with_own_gains(const path_fit& start, const carrier_statistics& seen)
+{
+    path_fit fit = fit_gains(start, seen);
+    for (std::size_t p = 0; p < fit.paths.size(); ++p) {
+        link_gains& gains = fit.paths[p].gains;
+        const float most = most_inflation * start.paths[p].gains.power();
+        if (gains.power() > most)
+            gains = gains.mixed(std::sqrt(most / gains.power()), gains, 0);
+    }
+    return fit;
 }
 
 //! An echo beyond the prefix is cut short, and that of a chirp then lacks part of the band. So it
@@ -170,13 +196,17 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     while (merge_closest(paths, resolution, is_diffuse) || drop_skirt(paths, resolution)) {
     }
     if (paths.size() < listed.paths.size()) {
-        listed = fit_gains(evaluate_paths(std::move(paths), seen), seen);
-        // The others are still where those that are gone had pushed them.
-        path_fit moved =
-            is_diffuse ? path_fit() : fit_delays(listed, seen, search.window, fit_effort::final);
-        if (!is_diffuse && !merge_closest(moved.paths, resolution, false) &&
-            total_power(moved.paths) < 2 * total_power(listed.paths))
-            listed = std::move(moved);
+        // The others are still where those that are gone had pushed them. But if those are missed,
+        // moving would only make the others stand in for them.
+        const double whole_misfit = listed.misfit.energy;
+        const path_fit start = evaluate_paths(std::move(paths), seen);
+        if (!is_diffuse)
+            listed = fit_delays(start, seen, search.window, fit_effort::final);
+        if (is_diffuse ||
+            listed.misfit.energy > whole_misfit + most_missed * needed.alone * fit.noise_var ||
+            merge_closest(listed.paths, resolution, false) ||
+            total_power(listed.paths) > most_inflation * total_power(start.paths))
+            listed = with_own_gains(start, seen);
     }
     paths = is_diffuse ? without_side_lobes(listed, fit.response, seen, search.fine)
                        : std::move(listed.paths);

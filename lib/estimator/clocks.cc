@@ -7,8 +7,6 @@
 namespace gr::sparsechan {
 namespace {
 
-//! Acquisition is good to this, in carriers.
-constexpr double acquired_cfo_std = 0.3;
 //! The weight of a prior that allows no change.
 constexpr double fixed = 1e30;
 //! A factor on the noise that takes all weight from a measurement.

@@ -11,6 +11,9 @@ namespace gr::sparsechan {
 //! Cheap radios are off by up to 100 ppm, and a link has two.
 constexpr double usual_sfo = 100e-6, largest_sfo = 200e-6;
 
+//! Acquisition is good to this, in carriers.
+constexpr double acquired_cfo_std = 0.3;
+
 //! A value and the inverse of its variance.
 struct measurement {
     double value = 0;

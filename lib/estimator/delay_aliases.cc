@@ -24,17 +24,20 @@ public:
         d_score = posterior_of(given, d_best).log_density;
     }
 
-    //! Tries the paths from \p first up to \p end at each of their later aliases, together.
+    //! Tries the paths from \p first up to \p end at each of their later aliases, together. One
+    //! that has no later alias stays, as it may be noise.
     bool move(int first, int end)
     {
         list<path> paths = d_best.channel.sparse.paths;
-        for (bool has_moved = false;;) {
+        const double period = d_frame.pilots.delay_period,
+                     last_to_move = d_frame.pilots.by_all.usual.latest - period;
+        bool has_moved = false;
+        while (paths[first].delay <= last_to_move) {
             for (int p = first; p < end; ++p)
-                paths[p].delay += d_frame.pilots.delay_period;
-            if (paths[end - 1].delay > d_frame.pilots.by_all.usual.latest)
-                return has_moved;
+                paths[p].delay += paths[p].delay <= last_to_move ? period : 0;
             has_moved |= enter(paths);
         }
+        return has_moved;
     }
 
     frame_fit take() { return std::move(d_best); }

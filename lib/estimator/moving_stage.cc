@@ -18,7 +18,10 @@ constexpr double extrapolation_loss = 2;
 class moving_model
 {
 public:
-    moving_model(const frame& given, const frame_fit& head, frame_model model, int longest)
+    moving_model(const frame& given,
+                 const frame_fit& head,
+                 frame_model model,
+                 segment_bounds bounds)
         : d_frame(given), d_head(head), d_prior(prior_of(head.channel, head.seen, *head.search)),
           fit(head)
     {
@@ -32,8 +35,8 @@ public:
                 (model.points_at(given.cells, symbol) != nullptr ? given.cells[symbol].n_data : 0);
         const double n_segments =
             n_cells * given.shape().antennas / (cells_per_parameter * 2 * head.channel.freedom);
-        d_length =
-            std::clamp(static_cast<int>(model.n_symbols / std::max(2.0, n_segments)), 1, longest);
+        d_length = std::clamp(static_cast<int>(model.n_symbols / std::max(2.0, n_segments)),
+                              std::min(bounds.shortest, bounds.longest), bounds.longest);
     }
 
     bool acquire()
@@ -234,9 +237,34 @@ public:
 
 } // namespace
 
-frame_fit fit_moving(const frame& given, const frame_fit& head, frame_model model, int longest)
+int steady_symbols(const frame& given, const frame_fit& head, const frame_fit& still)
 {
-    moving_model stage(given, head, model, longest);
+    // In radians: how far a path may turn from one segment to the next; and as a share of the
+    // angle that would take a point to its neighbour's border.
+    constexpr double most_angle = 0.08, share_of_margin = 0.15;
+    // Segments that differ by more of their energy say only that the motion is fast.
+    constexpr double most_disagreement = 0.1;
+    // A curve through fewer knots would miss the motion's bend.
+    constexpr int least_segments = 3;
+    const int n_symbols = still.model.n_symbols;
+    const double disagreement = still.sums.disagreement.energy /
+                                (head.seen.power() * row_math().total(still.sums.carriers.weight));
+    if (!(disagreement > 0 && disagreement < most_disagreement))
+        return 1;
+    const alphabet* points = still.model.points_at(given.cells, n_symbols - 1);
+    const double allowed = points != nullptr
+                               ? std::min(most_angle, share_of_margin * std::sqrt(points->margin))
+                               : most_angle;
+    // The middles of two halves lie a quarter of the frame from its own.
+    const double angle_a_symbol = 4 * std::sqrt(disagreement) / n_symbols;
+    return static_cast<int>(
+        std::max(1.0, std::min<double>(allowed / angle_a_symbol, n_symbols / least_segments)));
+}
+
+frame_fit
+fit_moving(const frame& given, const frame_fit& head, frame_model model, segment_bounds bounds)
+{
+    moving_model stage(given, head, model, bounds);
     stage.fit.run = em::run(stage, stop_rule_of(given.opt));
     stage.finish();
     return std::move(stage.fit);

@@ -74,6 +74,9 @@ posterior posterior_of(const frame& given, const frame_fit& fit)
     const bool counts_data = fit.model.data != data_model::ignored;
     const bool is_even = fit.weights.n_noisy_carriers + fit.weights.n_noisy_symbols == 0;
     const auto beta = static_cast<float>(counts_data ? data_variance(given, fit) : 0);
+    // Rivals that had left more or less leakage in their cells would differ by that.
+    const bool is_rough = counts_data && !given.view.time_domain && fit.tuned.sfo == 0;
+    const tuning exact = is_rough ? tuning{ fit.mean_cfo() } : fit.tuned;
 
     // The known cells' part waits until their noise is known.
     double density = 0, log_weights = 0;
@@ -84,21 +87,21 @@ posterior posterior_of(const frame& given, const frame_fit& fit)
                      n_data = counts_data ? n_antennas * map.n_data : 0;
         if (n_known + n_data == 0)
             continue;
-        const kernels::symbol_cells own =
-            cells_of(given, fit, symbol, fit.turn_at(given.cells, symbol));
+        const symbol_turn turn = fit.turn_at(given.cells, symbol);
+        const complex_row& bins = given.received.cells(symbol, exact);
         const complex_row cells =
-            turned(own.received, width, 1 / own.gain, { -own.phase.start, -own.phase.step });
+            turned(bins, width, 1 / turn.gain, given.carriers().ramp(-turn.phase, -turn.slope));
         const complex_row response = response_at(given, fit, symbol);
-        if (own.gain != 1)
-            density -= 2 * std::log(own.gain) * (n_known + n_data);
+        if (turn.gain != 1)
+            density -= 2 * std::log(turn.gain) * (n_known + n_data);
 
         const auto [is_known, known_weights] = weights_of(given, fit, symbol, map.known_powers);
         known += { row_math().energy(row_math().plus(cells, heard(response, map.known, width), -1),
                                      known_weights),
                    n_known };
         log_weights += is_even ? 0 : row_math().log_total(known_weights);
-        received += { row_math().energy(own.received, is_known), n_known };
-        evened += { row_math().energy(own.received, known_weights), n_known };
+        received += { row_math().energy(bins, is_known), n_known };
+        evened += { row_math().energy(bins, known_weights), n_known };
         if (n_data == 0)
             continue;
 
@@ -107,8 +110,8 @@ posterior posterior_of(const frame& given, const frame_fit& fit)
                                               (points != nullptr ? points->mean_energy : beta)
                                         : 0;
         auto [is_data, weights] = weights_of(given, fit, symbol, map.is_data);
-        received += { row_math().energy(own.received, is_data), n_data };
-        evened += { row_math().energy(own.received, weights), n_data };
+        received += { row_math().energy(bins, is_data), n_data };
+        evened += { row_math().energy(bins, weights), n_data };
         const double own_logs = is_even ? 0 : row_math().log_total(weights);
         log_weights += own_logs;
         const auto precision = static_cast<float>(1 / (fit.noise_var + doubt));

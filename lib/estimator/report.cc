@@ -4,6 +4,7 @@
 #include "channel/angles.h"
 #include "channel/path_list.h"
 #include "estimator/antennas.h"
+#include "estimator/verdict.h"
 
 namespace gr::sparsechan {
 namespace {
@@ -204,9 +205,10 @@ void report_clocks(const frame& given, const frame_fit& fit, channel_estimate& r
     const clock_fit& clocks = fit.clocks;
     result.cfo = result.port_cfo.front();
     // Within a chirp, a clock error that nothing has measured passes for part of the offset.
+    constexpr double share_of_band = 1.0 / 8;
     const double of_chirp =
-        clocks.sfo_variance * square(fit.delay_coupling * given.carriers().count / 8);
-    result.cfo_std = std::sqrt(of_chirp +
+        clocks.sfo_variance * square(fit.delay_coupling * given.carriers().count * share_of_band);
+    result.cfo_std = std::sqrt(of_chirp + doubt_of_lock(given, fit) +
                                (fit.weights.n_noisy_carriers > 0 ? interference_doubt : 1) *
                                    clocks.cfo_variance +
                                (clocks.sfo != 0 ? square(middle) * clocks.sfo_variance : 0));

@@ -52,21 +52,22 @@ public:
     //! Tries ever freer clocks and channels with these data, until one explains the frame.
     void enter_all(frame_model model)
     {
-        std::optional<frame_fit> still = fit_unless_moving(d_frame, d_head, model);
-        const bool is_moving = !still;
+        frame_fit still = fit_unless_moving(d_frame, d_head, model);
+        const bool is_moving = still.run.iterations == 0;
+        const int n_steady = steady_symbols(d_frame, d_head, still);
         // A path that the head has missed can look like motion.
-        if (is_moving && !enter_moving(model, 0).misfits && model.decides() &&
+        if (is_moving && !enter_moving(model, 0, n_steady).misfits && model.decides() &&
             moves_plainly(d_frame, best()))
             return;
         if (is_moving)
             still = fit_still(d_frame, d_head, model);
-        const double sfo = still->clocks.sfo;
-        const symptoms found = enter(std::move(*still));
+        const double sfo = still.clocks.sfo;
+        const symptoms found = enter(std::move(still));
         if (!(found.any() || found.is_restless) || !d_frame.opt.track)
             return;
         // Over a long frame, even a still fit tells the clock's drift from the paths' fading.
         const bool may_move = model.n_symbols >= least_moving_symbols && (!is_moving || sfo != 0);
-        if (may_move && is_moving && !enter_moving(model, sfo).misfits)
+        if (may_move && is_moving && !enter_moving(model, sfo, n_steady).misfits)
             return;
         frame_model agile = model;
         agile.is_agile = true;
@@ -74,10 +75,10 @@ public:
             !enter(fit_still(d_frame, d_head, agile)).any())
             return;
         if (may_move && !is_moving && found.any())
-            enter_moving(model, sfo);
+            enter_moving(model, sfo, n_steady);
     }
 
-    symptoms enter_moving(frame_model model, double sfo)
+    symptoms enter_moving(frame_model model, double sfo, int n_steady)
     {
         frame_fit start = refit_shortest_head(d_frame, d_head);
         if (sfo != 0)
@@ -85,15 +86,18 @@ public:
         // Symbols that were left out take time too.
         const std::vector<int>& numbers = d_frame.view.symbol_numbers;
         const int n_spanned = numbers.empty() ? model.n_symbols : numbers[model.n_symbols - 1] + 1;
-        frame_fit slow = fit_moving(d_frame, start, model,
-                                    std::max(1, longest_segment * model.n_symbols / n_spanned));
+        frame_fit slow =
+            fit_moving(d_frame, start, model,
+                       { n_steady, std::max(1, longest_segment * model.n_symbols / n_spanned) });
         const int n_knots = size_of(slow.motion->knots);
         const bool is_too_slow =
             2 * n_knots <= (model.decides() ? model.n_symbols : size_of(d_frame.pilots.symbols)) &&
             slow.motion->doppler_spread * d_frame.cells.time(model.n_symbols - 1) >
                 most_turns * n_knots;
+        // A drift of the delays is read from many snapshots.
+        const bool has_drifted = n_steady > 1 && slow.clocks.sfo != 0 && sfo == 0;
         const symptoms found = enter(std::move(slow));
-        return is_too_slow ? enter(fit_moving(d_frame, start, model, 1)) : found;
+        return is_too_slow || has_drifted ? enter(fit_moving(d_frame, start, model, {})) : found;
     }
 
     const frame_fit& best() const { return *d_best; }
@@ -259,7 +263,8 @@ explanation explain(const frame& given, acquisition found, modulation_finder& mo
         }
     }
 
-    const bool is_ambiguous = rivals.size() > 1 || is_crowded;
+    const bool is_ambiguous =
+        rivals.size() > 1 || is_crowded || guesses_between_pilots(given, first);
     const frame_status status = is_ambiguous                ? frame_status::ambiguous
                                 : is_poor_fit(given, first) ? frame_status::poor_fit
                                                             : frame_status::ok;

@@ -9,12 +9,20 @@ namespace gr::sparsechan {
 //! One response for all symbols.
 frame_fit fit_still(const frame& given, const frame_fit& head, frame_model model);
 
-//! The same, but none if the first E-step shows plainly that the channel moves.
-std::optional<frame_fit>
-fit_unless_moving(const frame& given, const frame_fit& head, frame_model model);
+//! The same, but with no iteration if the first E-step shows plainly that the channel moves.
+frame_fit fit_unless_moving(const frame& given, const frame_fit& head, frame_model model);
 
-//! A response that moves. It is measured once in each segment of at most \p longest symbols.
-frame_fit fit_moving(const frame& given, const frame_fit& head, frame_model model, int longest);
+//! In symbols. Segments are as short as their cells allow within these bounds.
+struct segment_bounds {
+    int shortest = 1, longest = 1;
+};
+
+//! A response that moves. It is measured once in each segment.
+frame_fit
+fit_moving(const frame& given, const frame_fit& head, frame_model model, segment_bounds bounds);
+
+//! For how many symbols the response stays all but still, by the sums of a \p still fit.
+int steady_symbols(const frame& given, const frame_fit& head, const frame_fit& still);
 
 /*!
  * A step is what is left of the way to EM's fixed point, squared, in units of the estimate's own

@@ -2,6 +2,7 @@
 #include "estimator/expectation.h"
 #include "estimator/gaussian_data.h"
 #include "estimator/leakage.h"
+#include "estimator/response_jumps.h"
 #include "estimator/stages.h"
 #include "estimator/verdict.h"
 
@@ -9,7 +10,7 @@ namespace gr::sparsechan {
 namespace {
 
 //! The share of the tolerance that leakage may take before the frame is tuned anew.
-constexpr double tuning_share = 0.6;
+constexpr double tuning_share = 0.3;
 //! How often an E-step is taken again because it has found symbols with more noise than it assumed.
 constexpr int most_retakes = 2;
 //! Weights that still change after so many steps are at the edge of chance, and either will do.
@@ -102,13 +103,25 @@ struct still_model {
                            given.carriers().width(), fit.noise_var, least_interference(fit.seen));
         if (weights)
             fit.weights = std::move(*weights);
+        const bool is_cleared = (weights || n_steps < most_reweighings) && clear_carriers();
         const double of_offset = square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight;
-        const bool is_reweighed =
-            (weights || fit.weights.n_noisy_symbols > 0) && n_steps < most_reweighings;
+        const bool is_reweighed = (weights || is_cleared || fit.weights.n_noisy_symbols > 0) &&
+                                  n_steps < most_reweighings;
         const double step = std::max({ way_left(noise_before), most_left * of_offset,
                                        is_reweighed ? 1.0 : 0.0, tuning_error(given, fit) });
         ++n_steps;
         return fit.channel.freedom > 0 ? step : 0;
+    }
+
+    //! Returns whether some carriers were noisy only to the fit.
+    bool clear_carriers()
+    {
+        std::optional<cleared_carriers> cleared = find_response_jumps(given, fit, assumed);
+        if (!cleared)
+            return false;
+        fit.weights = std::move(cleared->weights);
+        assumed = std::move(cleared->response);
+        return true;
     }
 
     //! From how far the last M-step has moved channel, clocks and noise.
@@ -163,14 +176,14 @@ struct still_model {
     }
 };
 
-std::optional<frame_fit>
+frame_fit
 run_still(const frame& given, const frame_fit& head, frame_model model, bool gives_way_to_motion)
 {
     const em::stop_rule rule = stop_rule_of(given.opt);
     still_model stage{ given, head, {}, rule.tolerance, gives_way_to_motion };
     stage.fit.model = model;
     stage.fit.run = em::run(stage, rule);
-    return stage.n_steps > 0 ? std::optional(std::move(stage.fit)) : std::nullopt;
+    return std::move(stage.fit);
 }
 
 } // namespace
@@ -196,11 +209,10 @@ const delay_search& search_for(const frame& given, const frame_fit& fit)
 
 frame_fit fit_still(const frame& given, const frame_fit& head, frame_model model)
 {
-    return *run_still(given, head, model, false);
+    return run_still(given, head, model, false);
 }
 
-std::optional<frame_fit>
-fit_unless_moving(const frame& given, const frame_fit& head, frame_model model)
+frame_fit fit_unless_moving(const frame& given, const frame_fit& head, frame_model model)
 {
     return run_still(given, head, model, true);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/verdict.h"
 
+#include "estimator/series_fit.h"
+
 namespace gr::sparsechan {
 namespace {
 
@@ -196,6 +198,37 @@ bool misses_head(const frame& given, const frame_fit& fit)
     }
     return left.energy > least_share * signal &&
            em::evidence_of_excess(left, fit.first.noise, least_factor) > em::one_in::fifty;
+}
+
+double doubt_of_lock(const frame& given, const frame_fit& fit)
+{
+    // Data in less doubt than this show a wrong offset as noise.
+    constexpr double least_doubt = 0.35;
+    const int last = fit.model.n_symbols - 1;
+    const alphabet* points = fit.model.points_at(given.cells, last);
+    if (points == nullptr || fit.sums.missing_share < least_doubt)
+        return 0;
+    list<timed_measurement> phases;
+    for (int symbol = 0; symbol <= last; ++symbol)
+        phases.push_back(
+            { given.cells.time(symbol), 0,
+              2 * square(two_pi) * fit.sums.symbols[symbol].known_energy / fit.noise_var });
+    const double variance =
+        1 / fit_line(phases, { 0, 1 / square(acquired_cfo_std) + given.known_clocks().cfo.weight })
+                .rate.weight;
+    // By the last symbol, the points must not be able to turn half way onto each other.
+    const double turns = 2 * points->symmetry * given.cells.time(last);
+    return variance * square(turns) * em::squared_deviations(em::one_in::thousand) > 1 ? variance
+                                                                                       : 0;
+}
+
+bool guesses_between_pilots(const frame& given, const frame_fit& fit)
+{
+    // With less than a carrier to spare, nothing has checked the fit.
+    const double n_seen = fit.seen.n_carriers;
+    return given.opt.prior == prior::adaptive &&
+           fit.channel.freedom > n_seen - 0.5 * fit.seen.n_links &&
+           2 * n_seen <= fit.seen.n_links * row_math().total(given.cells.is_used());
 }
 
 bool is_poor_fit(const frame& given, const frame_fit& fit)

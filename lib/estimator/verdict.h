@@ -30,6 +30,13 @@ bool shows_motion(const frame& given, const frame_fit& fit, const frame_fit& hea
 //! Whether the data are larger or smaller than their points, by the known cells among them.
 bool data_differ_in_size(const frame_fit& fit);
 
+//! Where doubtful data alone hold the phase, they may have locked to a wrong offset. This is then
+//! the variance of the offset by the known cells, and else zero.
+double doubt_of_lock(const frame& given, const frame_fit& fit);
+
+//! Whether the fit has spent all of a few pilots, so that other responses would pass through them.
+bool guesses_between_pilots(const frame& given, const frame_fit& fit);
+
 //! Whether the response of a moving fit changes by more than errors of a still one could mimic.
 bool moves_plainly(const frame& given, const frame_fit& fit);
 

@@ -108,6 +108,25 @@ def test_a_step_between_symbols_is_followed(step):
     assert db(np.median(abs(error) ** 2)) < -25
 
 
+@pytest.mark.parametrize("first_negated", [-20, 3])
+def test_a_response_with_a_jump_is_seldom_worse_than_least_squares(first_negated):
+    frames = simulate(packet(16), 12, 30, snr_db=35, max_cfo=0)
+    signs = np.where(np.arange(-32, 32) < first_negated, 1, -1)
+    found = sparsechan.estimate(frames.symbols * signs, packet(16))
+    errors = abs(found.response - frames.responses * signs)[:, frames.sent.any(axis=(0, 1))] ** 2
+    assert found.valid.all() and np.mean(errors.mean(axis=1) < 10**-3.5) >= 0.9
+
+
+def test_weak_data_with_no_pilots_lock_to_no_wrong_offset():
+    word = packet(4).sync_words[1]
+    fmt = sparsechan.frame_format(sync_words=[word, word], pilot_carriers=[], constellation=qam(4))
+    frames = simulate(fmt, 20, 300, snr_db=0, max_cfo=0.3)
+    found = sparsechan.estimate(frames.symbols, fmt)
+    assert found.valid.mean() > 0.6
+    errors = abs(found.cfo - [channel.cfo for channel in frames.channels])
+    assert np.all((errors < 6 * found.cfo_std)[found.valid])
+
+
 def test_an_echo_at_two_and_a_half_prefixes_is_listed():
     frames = simulate(packet(4), 12, 20, paths=Channel([1.3, 39.6], [1, 0.3]))
     for delays in sparsechan.estimate(frames.symbols, packet(4)).delays:
