@@ -1,5 +1,13 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import os
 
+import pytest
+
 # Before NumPy loads: its idle threads would compete with the flowgraphs'.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def n_noise_frames():
+    """The plain build shows the rate of false alarms. A sanitizer needs only to see their code."""
+    return 3_000 if "SPARSECHAN_SANITIZED" in os.environ else 30_000

@@ -229,11 +229,11 @@ def test_setters_from_another_thread(make):
 @pytest.mark.parametrize("fmt, n_symbols", [
     (PACKET, 12), (sparsechan.frame_format(), 2), (sparsechan.frame_format(sync_words=()), 8),
 ], ids=["packet", "sync words alone", "pilots alone"])
-def test_noise_is_valid_less_than_once_in_ten_thousand_frames(fmt, n_symbols):
+def test_noise_is_valid_less_than_once_in_ten_thousand_frames(fmt, n_symbols, n_noise_frames):
     rng, n_valid = np.random.default_rng(6), 0
     for _ in range(6):
-        noise = rng.standard_normal((5000, n_symbols, 128), np.float32).view(np.complex64)
-        n_valid += sparsechan.estimate(noise, fmt, equalize=False).valid.sum()
+        noise = rng.standard_normal((n_noise_frames // 6, n_symbols, 128), np.float32)
+        n_valid += sparsechan.estimate(noise.view(np.complex64), fmt, equalize=False).valid.sum()
     assert n_valid < 3
 
 

@@ -95,9 +95,9 @@ def test_other_sync_words_are_no_signal():
 @pytest.mark.parametrize(
     "fmt, n_symbols", [(packet(4), 3), (with_pilots(64, 16, 64, [slice(0, None, 4)], 4), 1)]
 )
-def test_noise_is_valid_less_than_once_in_ten_thousand(fmt, n_symbols):
+def test_noise_is_valid_less_than_once_in_ten_thousand(fmt, n_symbols, n_noise_frames):
     rng = np.random.default_rng(0)
-    noise = rng.standard_normal((30_000, n_symbols, 128), np.float32).view(np.complex64)
+    noise = rng.standard_normal((n_noise_frames, n_symbols, 128), np.float32).view(np.complex64)
     assert np.count_nonzero(sparsechan.estimate(noise, fmt, equalize=False).valid) < 3
 
 
