@@ -6,6 +6,8 @@
 
 #include <gnuradio/math.h>
 
+#include <algorithm>
+
 namespace gr::sparsechan::wifi {
 namespace {
 
@@ -20,6 +22,19 @@ bool can_decode(const announcement& said, int n_antennas)
 {
     return said.data.n_symbols > 0 &&
            (said.data.mode.n_streams == 1 || n_antennas >= said.shape.n_ports);
+}
+
+/*!
+ * How many data symbols repay the time. Where too few antennas leave the ports mixed, the estimator
+ * weighs every choice of their points, if there are not too many, and needs many steps.
+ */
+int affordable_symbols(const announcement& said, int n_antennas)
+{
+    constexpr int most_weighed_bits = 8, choices_per_carrier = 2048;
+    const int n_bits = said.data.mode.bits_per_cell * said.shape.n_ports;
+    return said.shape.n_ports > n_antennas && n_bits <= most_weighed_bits
+               ? std::min(said.data.n_symbols, choices_per_carrier >> n_bits)
+               : said.data.n_symbols;
 }
 
 void remove_turns(const std::vector<gr_complex>& turns, std::vector<gr_complex>& links)
@@ -76,6 +91,8 @@ body_reader::tools::tools(const body_shape& shape, const options& given, int n_s
             opt.calibration[at] *= turns[at % turns.size()];
     }
     estimator.emplace(format, opt);
+    if (shape.n_ports > opt.antennas.size())
+        by_pilots.emplace(body_format(shape, /*with_data=*/false), opt);
 }
 
 body_reader::body_reader(std::shared_ptr<const options> opt, int n_subchannels)
@@ -99,6 +116,7 @@ bool body_reader::read(const announcement& said, found_frame& found, payload& co
 
     received_frame& frame = found.frame;
     d_view.symbols = d_windows.data();
+    d_view.antenna_stride = d_windows.size() / d_options->antennas.size();
     d_view.time_domain = true;
     d_view.cfo_hint = frame.view.cfo_hint;
     d_view.cfo_reach = frame.view.cfo_reach;
@@ -107,15 +125,16 @@ bool body_reader::read(const announcement& said, found_frame& found, payload& co
     const std::vector<gr_complex>& points = constellation(said.data.mode.bits_per_cell);
     d_view.constellations = { { 0, points.data(), size_of(points) } };
     frame.cells.clear();
-    if (can_decode(said, d_options->antennas.size()) && d_view.n_symbols > shape.n_words()) {
+    const bool is_whole = d_view.n_symbols == n_symbols;
+    const int n_antennas = d_options->antennas.size();
+    if (can_decode(said, n_antennas) && d_view.n_symbols > shape.n_words()) {
         decode(said, own, frame, contents);
-        if (said.is_beamformed && !contents.is_right)
-            decode_as_precoded(said, own, frame, contents);
     } else {
+        d_view.n_symbols =
+            std::min(d_view.n_symbols, shape.n_words() + affordable_symbols(said, n_antennas));
         own.estimator->compute(d_view, frame.estimate);
     }
 
-    const bool is_whole = d_view.n_symbols == n_symbols;
     contents.is_right &= is_whole;
     if (contents.is_right && gains_from_known_data(said.data, frame.estimate)) {
         estimate_from_known_data(said, own, frame.estimate);
@@ -139,12 +158,31 @@ void body_reader::decode(const announcement& said,
                          received_frame& frame,
                          payload& contents)
 {
+    // The space-time code needs no decisions to cancel its ports, but a weak frame gains by them.
+    decode_once(said, own.by_pilots ? *own.by_pilots : *own.estimator, frame, contents);
+    if (contents.is_right ||
+        affordable_symbols(said, d_options->antennas.size()) < said.data.n_symbols)
+        return;
+    if (own.by_pilots)
+        decode_again(said, *own.estimator, frame, contents);
+    // Most beamformed frames are smooth enough, and that is the more sensitive way.
+    if (said.is_beamformed && !contents.is_right) {
+        d_view.is_precoded = true;
+        d_view.is_precoded = decode_again(said, *own.estimator, frame, contents);
+    }
+}
+
+void body_reader::decode_once(const announcement& said,
+                              frame_estimator& estimator,
+                              received_frame& frame,
+                              payload& contents)
+{
     const int n_rows = d_view.n_symbols - said.shape.n_words();
-    frame.cells.resize(n_rows * own.turns.size());
+    frame.cells.resize(code_of(said).row_len * said.shape.n_ports * n_rows);
     frame.precisions.resize(frame.cells.size());
     const bool separates_ports = !said.has_stbc() || said.data.mode.n_streams > 1;
-    own.estimator->compute(d_view, frame.estimate,
-                           { frame.cells.data(), frame.precisions.data(), separates_ports });
+    estimator.compute(d_view, frame.estimate,
+                      { frame.cells.data(), frame.precisions.data(), separates_ports });
     if (said.has_stbc())
         code_of(said).combine(frame.cells, frame.precisions);
     d_codec.decode_data(said.data, { frame.cells.data(), frame.precisions.data(), n_rows },
@@ -152,22 +190,20 @@ void body_reader::decode(const announcement& said,
     contents.read(frame.bytes, said.is_aggregate);
 }
 
-// Most beamformed frames are smooth enough, and that is the more sensitive way, so it comes first.
-void body_reader::decode_as_precoded(const announcement& said,
-                                     tools& own,
-                                     received_frame& frame,
-                                     payload& contents)
+bool body_reader::decode_again(const announcement& said,
+                               frame_estimator& estimator,
+                               received_frame& frame,
+                               payload& contents)
 {
-    d_view.is_precoded = true;
-    decode(said, own, d_retried, d_retried_contents);
-    d_view.is_precoded = d_retried_contents.n_right() > contents.n_right();
-    if (!d_view.is_precoded)
-        return;
+    decode_once(said, estimator, d_retried, d_retried_contents);
+    if (d_retried_contents.n_right() <= contents.n_right())
+        return false;
     std::swap(frame.estimate, d_retried.estimate);
     frame.cells.swap(d_retried.cells);
     frame.precisions.swap(d_retried.precisions);
     frame.bytes.swap(d_retried.bytes);
     std::swap(contents, d_retried_contents);
+    return true;
 }
 
 void body_reader::estimate_from_known_data(const announcement& said,
@@ -179,10 +215,12 @@ void body_reader::estimate_from_known_data(const announcement& said,
     d_codec.reencode(d_known_cells.data(), said.shape.n_ports);
     if (said.has_stbc())
         code_of(said).encode(n_rows, d_known_cells.data());
-    for (int row = 0; row < n_rows; ++row)
+    // The estimator starts from the first symbols, where half a pair would mix the ports again.
+    const int first = own.by_pilots && n_rows > 2 ? 2 : 0;
+    for (int row = first; row < n_rows; ++row)
         d_view.pilots.push_back(
             { said.shape.n_words() + row, &d_known_cells[row * own.turns.size()] });
-    own.estimator->compute(d_view, estimate);
+    (own.by_pilots ? own.by_pilots : own.estimator)->compute(d_view, estimate);
 }
 
 } // namespace gr::sparsechan::wifi

@@ -42,14 +42,21 @@ private:
         bool is_turned, has_own_calibration;
         body_cutter cutter;
         std::optional<frame_estimator> estimator;
+        //! It leaves the data out. Only for more ports than antennas.
+        std::optional<frame_estimator> by_pilots;
     };
 
+    //! Tries the ways to decode that may help, the quickest first.
     void decode(const announcement& said, tools& own, received_frame& frame, payload& contents);
-    //! Replaces all that decode() has set, if that gives more right MPDUs.
-    void decode_as_precoded(const announcement& said,
-                            tools& own,
-                            received_frame& frame,
-                            payload& contents);
+    void decode_once(const announcement& said,
+                     frame_estimator& estimator,
+                     received_frame& frame,
+                     payload& contents);
+    //! Returns whether that gives more right MPDUs, and only then replaces what was there.
+    bool decode_again(const announcement& said,
+                      frame_estimator& estimator,
+                      received_frame& frame,
+                      payload& contents);
     void estimate_from_known_data(const announcement& said, tools& own, channel_estimate& estimate);
 
     std::shared_ptr<const options> d_options;

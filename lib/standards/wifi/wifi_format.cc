@@ -193,11 +193,12 @@ const std::vector<int>& data_carriers_of(standard kind, int width)
     return kind == standard::legacy ? format().occupied_carriers_at(0) : by_width[width / 2];
 }
 
-frame_format body_format(const body_shape& shape)
+frame_format body_format(const body_shape& shape, bool with_data)
 {
     frame_format::arguments made = training_arguments(shape);
     const std::vector<int> pilots = pilot_carriers(shape.width);
-    made.occupied_carriers = { data_carriers_of(shape.kind, shape.width) };
+    if (with_data)
+        made.occupied_carriers = { data_carriers_of(shape.kind, shape.width) };
     made.pilot_carriers = { pilots };
 
     // Nothing is known of the further words.

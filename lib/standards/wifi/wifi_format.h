@@ -62,8 +62,8 @@ struct body_shape {
     auto key() const { return std::tuple(kind, width, n_ports, n_further_words, has_short_guard); }
 };
 
-//! The body's cells before stream_turns().
-frame_format body_format(const body_shape& shape);
+//! The body's cells before stream_turns(). Without its data, only the known ones are looked at.
+frame_format body_format(const body_shape& shape, bool with_data = true);
 //! Its training fields alone, as they are sent.
 frame_format training_format(const body_shape& shape);
 //! What each port's cyclic shift and the subchannels' rotations multiply its fft_len cells by.
