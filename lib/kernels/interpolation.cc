@@ -59,9 +59,10 @@ void filter_at_fractions(const float* filters,
                          int count,
                          float* out)
 {
-    // Up to these stretches, runs of eight and of two are in time to about -60 dB.
+    // Up to these stretches, runs of eight, four and two are in time to about -60 dB.
     const double stretch = std::abs(step - 1);
     const auto filter = stretch < 250e-6    ? filter_runs<16>
+                        : stretch < 620e-6  ? filter_runs<8>
                         : stretch < 1250e-6 ? filter_runs<4>
                                             : filter_runs<2>;
     filter(filters, n_fractions, in, first, step, count, out);

@@ -14,7 +14,7 @@ BOOST_AUTO_TEST_CASE(a_tone_is_interpolated_at_any_stretch)
     constexpr double first = reach + 0.37;
     for_each_simd_target([] {
         for (const double frequency : { 0.0, 0.13, -0.45 }) {
-            for (const double step : { 1.0, 1 + 100e-6, 1 - 1200e-6, 1.008 }) {
+            for (const double step : { 1.0, 1 + 100e-6, 1 + 610e-6, 1 - 1200e-6, 1.008 }) {
                 const auto tone = [=](double time) {
                     return std::complex<float>(std::polar(1.0, 2 * M_PI * frequency * time));
                 };
