@@ -7,9 +7,8 @@
 namespace gr::sparsechan {
 namespace {
 
-//! The estimator looks for the offset so far from the flywheel's, and a true one is within the
-//! second.
-constexpr double offset_deviations = 8, true_deviations = 4;
+//! The estimator looks for the offset so far from the flywheel's.
+constexpr double offset_deviations = 8;
 
 } // namespace
 
@@ -85,15 +84,9 @@ void estimate_frame(const frame_pattern& pattern,
                                format.ports() * format.fft_len());
         equalized.cells = tools.equalized.data();
     }
-    const double doubt = place.doubt.cfo * pattern.shape.fft_len;
-    view.cfo_reach = std::min(view.cfo_reach.value_or(HUGE_VAL), offset_deviations * doubt);
+    const double reach = offset_deviations * place.doubt.cfo * pattern.shape.fft_len;
+    view.cfo_reach = std::min(view.cfo_reach.value_or(reach), reach);
     tools.estimator(kind).compute(view, reading.estimate, equalized);
-
-    // Below the noise, decisions can lock to an offset that the flywheel rules out.
-    channel_estimate& estimate = reading.estimate;
-    if (estimate.valid() && estimate.snr_db < 0 &&
-        std::abs(estimate.cfo) > true_deviations * std::hypot(doubt, estimate.cfo_std))
-        estimate.status = frame_status::ambiguous;
     add_clocks(place, pattern.shape, reading.estimate);
     reading.decimation = static_cast<double>(pattern.shape.fft_len) / pattern.shape.n_bins;
     reading.lowest_carrier = pattern.lowest_carrier;
