@@ -257,8 +257,8 @@ int steady_symbols(const frame& given, const frame_fit& head, const frame_fit& s
                                : most_angle;
     // The middles of two halves lie a quarter of the frame from its own.
     const double angle_a_symbol = 4 * std::sqrt(disagreement) / n_symbols;
-    return static_cast<int>(
-        std::max(1.0, std::min<double>(allowed / angle_a_symbol, n_symbols / least_segments)));
+    const int longest = n_symbols / least_segments;
+    return static_cast<int>(std::max(1.0, std::min<double>(allowed / angle_a_symbol, longest)));
 }
 
 frame_fit
