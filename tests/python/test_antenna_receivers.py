@@ -102,17 +102,20 @@ def test_ofdm_rx_on_two_antennas_is_within_a_decibel_of_ideal_combining():
     stream, powers = packets_on_air(rng, payloads, 2, snr_db)
     receiver = sparsechan.ofdm_rx(constellation=QPSK, antennas=2)
     got = hear(stream, receiver, ports=("estimate", "symbols"))
-    assert len(got.messages["symbols"]) == n_packets
+    assert receiver.frames_detected() == n_packets
+    heard = [each["offset"] * n_packets // stream.shape[1] for each in got.messages["symbols"]]
 
     # Maximum-ratio combining, told the channel, the offset and the timing, at 1 dB less.
-    ideal = erfc(np.sqrt(powers.sum(1) * 10 ** ((snr_db - 1) / 10) / 2)) / 2
+    snrs = powers.sum(1) * 10 ** ((snr_db - 1) / 10)
+    ideal, ideal_header = erfc(np.sqrt(snrs / 2)) / 2, erfc(np.sqrt(snrs[:, :32])) / 2
+    assert n_packets - len(heard) < ideal_header.sum() / 2  # the CRC mends most headers
     n_wrong = 0
-    for payload, message in zip(payloads, got.messages["symbols"]):
-        bits = np.unpackbits(np.frombuffer(payload, np.uint8), bitorder="little")
+    for index, message in zip(heard, got.messages["symbols"]):
+        bits = np.unpackbits(np.frombuffer(payloads[index], np.uint8), bitorder="little")
         labels = nearest(message["values"], QPSK)
         n_wrong += np.sum(np.c_[labels & 1, labels >> 1].ravel()[:len(bits)] != bits)
-    assert 300 < n_wrong < ideal.mean() * 8 * len(payloads[0]) * n_packets
-    n_lost = sum(not each["crc_ok"] for each in got.estimates)
+    assert 300 < n_wrong < ideal[heard].mean() * 8 * len(payloads[0]) * len(heard)
+    n_lost = n_packets - sum(each["crc_ok"] for each in got.estimates)
     assert n_lost < np.sum(1 - np.prod(1 - ideal, axis=1) ** (2 * n_symbols))
 
 
