@@ -63,6 +63,17 @@ bool merge_closest(list<path>& paths, double resolution, bool is_diffuse)
     return true;
 }
 
+//! Whether two paths' gains differ by one factor on all links, as those of one direction do.
+bool are_alike(const path& a, const path& b)
+{
+    constexpr float least_likeness = 0.8f;
+    const int n_links = a.gains.size();
+    gr_complex sum = 0;
+    for (int link = 0; link < n_links; ++link)
+        sum += std::conj(a.gains[link]) * b.gains[link] / static_cast<float>(n_links);
+    return n_links == 1 || std::norm(sum) > least_likeness * a.gains.power() * b.gains.power();
+}
+
 /*!
  * Three or more paths in a row may stand for a shape: a filter's, or that of rays that they do not
  * resolve. A weak one at its start is then a skirt, and so is one at its end. By itself, a weak
@@ -78,7 +89,8 @@ bool drop_skirt(list<path>& paths, double resolution)
         const auto is_skirt = [&](const path& outer) {
             return std::any_of(first, end, [&](const path& other) {
                 return std::abs(other.delay - outer.delay) < skirt_reach * resolution &&
-                       skirt_share * other.gains.power() > outer.gains.power();
+                       skirt_share * other.gains.power() > outer.gains.power() &&
+                       are_alike(outer, other);
             });
         };
         if (!is_skirt(*first))

@@ -96,6 +96,13 @@ def test_pilot_tags_tell_ports_apart():
     np.testing.assert_array_equal([each["response"] for each in got.estimates], direct.response)
 
 
+def test_a_weak_path_from_another_direction_is_not_taken_for_a_skirt():
+    channel = sim.Channel([4.9, 6.9, 7.7], [0.11, 0.73, 0.11j]).at_array(LINE, [-46, 55, -57])
+    frames = sim.simulate(PACKET, 20, 5, snr_db=20, paths=channel, antennas=LINE)
+    for found in sparsechan.estimate(frames.symbols, PACKET, antennas=LINE):
+        assert found.angles == pytest.approx([-46, 55, -57], abs=3)
+
+
 def test_a_frame_with_no_estimate_keeps_its_shape():
     tags = [*LENGTHS, tag(0, "pilots", np.ones(64, complex))]
     streams = [STREAMS[0], STREAMS[1, :-3]]
