@@ -205,16 +205,21 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
         listed = without_surplus(std::move(listed), seen, search.window, needed.beside);
 
     list<path> paths = listed.paths;
-    while (merge_closest(paths, resolution, is_diffuse) || drop_skirt(paths, resolution)) {
+    bool has_skirts = false;
+    for (bool is_shorter = true; is_shorter;) {
+        is_shorter = merge_closest(paths, resolution, is_diffuse);
+        if (!is_shorter)
+            has_skirts |= is_shorter = drop_skirt(paths, resolution);
     }
+    const bool may_move = !is_diffuse && !has_skirts;
     if (paths.size() < listed.paths.size()) {
         // The others are still where those that are gone had pushed them. But if those are missed,
         // moving would only make the others stand in for them.
         const double whole_misfit = listed.misfit.energy;
         const path_fit start = evaluate_paths(std::move(paths), seen);
-        if (!is_diffuse)
+        if (may_move)
             listed = fit_delays(start, seen, search.window, fit_effort::final);
-        if (is_diffuse ||
+        if (!may_move ||
             listed.misfit.energy > whole_misfit + most_missed * needed.alone * fit.noise_var ||
             merge_closest(listed.paths, resolution, false) ||
             total_power(listed.paths) > most_inflation * total_power(start.paths))
