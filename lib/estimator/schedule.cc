@@ -17,6 +17,8 @@ constexpr int most_rivals = 7;
 constexpr int longest_segment = 16;
 //! Paths that turn further than this from one segment to the next need shorter ones.
 constexpr double most_turns = 0.03;
+//! In resolution cells over the frame: a response that moves follows so slight a drift by itself.
+constexpr double least_drift = 0.05;
 
 //! The best fit so far from one head. The objective is worked out only once there is a rival.
 class contest
@@ -66,7 +68,10 @@ public:
         if (!(found.any() || found.is_restless) || !d_frame.opt.track)
             return;
         // Over a long frame, even a still fit tells the clock's drift from the paths' fading.
-        const bool may_move = model.n_symbols >= least_moving_symbols && (!is_moving || sfo != 0);
+        const double drift =
+            std::abs(sfo) * d_frame.cells.time(model.n_symbols - 1) * d_frame.carriers().count;
+        const bool may_move =
+            model.n_symbols >= least_moving_symbols && (!is_moving || drift > least_drift);
         if (may_move && is_moving && !enter_moving(model, sfo, n_steady).misfits)
             return;
         frame_model agile = model;

@@ -170,7 +170,8 @@ symptoms symptoms_of(const frame& given, const frame_fit& fit, const frame_fit& 
     const bool is_unproven = fit.motion && fit.sums.missing_share > most_doubt_in_motion;
     const int n_events = fit.weights.n_noisy_symbols + fit.clocks.n_jumps;
     const bool gain_changes =
-        fit.clocks.n_gain_jumps > 0 || fit.clocks.gain_range > harmless_gain_range;
+        fit.clocks.gain_range >
+        (fit.clocks.n_gain_jumps > 0 ? 1 + harmless_rescaling : harmless_gain_range);
     found.is_restless = n_events > 0;
     found.misfits = found.is_lost || is_unproven || exceeds_head(fit.noise()) ||
                     exceeds_head(known) || data_differ_in_size(fit) || gain_changes ||
