@@ -16,8 +16,6 @@ constexpr float longest_step = 0.35f, shortest_step = 0.03f;
 constexpr int most_steps = 6;
 //! In noise variances: what may be left to gain, in a final fit and in a draft.
 constexpr double close_enough = 0.5, close_enough_for_draft = 16;
-//! Many paths may leave more: this much for each parameter, whose own noise costs 1.
-constexpr double left_per_parameter = 0.05;
 //! In noise variances: after a failed step that changed less, a shorter one would gain nothing.
 constexpr double not_worth_retry = 3;
 //! While paths are missing, the others are placed only to this share of what is unexplained.
@@ -292,10 +290,7 @@ fit_delays(path_fit start, const carrier_statistics& seen, delay_window window, 
     float reach = longest_step;
     for (int round = 0; round < most_steps; ++round) {
         newton_step step = step_within(reach, at, seen);
-        const double slack = at.noise_var *
-                             (is_draft ? close_enough_for_draft
-                                       : std::max(close_enough,
-                                                  left_per_parameter * freedom_of(at.paths))),
+        const double slack = at.noise_var * (is_draft ? close_enough_for_draft : close_enough),
                      unexplained = at.misfit - seen.n_carriers * at.noise_var;
         if (step.longest_move < negligible_move &&
             step.promised < std::max(negligible_slack * slack, negligible_share * unexplained))

@@ -15,7 +15,7 @@ constexpr double least_repeats = 0.1;
 //! An offset of d carriers leaks this times d^2 of each cell's power into the others.
 constexpr double leaked_share = square(two_pi) * own_time_variance;
 //! In carriers: to undo leakage from further away, two FFTs are quicker than a filter.
-constexpr int longest_reach = 16;
+constexpr int longest_reach = 32;
 
 //! The cells' mean power over the noise.
 double cell_snr(const frame_fit& fit)
@@ -173,7 +173,7 @@ tuning tuning_for(const frame& given, const frame_fit& fit, double most_error)
         leaked_share * square(fit.clocks.sfo) * sfo_spread(given.carriers()) * cell_snr(fit) > part;
     const int furthest = std::min(longest_reach, given.carriers().fft_len / 4);
     for (int reach = 2; reach <= furthest && !resamples && !given.view.time_domain; reach *= 2)
-        if (most_error > 0 && far_error(given, fit, fit.mean_cfo(), reach) < 2 * part)
+        if (most_error > 0 && far_error(given, fit, fit.mean_cfo(), reach) < part)
             return { fit.mean_cfo(), 0, false, reach };
     return { fit.mean_cfo(), resamples ? fit.clocks.sfo : 0, separates };
 }
