@@ -11,32 +11,12 @@ from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
 from matplotlib.figure import Figure
 
+from channels import PROFILES
+
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 SNRS_DB = (0, 5, 10, 15, 20, 30, 40, 50, 60)
 TABLE_SNR_DB = 20
 METHODS = ("Least squares", "LMMSE", "sparsechan", "Genie")
-
-# Each path's delay in nanoseconds, and its mean power in dB.
-PROFILES = {
-    "EPA": ([0, 30, 70, 90, 110, 190, 410], [0, -1, -2, -3, -8, -17.2, -20.8]),
-    "EVA": (
-        [0, 30, 150, 310, 370, 710, 1090, 1730, 2510],
-        [0, -1.5, -1.4, -3.6, -0.6, -9.1, -7, -12, -16.9],
-    ),
-    "ETU": ([0, 50, 120, 200, 230, 500, 1600, 2300, 5000], [-1, -1, -1, 0, 0, 0, -3, -5, -7]),
-    "TDL-A30": (
-        [0, 10, 15, 20, 25, 50, 65, 75, 105, 135, 150, 290],
-        [-15.5, 0, -5.1, -5.1, -9.6, -8.2, -13.1, -11.5, -11, -16.2, -16.6, -26.2],
-    ),
-    "TDL-B100": (
-        [0, 10, 20, 30, 35, 45, 55, 120, 170, 245, 330, 480],
-        [0, -2.2, -0.6, -0.6, -0.3, -1.2, -5.9, -2.2, -0.8, -6.3, -7.5, -7.1],
-    ),
-    "ITU Pedestrian B": ([0, 200, 800, 1200, 2300, 3700], [0, -0.9, -4.9, -8, -7.8, -23.9]),
-    "Brazil A": ([0, 150, 2220, 3050, 5860, 5930], [0, -13.8, -16.2, -14.9, -13.6, -16.4]),
-    "Brazil D": ([150, 630, 2220, 3050, 5860, 5930], [-0.1, -3.8, -2.6, -1.3, 0, -2.8]),
-    "Brazil E": ([0, 1000, 2000], [0, 0, 0]),
-}
 FOUR_PATHS = "Four random paths"
 
 

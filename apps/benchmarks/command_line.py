@@ -10,6 +10,7 @@ import numpy as np
 from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
 
+from channels import INDOOR
 from workloads import least, print_head, print_row
 
 N_SYMBOLS, N_DISTINCT, COUNTS = 12, 100, (100, 2000, 20_000)
@@ -29,7 +30,8 @@ def children_time() -> float:
 
 def recording() -> np.ndarray:
     rng, fmt = np.random.default_rng(7), sparsechan.frame_format(constellation=simulation.qam(4))
-    frames = simulation.simulate(fmt, N_SYMBOLS, N_DISTINCT, max_cfo=0.3, seed=rng)
+    frames = simulation.simulate(fmt, N_SYMBOLS, N_DISTINCT, snr_db=30, paths=INDOOR, max_cfo=0.3,
+                                 seed=rng)
     pairs = zip(frames.sent, frames.channels)
     return np.concatenate([simulation.receive_samples(fmt, *pair, rng, 200) for pair in pairs])
 

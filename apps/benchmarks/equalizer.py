@@ -1,23 +1,23 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The equalizer and the estimator beside ofdm_chanest_vcvc + ofdm_frame_equalizer_vcvc."""
+"""The equalizer beside ofdm_chanest_vcvc + ofdm_frame_equalizer_vcvc, on real kinds of channel."""
 
-from typing import Any, Iterable
+from typing import Any
 
 import numpy as np
-import pmt
-from gnuradio import blocks, digital, pdu, sparsechan
+from gnuradio import digital, sparsechan
 
+from channels import CHANNELS
 from workloads import Workload, print_head, print_row
 
-SAMPLES, ROUNDS = 20_000_000, 5
+SAMPLES, ROUNDS = 6_000_000, 5
 
 
 def stock_pair(load: Workload) -> tuple[Any, Any]:
     fmt, n_data = load.fmt, load.n_symbols - 2
-    # It has a slicer of its own, unlike a constellation made from the same points.
-    qpsk = digital.constellation_qpsk().base()
+    # These have slicers of their own, unlike a constellation made from the same points.
+    points = digital.constellation_qpsk() if load.order == 4 else digital.constellation_16qam()
     feedback = digital.ofdm_equalizer_simpledfe(
-        load.fft_len, qpsk, fmt.occupied_carriers, fmt.pilot_carriers, fmt.pilot_symbols
+        load.fft_len, points.base(), fmt.occupied_carriers, fmt.pilot_carriers, fmt.pilot_symbols
     )
     return (
         digital.ofdm_chanest_vcvc(*fmt.sync_words, n_data),
@@ -27,36 +27,24 @@ def stock_pair(load: Workload) -> tuple[Any, Any]:
 
 def one_round(load: Workload) -> list[float]:
     """CPU seconds a frame, less those of a flowgraph of only the source and the sink."""
-
-    def with_llrs(graph: Any, source: Any) -> Iterable[Any]:
-        block = sparsechan.equalizer(load.fmt)
-        graph.connect((block, 1), blocks.null_sink(4))
-        return load.into_sink(block)(graph, source)
-
-    def with_reader(graph: Any, source: Any) -> Iterable[Any]:
-        block = sparsechan.estimator(load.fmt)
-        graph.connect(source, block)
-        graph.msg_connect(block, "estimate", pdu.pdu_filter(pmt.PMT_NIL, pmt.PMT_T), "pdus")
-        return ()
-
-    def estimator(graph: Any, source: Any) -> Iterable[Any]:
-        graph.connect(source, sparsechan.estimator(load.fmt))
-        return ()
-
-    graphs = (
-        load.into_sink(), load.into_sink(*stock_pair(load)),
-        load.into_sink(sparsechan.equalizer(load.fmt)), with_llrs, estimator, with_reader,
-    )
-    bare, *timings = (load.time_blocks(graph, SAMPLES // load.samples) for graph in graphs)
+    chains = ((), stock_pair(load), (sparsechan.equalizer(load.fmt),))
+    n_frames = SAMPLES // load.samples
+    bare, *timings = (load.time_blocks(load.into_sink(*chain), n_frames) for chain in chains)
     return [timing - bare for timing in timings]
 
 
 def main() -> None:
-    print(f"Msamples per CPU second, with prefixes; QPSK at 20 dB, 4 paths; median of {ROUNDS}.")
-    print("The last column is the estimator with a stock block reading its messages.\n")
-    print_head("frame", "stock", "equalizer", "x stock", "with LLRs", "estimator", "messages")
-    for fft_len, n_symbols in ((64, 12), (64, 50), (1024, 14)):
-        load = Workload(fft_len, n_symbols)
-        timings = np.median([one_round(load) for _ in range(ROUNDS)], axis=0)
-        stock, ours, *others = load.samples / timings / 1e6
-        print_row(f"FFT {fft_len}, {n_symbols} symbols", stock, ours, ours / stock, *others)
+    print(f"CPU microseconds a frame; the blocks' are the median of {ROUNDS}, with estimates read.")
+    print("AVX2 limits our kernels, not VOLK's or FFTW's. The last column is for C++.\n")
+    print_head("Channel", "Stock", "Equalizer", "Times stock", "NumPy", "C++", "C++, AVX2",
+               "99% / median")
+    ratios = []
+    for name, case in CHANNELS.items():
+        load = Workload(**case, n_frames=100 if "fft_len" in case else 1000)
+        stock, ours = 1e6 * np.median([one_round(load) for _ in range(ROUNDS)], axis=0)
+        best, avx2 = (1e6 * load.time_each_frame(target) for target in ("best", "avx2"))
+        ratios.append(stock / ours)
+        print_row(name, stock, ours, ratios[-1], 1e6 * load.time_function(), best.mean(),
+                  avx2.mean(), np.percentile(best, 99) / np.median(best))
+    mean = np.exp(np.mean(np.log(ratios)))
+    print(f"\nTimes stock: {mean:.2f} as a geometric mean, and {min(ratios):.2f} at worst.")

@@ -6,11 +6,11 @@ import time
 from typing import Any, Callable
 
 import numpy as np
-import pmt
-from gnuradio import analog, blocks, digital, gr, pdu, sparsechan
+from gnuradio import analog, blocks, digital, gr, sparsechan
 from gnuradio.sparsechan import simulation
 
-from workloads import print_head, print_row
+from channels import INDOOR, Draw, random_paths
+from workloads import print_head, print_row, read_messages
 
 GAP = 400
 SYNC_POWER = 52  # of ofdm_tx's samples
@@ -26,12 +26,12 @@ def transmit(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.reshape(sink.data(), (count, -1))
 
 
-def propagate(bursts: np.ndarray, paths: int, snr_db: float, rng: np.random.Generator) -> Any:
-    """Each burst gets its own paths, within 10 samples, and its own offset."""
+def propagate(bursts: np.ndarray, draw: Draw, snr_db: float, rng: np.random.Generator) -> Any:
+    """Each burst gets its own paths and its own offset."""
     padded = np.pad(bursts, ((0, 0), (GAP, 0)))
     size = padded.shape[1]
     for row in padded:
-        response = np.fft.ifftshift(simulation.draw_paths(rng, paths, 10).response(size))
+        response = np.fft.ifftshift(draw(rng).response(size))
         response /= np.sqrt(np.mean(abs(response) ** 2))
         turns = rng.uniform(-0.3, 0.3) / 64 * np.arange(size)
         row[:] = np.roll(np.fft.ifft(np.fft.fft(row) * response), -GAP // 2)
@@ -40,22 +40,19 @@ def propagate(bursts: np.ndarray, paths: int, snr_db: float, rng: np.random.Gene
     return (padded.ravel() + hiss).astype(np.complex64)
 
 
-def play(
-    source: Any, block: Any, n_samples: int, listen: bool = False, clock: Any = time.process_time
-) -> tuple[float, int]:
+def play(source: Any, block: Any, n_samples: int) -> tuple[float, int]:
     """Seconds for the whole flowgraph, and the items that came out."""
     graph = gr.top_block()
     sink = blocks.null_sink(block.output_signature().sizeof_stream_item(0))
     graph.connect(source, blocks.head(8, n_samples), block, sink)
-    if listen:
-        graph.msg_connect(block, "estimate", pdu.pdu_filter(pmt.PMT_NIL, pmt.PMT_T), "pdus")
-    start = clock()
+    read_messages(graph, block)
+    start = time.process_time()
     graph.run()
-    return clock() - start, sink.nitems_read(0)
+    return time.process_time() - start, sink.nitems_read(0)
 
 
-def ours(threads: int = 1) -> Any:
-    return sparsechan.ofdm_rx(bps_payload=2, opt=sparsechan.options(threads=threads))
+def ours() -> Any:
+    return sparsechan.ofdm_rx(bps_payload=2)
 
 
 def stock() -> Any:
@@ -63,23 +60,21 @@ def stock() -> Any:
 
 
 def speed(rng: np.random.Generator) -> None:
-    def rate(stream: np.ndarray, make: Callable[[], Any], count: int, **how: Any) -> float:
-        runs = [play(blocks.vector_source_c(stream, True), make(), count, **how) for _ in range(3)]
+    def rate(stream: np.ndarray, make: Callable[[], Any], count: int) -> float:
+        runs = [play(blocks.vector_source_c(stream, True), make(), count) for _ in range(3)]
         return count / float(np.median([seconds for seconds, _ in runs])) / 1e6
 
-    print("Msamples per CPU second, source included; QPSK at 25 dB, 4 paths; median of 3.")
-    print("The last two columns are per second of wall time, with estimates.\n")
-    print_head("stream", "stock", "ofdm_rx", "x stock", "estimates", "1 thread", "2 threads")
-    streams = {f"{n} bytes": propagate(transmit(100, n, rng), 4, 25, rng) for n in (96, 500)}
-    streams["noise"] = simulation.noise(rng, 1 << 17).astype(np.complex64)
+    print("Msamples per CPU second, with the source and the estimates' reader; QPSK at 25 dB.\n")
+    print_head("Stream", "Stock", "ofdm_rx", "Times stock")
+    streams = {
+        f"{size} bytes, {name}": propagate(transmit(100, size, rng), draw, 25, rng)
+        for size in (96, 500)
+        for name, draw in (("four paths", random_paths(4, 10)), ("TDL-A30, filtered", INDOOR))
+    }
+    streams["Noise"] = simulation.noise(rng, 1 << 17).astype(np.complex64)
     for name, stream in streams.items():
         theirs, mine = rate(stream, stock, 2_000_000), rate(stream, ours, 10_000_000)
-        listened = rate(stream, ours, 10_000_000, listen=True)
-        walls = [
-            rate(stream, lambda: ours(threads), 10_000_000, listen=True, clock=time.perf_counter)
-            for threads in (1, 2)
-        ]
-        print_row(name, theirs, mine, mine / theirs, listened, *walls)
+        print_row(name, theirs, mine, mine / theirs)
 
 
 def loss(rng: np.random.Generator) -> None:
@@ -88,7 +83,7 @@ def loss(rng: np.random.Generator) -> None:
     print(f"\nOf {count} QPSK packets of {size} bytes; SNR of the sync words over the full band.\n")
     print_head("channel", "stock got", "ofdm_rx got", "detected")
     for paths, snr_db in ((1, -2), (1, 0), (1, 3), (1, 6), (4, 0), (4, 3), (4, 15), (4, 25)):
-        stream, block = propagate(bursts, paths, snr_db, rng), ours()
+        stream, block = propagate(bursts, random_paths(paths, 10), snr_db, rng), ours()
         got = [play(blocks.vector_source_c(stream), b, len(stream))[1] for b in (stock(), block)]
         name = f"{paths} path{'s' * (paths > 1)}, {snr_db} dB"
         print_row(name, *(n_bytes // size for n_bytes in got), block.frames_detected())

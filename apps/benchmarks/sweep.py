@@ -4,17 +4,11 @@
 import sys
 from typing import Any, Iterator
 
-import numpy as np
 from gnuradio import sparsechan
-from gnuradio.sparsechan import simulation
 
 from workloads import Workload, print_head, print_row
 
 SECONDS = 0.25
-
-
-def dense(rng: np.random.Generator) -> simulation.Channel:
-    return simulation.draw_paths(rng, 64, 12)
 
 
 def cases() -> Iterator[tuple[str, dict[str, Any]]]:
@@ -27,13 +21,14 @@ def cases() -> Iterator[tuple[str, dict[str, Any]]]:
     yield "Gaussian data", {"order": None}
     for prior in ("none", "ridge", "laplace"):
         yield f"prior {prior}", {"options": {"prior": getattr(sparsechan.prior, prior)}}
+    yield "noise alone", {"snr_db": -100}
+    yield "noise alone, FFT 1024", {"snr_db": -100, "fft_len": 1024}
     yield "no tracking", {"options": {"track": False}}
     yield "pilot tags", {"pilot_tags": True}
     yield "pilot tags, FFT 1024", {"pilot_tags": True, "fft_len": 1024}
     for count in (1, 10, 30):
         yield f"paths {count}, FFT 1024", {"fft_len": 1024, "channel": {"paths": count}}
     yield "paths 1", {"channel": {"paths": 1}}
-    yield "paths dense", {"channel": {"paths": dense}}
     for snr_db in (0, 10, 40, 60):
         yield f"SNR {snr_db} dB", {"snr_db": snr_db}
     yield "offset to 0.5 carriers", {"channel": {"max_cfo": 0.5}}

@@ -2,21 +2,31 @@
 """What a second thread gains, in the blocks and in a NumPy batch."""
 
 import time
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 import numpy as np
-from gnuradio import sparsechan
+from gnuradio import blocks, gr, sparsechan
 
-from workloads import Workload, print_head, print_row
+import receiver
+import wifi
+from channels import CHANNELS, INDOOR
+from workloads import BUFFERED_CELLS, Workload, print_head, print_row, read_messages
 
-SECONDS, ROUNDS = 0.5, 5
+SECONDS, ROUNDS, SAMPLES = 0.4, 5, 8_000_000
 
 
-def wall_times(load: Workload, n_frames: int, threads: int) -> list[float]:
+def gains(wall_times: Callable[[int], list[float]]) -> np.ndarray:
+    one, two = np.min([[wall_times(threads) for threads in (1, 2)] for _ in range(ROUNDS)], axis=0)
+    return one / two
+
+
+def on_symbols(load: Workload, n_frames: int, threads: int) -> list[float]:
     load.options = {"threads": threads}
 
     def estimator(graph: Any, source: Any) -> Iterable[Any]:
-        graph.connect(source, sparsechan.estimator(load.fmt, load.opt))
+        block = sparsechan.estimator(load.fmt, load.opt)
+        graph.connect(source, block)
+        read_messages(graph, block)
         return ()
 
     equalizer = load.into_sink(sparsechan.equalizer(load.fmt, load.opt))
@@ -27,13 +37,41 @@ def wall_times(load: Workload, n_frames: int, threads: int) -> list[float]:
     ]
 
 
+def on_samples(samples: np.ndarray, block: Any) -> float:
+    graph = gr.top_block()
+    source, head = blocks.vector_source_c(samples, True), blocks.head(8, SAMPLES)
+    for feeder in (source, head):
+        feeder.set_min_output_buffer(0, BUFFERED_CELLS)
+    graph.connect(source, head, block)
+    if block.output_signature().min_streams() > 0:
+        graph.connect(block, blocks.null_sink(block.output_signature().sizeof_stream_item(0)))
+    read_messages(graph, block)
+    start = time.perf_counter()
+    graph.run()
+    return time.perf_counter() - start
+
+
 def main() -> None:
     print(f"Frames per second of wall time with 2 threads, over those with 1; best of {ROUNDS}.")
-    print("A block's source and sink need a core too: on two cores they take it from the block.\n")
-    print_head("frame", "estimate", "estimator", "equalizer")
-    for fft_len, n_symbols in ((64, 12), (64, 500), (1024, 14)):
-        load = Workload(fft_len, n_symbols)
+    print("A source, a sink and a reader need a core too: on two cores they take the block's.\n")
+    print_head("Channel", "NumPy", "Estimator", "Equalizer")
+    for name in ("Four paths, 25 dB", "TDL-A30, filtered, 30 dB", "FFT 1024: ETU"):
+        load = Workload(**CHANNELS[name])
         n_frames = load.frames_in(SECONDS)
-        rounds = [[wall_times(load, n_frames, n) for n in (1, 2)] for _ in range(ROUNDS)]
-        one, two = np.min(rounds, axis=0)
-        print_row(f"FFT {fft_len}, {n_symbols} symbols", *(one / two))
+        print_row(name, *gains(lambda threads: on_symbols(load, n_frames, threads)))
+
+    print()
+    print_head("Payload", "ofdm_rx", "wifi_rx")
+    rng = np.random.default_rng(1)
+    for size in (100, 500):
+        packets = receiver.propagate(receiver.transmit(100, size, rng), INDOOR, 25, rng)
+        frames = wifi.crowded(24, size)
+
+        def wall_times(threads: int) -> list[float]:
+            opt = sparsechan.options(threads=threads)
+            return [
+                on_samples(packets, sparsechan.ofdm_rx(bps_payload=2, opt=opt)),
+                on_samples(frames, sparsechan.wifi_rx(wifi.SAMP_RATE, opt=opt)),
+            ]
+
+        print_row(f"{size} bytes", *gains(wall_times))

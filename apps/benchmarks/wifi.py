@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pmt
-from gnuradio import blocks, gr, pdu, sparsechan
+from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan import simulation
 
-from workloads import print_head, print_row
+from workloads import print_head, print_row, read_messages
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
 import wifi_transmitter as tx  # noqa: E402
@@ -53,10 +52,7 @@ def run(samples: np.ndarray, count: int, block: Any) -> float:
         for feeder in (source, head):
             feeder.set_min_output_buffer(0, 1 << 17)
         graph.connect(source, head, (block, antenna))
-    reader = pdu.pdu_filter(pmt.PMT_NIL, pmt.PMT_T)
-    for port in ("frames", "estimate"):
-        if port in pmt.to_python(block.message_ports_out()):
-            graph.msg_connect(block, port, reader, "pdus")
+    read_messages(graph, block)
     start = time.process_time()
     graph.run()
     return time.process_time() - start

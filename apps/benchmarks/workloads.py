@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterable, Optional
 
 import numpy as np
 import pmt
-from gnuradio import blocks, gr, sparsechan
+from gnuradio import blocks, gr, pdu, sparsechan
 from gnuradio.sparsechan import simulation
 
 BUILD = Path(sparsechan.__file__).parents[3]
@@ -130,6 +130,8 @@ class Workload:
 
         def connect(graph: Any, source: Any) -> Iterable[Any]:
             graph.connect(source, *chain, blocks.null_sink(8 * self.fft_len))
+            for block in chain:
+                read_messages(graph, block)
             return chain
 
         return connect
@@ -143,6 +145,14 @@ class Workload:
         command = [str(BUILD / "apps" / "frame_times"), *map(str, sizes), target]
         done = subprocess.run(command, input=cells.tobytes(), stdout=subprocess.PIPE, check=True)
         return np.array(done.stdout.split(), float)
+
+
+def read_messages(graph: Any, block: Any) -> None:
+    """Gives the block's estimates and frames, if it has any, to a stock block that drops them."""
+    reader = pdu.pdu_filter(pmt.PMT_NIL, pmt.PMT_T)
+    for port in ("frames", "estimate"):
+        if port in (pmt.to_python(block.message_ports_out()) or ()):
+            graph.msg_connect(block, port, reader, "pdus")
 
 
 def least(action: Callable[[], Any], clock: Clock = time.process_time, repeats: int = 3) -> float:
