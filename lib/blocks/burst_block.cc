@@ -22,7 +22,7 @@ estimator_set burst_block::make_estimators(const options& opt) const
         return nullptr;
     auto made = std::make_shared<std::vector<frame_estimator>>();
     for (int worker = 0; worker < threads(); ++worker)
-        made->emplace_back(d_format, opt);
+        made->emplace_back(d_format, opt).prepare();
     return made;
 }
 

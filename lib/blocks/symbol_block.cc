@@ -61,7 +61,7 @@ void symbol_block<Block>::replace_method(const frame_format& format, options opt
     opt.antennas = d_antennas;
     auto method = std::make_shared<frame_method>(frame_method{ format, opt, {} });
     for (int worker = 0; worker < this->threads(); ++worker)
-        method->estimators.emplace_back(format, opt);
+        method->estimators.emplace_back(format, opt).prepare();
     std::atomic_store(&d_latest_method, method);
 }
 

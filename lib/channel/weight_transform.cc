@@ -24,11 +24,10 @@ bool weight_transform::pays(const band& carriers, int n_paths)
 weight_transform::weight_transform(const band& carriers, const real_row& weight)
     : d_size(fft_plans::power_of_two(2 * carriers.count)), d_fft_len(carriers.fft_len)
 {
-    thread_local fft_plans plans;
-    d_points =
-        transform(plans.forward(d_size), path_math().sharpened(weight, carriers.origin(), d_size),
-                  { d_size, carriers.origin(), carriers.count },
-                  { d_size, -gaussian_reach, d_size + 2 * gaussian_reach + 1 });
+    const auto plan = spare_plans<fft::fft_complex_fwd>::take(d_size);
+    d_points = transform(*plan, path_math().sharpened(weight, carriers.origin(), d_size),
+                         { d_size, carriers.origin(), carriers.count },
+                         { d_size, -gaussian_reach, d_size + 2 * gaussian_reach + 1 });
 }
 
 list<kernels::path_overlap> weight_transform::at(list<double> delays) const

@@ -156,6 +156,7 @@ public:
     //! The status, if the frame gave no estimate.
     std::optional<frame_status>
     compute(const frame_view& view, channel_estimate& result, equalized_view equalized);
+    void prepare();
     const frame_format& format() const { return d_cells.format(); }
     int n_antennas() const { return d_options.antennas.size(); }
 
@@ -173,6 +174,21 @@ private:
     std::uint64_t d_pilots_version = 0;
     modulation_finder d_modulations;
 };
+
+void frame_estimator::impl::prepare()
+{
+    const band carriers = d_cells.format_band();
+    d_plans.forward(carriers.fft_len);
+    d_plans.inverse(carriers.fft_len);
+    if (carriers.count < 1)
+        return;
+    const delay_search search(carriers, widest_window(format(), d_options, prior::adaptive),
+                              d_plans);
+    search.fine.profile(complex_row::zeros(carriers.count));
+    for (const delay_grid& taps : { search.coarse, search.close })
+        taps.respond(taps.correlate(complex_row::zeros(carriers.count)));
+    weight_transform(carriers, real_row(carriers.count, 0));
+}
 
 std::optional<frame_status> frame_estimator::impl::compute(const frame_view& view,
                                                            channel_estimate& result,
@@ -263,6 +279,8 @@ frame_estimator::frame_estimator(const frame_format& format, const options& opt)
 frame_estimator::frame_estimator(frame_estimator&&) noexcept = default;
 frame_estimator& frame_estimator::operator=(frame_estimator&&) noexcept = default;
 frame_estimator::~frame_estimator() = default;
+
+void frame_estimator::prepare() { d_impl->prepare(); }
 
 void frame_estimator::compute(const frame_view& frame,
                               channel_estimate& result,

@@ -176,9 +176,12 @@ private:
     {
         const band& carriers = d_frame.carriers();
         const delay_grid& grid = d_head.search->fine;
-        const real_row reference = grid.tapered_profile(d_snapshots.front().response);
         for (turn_error& own : fit.sums.turns)
             own.slope = {};
+        // A clock that has been followed over many frames is known better than the profile tells.
+        if (d_frame.view.sfo_std && slope_walk() == 0)
+            return;
+        const real_row reference = grid.tapered_profile(d_snapshots.front().response);
         // The wander is as slow as the fading, so the frame holds only a few independent values of
         // it.
         const double wander =

@@ -121,11 +121,19 @@ void cell_map::remember(const frame_view& frame)
     }
 }
 
-void cell_map::set_band(const frame_view& frame)
+band cell_map::format_band() const
 {
     const int fft_len = d_format.fft_len();
-    int first = d_format_bins.empty() ? fft_len : d_format_bins.front();
-    int last = d_format_bins.empty() ? -1 : d_format_bins.back();
+    if (d_format_bins.empty())
+        return { fft_len, fft_len, -fft_len };
+    return { fft_len, d_format_bins.front(), d_format_bins.back() + 1 - d_format_bins.front() };
+}
+
+void cell_map::set_band(const frame_view& frame)
+{
+    const band own = format_band();
+    const int fft_len = own.fft_len;
+    int first = own.first, last = own.first + own.count - 1;
     for (const auto& pilots : frame.pilots) {
         for (std::ptrdiff_t port = 0; port < n_ports(); ++port) {
             const gr_complex* cells = pilots.cells + port * fft_len;

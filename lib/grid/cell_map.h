@@ -39,6 +39,9 @@ public:
     void leave_out(int symbol);
 
     const frame_format& format() const { return d_format; }
+    //! That of the format alone, which pilot tags may widen. Its count is below 1 if it has no
+    //! cells.
+    band format_band() const;
     const band& carriers() const { return d_band; }
     int n_ports() const { return d_format.ports(); }
     int n_symbols() const { return static_cast<int>(d_symbols.size()); }

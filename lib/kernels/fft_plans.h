@@ -6,21 +6,28 @@
 #include <gnuradio/fft/fft.h>
 
 #include <map>
+#include <memory>
 
 namespace gr::sparsechan {
+
+/*!
+ * GNU Radio reads and writes its file of FFTW's wisdom for each plan, which takes milliseconds. So
+ * a plan that is let go waits, for any thread, until one of its size is next wanted.
+ */
+template <class Plan>
+struct spare_plans {
+    using held = std::unique_ptr<Plan, spare_plans>;
+
+    static held take(int size);
+    void operator()(Plan* let_go) const;
+};
 
 //! FFTs of any size, each planned when it is first needed. Use one for each thread.
 class fft_plans
 {
 public:
-    fft::fft_complex_fwd& forward(int size)
-    {
-        return d_forward.try_emplace(size, size).first->second;
-    }
-    fft::fft_complex_rev& inverse(int size)
-    {
-        return d_inverse.try_emplace(size, size).first->second;
-    }
+    fft::fft_complex_fwd& forward(int size) { return find(d_forward, size); }
+    fft::fft_complex_rev& inverse(int size) { return find(d_inverse, size); }
 
     //! The shortest length from \p least on that is fast: 4, 5 or 6 times a power of two.
     static int fast_size(double least)
@@ -40,8 +47,20 @@ public:
     }
 
 private:
-    std::map<int, fft::fft_complex_fwd> d_forward;
-    std::map<int, fft::fft_complex_rev> d_inverse;
+    template <class Plan>
+    using by_size = std::map<int, std::unique_ptr<Plan, spare_plans<Plan>>>;
+
+    template <class Plan>
+    static Plan& find(by_size<Plan>& plans, int size)
+    {
+        auto& plan = plans[size];
+        if (!plan)
+            plan = spare_plans<Plan>::take(size);
+        return *plan;
+    }
+
+    by_size<fft::fft_complex_fwd> d_forward;
+    by_size<fft::fft_complex_rev> d_inverse;
 };
 
 //! Transforms the row's values, put on the run \p in of an FFT of zeros, and reads the run \p out.

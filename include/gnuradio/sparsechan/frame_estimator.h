@@ -100,6 +100,9 @@ public:
     frame_estimator& operator=(frame_estimator&&) noexcept;
     ~frame_estimator();
 
+    //! Plans the FFTs that the format's frames may need, so that the first of them need not wait.
+    void prepare();
+
     //! A bad frame does not throw: it gives a `status`. Reusing \p result saves allocations.
     void compute(const frame_view& frame, channel_estimate& result, equalized_view equalized = {});
 
