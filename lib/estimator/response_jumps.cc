@@ -6,6 +6,8 @@
 namespace gr::sparsechan {
 namespace {
 
+//! A jump that leaves every carrier more weight than this is not worth two more passes.
+constexpr float harmless_weight = 0.1f;
 //! The data must be sure in this share of the symbols, and in no fewer than the second.
 constexpr double least_sure_share = 0.6, least_sure = 4;
 //! Any cell lies near some point. Right decisions leave no more than this share of that distance,
@@ -37,6 +39,8 @@ find_response_jumps(const frame& given, const frame_fit& fit, const complex_row&
     if (fit.weights.n_noisy_carriers == 0 || points == nullptr || given.cells.n_ports() > 1)
         return std::nullopt;
     const real_row& weights = fit.weights.carriers;
+    if (*std::min_element(weights.data(), weights.data() + weights.width()) > harmless_weight)
+        return std::nullopt;
     frame_fit trial = fit;
     trial.noise_var = std::max(fit.seen.noise_floor, noise_of_quiet_carriers(fit));
     trial.weights.carriers = real_row(weights.width(), 1);
