@@ -3,6 +3,8 @@
 
 #include "estimator/objective.h"
 
+#include <numeric>
+
 namespace gr::sparsechan {
 namespace {
 
@@ -40,6 +42,24 @@ public:
         return has_moved;
     }
 
+    //! Takes back the periods that all paths have moved alike. Returns whether any path is left
+    //! beyond the delays that the known cells tell apart.
+    bool move_back()
+    {
+        const delay_window unaliased = d_frame.pilots.by_pilots.window;
+        const double period = d_frame.pilots.delay_period;
+        list<path> paths = d_best.channel.sparse.paths;
+        if (const double shared =
+                period * std::floor((paths.front().delay - unaliased.earliest) / period);
+            shared > 0) {
+            for (path& own : paths)
+                own.delay -= shared;
+            d_score = -HUGE_VAL;
+            enter(paths);
+        }
+        return paths.back().delay > unaliased.latest;
+    }
+
     frame_fit take() { return std::move(d_best); }
 
 private:
@@ -66,6 +86,33 @@ private:
 
 } // namespace
 
+list<path> without_aliases(const frame& given, const frame_fit& fit, const list<path>& paths)
+{
+    // Data in less doubt see all carriers. An alias is this near its place, in resolution cells.
+    constexpr double least_doubt = 0.3, same_place = 0.08;
+    if (fit.model.decides() && fit.sums.missing_share < least_doubt)
+        return paths;
+    const auto& pilots = given.cells[given.pilots.symbols.back()].known_indices;
+    int spacing = 0;
+    for (const int index : pilots)
+        spacing = std::gcd(spacing, index - pilots.front());
+    if (spacing < 2)
+        return paths;
+    const double period = 1.0 * given.carriers().fft_len / spacing;
+    list<path> kept;
+    for (const path& own : paths) {
+        const auto is_source = [&](const path& other) {
+            const double apart = std::abs(other.delay - own.delay);
+            return other.gains.power() > own.gains.power() && 2 * apart > period &&
+                   std::abs(std::remainder(apart, period)) <
+                       same_place * given.carriers().resolution();
+        };
+        if (std::none_of(paths.begin(), paths.end(), is_source))
+            kept.push_back(own);
+    }
+    return kept;
+}
+
 std::optional<frame_fit> at_later_aliases(const frame& given, const frame_fit& head)
 {
     const int n_paths = size_of(head.channel.sparse.paths);
@@ -80,6 +127,7 @@ std::optional<frame_fit> at_later_aliases(const frame& given, const frame_fit& h
     for (int round = 0; round < n_rounds && (round == 0 || has_moved); ++round)
         for (int p = n_paths - 1; p >= 0; --p)
             has_moved |= apart.move(p, p + 1) || (p > 0 && p + 1 < n_paths && apart.move(0, p + 1));
+    has_moved = has_moved && apart.move_back();
     placement together(given, apart.take(), data_model::stated_points);
     if (!together.move(0, n_paths) && !has_moved)
         return std::nullopt;

@@ -4,6 +4,7 @@
 #include "channel/angles.h"
 #include "channel/path_list.h"
 #include "estimator/antennas.h"
+#include "estimator/delay_aliases.h"
 #include "estimator/verdict.h"
 
 namespace gr::sparsechan {
@@ -222,9 +223,10 @@ bool report(const frame& given, const frame_fit& fit, channel_estimate& result)
 {
     result.reject(result.status, given.carriers().fft_len, given.cells.n_symbols(),
                   given.opt.antennas.size(), given.cells.n_ports());
-    const list<path> paths = given.opt.prior == prior::adaptive
-                                 ? list_paths(fit.channel, fit.seen, *fit.search)
-                                 : fit.channel.sparse.paths;
+    const list<path> paths =
+        given.opt.prior == prior::adaptive
+            ? without_aliases(given, fit, list_paths(fit.channel, fit.seen, *fit.search))
+            : fit.channel.sparse.paths;
     const list<antenna_level> levels = levels_of(given, fit);
     const list<reported_link> links = links_of(given, fit, levels);
     report_noise(given, fit, levels, result);

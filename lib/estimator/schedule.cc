@@ -268,8 +268,9 @@ explanation explain(const frame& given, acquisition found, modulation_finder& mo
         }
     }
 
-    const bool is_ambiguous =
-        rivals.size() > 1 || is_crowded || guesses_between_pilots(given, first);
+    const bool is_ambiguous = rivals.size() > 1 || is_crowded ||
+                              guesses_between_pilots(given, first) ||
+                              trades_offset_for_delay(first);
     const frame_status status = is_ambiguous                ? frame_status::ambiguous
                                 : is_poor_fit(given, first) ? frame_status::poor_fit
                                                             : frame_status::ok;

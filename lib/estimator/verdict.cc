@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/verdict.h"
 
+#include "estimator/leakage.h"
 #include "estimator/series_fit.h"
 
 namespace gr::sparsechan {
@@ -16,6 +17,8 @@ constexpr double harmless_motion = 0.05, plain_motion = 10 * harmless_motion;
 constexpr int symbols_per_jump = 8, usual_jumps = 2;
 //! In radians an FFT length: a phase that walks faster is not being followed.
 constexpr double fastest_walk = 0.6;
+//! In carriers: paths that seem to turn faster are not being followed either.
+constexpr double fastest_doppler = 0.2;
 //! A response of which delays explain less than this share is made of wrong known cells.
 constexpr double least_explained = 0.6;
 //! A signal whose amplitude falls below this share, and into the noise, has ended.
@@ -197,6 +200,12 @@ bool misses_head(const frame& given, const frame_fit& fit)
                   1.0 * given.shape().antennas * given.cells[symbol].n_known() };
         signal += level * own.known_energy;
     }
+    // At a low SNR, a large share of the signal is less than that factor.
+    constexpr double large_share = 0.15;
+    const double excess = left.energy - left.count * fit.first.noise.variance();
+    if (excess > large_share * fit.first.snr * left.count * fit.first.noise.variance() &&
+        em::evidence_of_excess(left, fit.first.noise) > em::one_in::fifty)
+        return true;
     return left.energy > least_share * signal &&
            em::evidence_of_excess(left, fit.first.noise, least_factor) > em::one_in::fifty;
 }
@@ -223,6 +232,13 @@ double doubt_of_lock(const frame& given, const frame_fit& fit)
                                                                                        : 0;
 }
 
+bool trades_offset_for_delay(const frame_fit& fit)
+{
+    // In resolution cells. Beyond this, the error of the response could be as large as it is.
+    constexpr double most_delay_std = 0.1;
+    return is_chirp(fit.delay_coupling) && fit.clocks.cfo_variance > square(most_delay_std);
+}
+
 bool guesses_between_pilots(const frame& given, const frame_fit& fit)
 {
     // With less than a carrier to spare, nothing has checked the fit.
@@ -239,8 +255,9 @@ bool is_poor_fit(const frame& given, const frame_fit& fit)
         return true;
     const int n_symbols = fit.model.n_symbols;
     const bool has_lost_lock =
-        !fit.motion && (fit.clocks.n_jumps > usual_jumps + n_symbols / symbols_per_jump ||
-                        fit.clocks.phase_walk > square(fastest_walk / two_pi));
+        fit.motion ? fit.motion->doppler_spread > fastest_doppler
+                   : fit.clocks.n_jumps > usual_jumps + n_symbols / symbols_per_jump ||
+                         fit.clocks.phase_walk > square(fastest_walk / two_pi);
     const bool is_no_channel =
         fit.channel.remainder > (1 - least_explained) *
                                     row_math().energy(fit.channel.response, fit.seen.weight) /

@@ -34,6 +34,9 @@ bool data_differ_in_size(const frame_fit& fit);
 //! the variance of the offset by the known cells, and else zero.
 double doubt_of_lock(const frame& given, const frame_fit& fit);
 
+//! Whether the offset of a chirp is so unsure that its delays, which move with it, mean little.
+bool trades_offset_for_delay(const frame_fit& fit);
+
 //! Whether the fit has spent all of a few pilots, so that other responses would pass through them.
 bool guesses_between_pilots(const frame& given, const frame_fit& fit);
 

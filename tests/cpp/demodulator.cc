@@ -94,6 +94,16 @@ BOOST_AUTO_TEST_CASE(a_short_filter_leaves_only_the_leakage_from_afar)
             });
 }
 
+BOOST_AUTO_TEST_CASE(a_plan_that_is_let_go_serves_one_later_user)
+{
+    constexpr int size = 44;
+    const auto* let_go = &fft_plans().forward(size);
+    fft_plans first, second;
+    BOOST_CHECK_EQUAL(&first.forward(size), let_go);
+    BOOST_CHECK_NE(&second.forward(size), let_go);
+    BOOST_CHECK_EQUAL(second.forward(size).inbuf_length(), size);
+}
+
 BOOST_AUTO_TEST_CASE(a_clock_error_leaves_no_leakage)
 {
     constexpr int size = 1024;

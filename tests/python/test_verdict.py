@@ -145,6 +145,14 @@ def test_data_place_paths_that_the_pilots_take_for_early_ones(order, delays):
     assert found.valid.all() and channel_errors(found, frames).max() < 1e-3
 
 
+def test_a_path_that_turns_between_scattered_pilots_is_listed_once():
+    fmt = with_pilots(2048, 256, 1600, [slice(0, None, 12), slice(6, None, 12)], None)
+    channel = Channel([20, 43.3], [1, 0.4], dopplers=[0, 0.08])
+    found = sparsechan.estimate(simulate(fmt, 2, 20, snr_db=15, paths=channel).symbols, fmt)
+    assert found.valid.mean() > 0.8
+    assert max(found.delays[index].max() for index in np.flatnonzero(found.valid)) < 44
+
+
 def test_a_clock_error_leaves_no_floor():
     fmt = with_pilots(8192, 512, 6816, [slice(0, None, 8)], 16)
     frames = simulate(fmt, 4, 2, snr_db=50, sfo_ppm=100)

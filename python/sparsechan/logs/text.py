@@ -78,7 +78,9 @@ class JsonLog(TextLog):
     def _line(estimate: Estimate) -> str:
         rest = logged_fields(estimate)
         gains, response = _json(rest.pop("gains")), _json(rest.pop("response"))
-        return f'{_json(rest)[:-1]},"gains":{gains},"response":{response}}}\n'
+        # Whoever scans the lines finds each frame's place at its start.
+        first = {"offset": rest["offset"]} if "offset" in rest else {}
+        return f'{_json(first | rest)[:-1]},"gains":{gains},"response":{response}}}\n'
 
 
 class _Lines(list[str]):
