@@ -38,6 +38,11 @@ def test_json_is_exact_and_strict(tmp_path):
     assert got["gains"] == [[0.1, -1e-20]] * 2
 
 
+def test_json_starts_with_the_offset(tmp_path):
+    path = logged(tmp_path / "a.jsonl", [dict(reversed(estimate(7, 2).items()))])
+    assert path.read_text().startswith('{"offset":7,')
+
+
 def test_text_stays_text_in_csv(tmp_path):
     labels = ["=1+1", " @SUM(A1)", "-2", 'two, "quoted"\nlines']
     rows = [estimate(0, 1, label=text, cfo=-0.5, rx_time=(7, 0.9999999999)) for text in labels]
