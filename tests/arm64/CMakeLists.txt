@@ -7,6 +7,8 @@ set(root ${PROJECT_SOURCE_DIR}/../..)
 include(${root}/cmake/arithmetic.cmake)
 
 file(GLOB kernels CONFIGURE_DEPENDS ${root}/lib/kernels/*.cc ${root}/lib/*/alphabets.cc)
+# It has no vector code, and needs GNU Radio.
+list(FILTER kernels EXCLUDE REGEX fft_plans)
 file(GLOB tests CONFIGURE_DEPENDS
     ${root}/tests/cpp/main.cc ${root}/tests/cpp/*kernels*.cc ${root}/tests/cpp/sample_sums.cc)
 add_executable(kernel-tests ${kernels} ${tests})
