@@ -17,8 +17,6 @@ constexpr int most_iterations = 30;
 //! EM stops once a step moves each tap by this share of its noise, and sigma and tau by as much of
 //! themselves.
 constexpr double small_step = 0.03;
-//! Far outside these limits, in units of a tap's noise, the prior is everything or nothing.
-constexpr double least_tau = 1e-4, most_tau = 1e9;
 //! Few pilots leave others barely seen. No tap has more than this times the response's power.
 constexpr double most_tap_power = 2;
 constexpr double least_spare_cells = 4;
@@ -123,8 +121,7 @@ private:
     double misfit() const { return d_seen.scatter.energy + taps.misfit.energy; }
     double bounded(double tau) const
     {
-        const double unit = 1 / std::sqrt(d_seen.total_weight);
-        return std::clamp(tau, least_tau * unit, most_tau * unit);
+        return scale_mixture::bounded_scale(tau, d_seen.total_weight);
     }
     //! Lemma 2, at these values of |h| / sigma.
     ArrayXd weights_at(const ArrayXd& sizes) const

@@ -88,13 +88,10 @@ double m_step<T>::fitted_noise_var(const regression<T>& problem, double misfit) 
         std::max(misfit / problem.observations(), problem.noise_floor()));
 }
 
-//! Far outside these limits the prior is everything or nothing, and tau would run on for ever.
 template <class T>
 void m_step<T>::set_tau(const regression<T>& problem, double tau)
 {
-    const double longest = problem.diagonal().maxCoeff();
-    const double unit = longest > 0 ? 1 / std::sqrt(longest) : 1;
-    d_tau = std::clamp(tau, 1e-4 * unit, 1e9 * unit);
+    d_tau = scale_mixture::bounded_scale(tau, problem.diagonal().maxCoeff());
 }
 
 template <class T>

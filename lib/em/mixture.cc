@@ -3,6 +3,8 @@
 
 #include "em/require.h"
 
+#include <algorithm>
+
 namespace gr::sparsechan::em {
 namespace {
 
@@ -81,6 +83,14 @@ double scale_mixture::likeliest_scale(const ArrayXd& sizes) const
             break;
     }
     return tau;
+}
+
+double scale_mixture::bounded_scale(double tau, double column_energy)
+{
+    // In units of a tap's noise.
+    constexpr double least = 1e-4, most = 1e9;
+    const double unit = column_energy > 0 ? 1 / std::sqrt(column_energy) : 1;
+    return std::clamp(tau, least * unit, most * unit);
 }
 
 double scale_mixture::next_scale(double tau,

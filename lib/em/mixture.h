@@ -37,6 +37,9 @@ public:
     double rise(const ArrayXd& from, const ArrayXd& to) const;
     //! The likeliest tau for these values of |h| / sigma: equation (43).
     double likeliest_scale(const ArrayXd& sizes) const;
+    //! Far outside these limits the prior is everything or nothing, and tau would run on for ever.
+    //! \p column_energy is that of the longest column of M.
+    static double bounded_scale(double tau, double column_energy);
     //! Equation (42) in MacKay's form, which has the same fixed point and reaches it much sooner.
     //! \p powers and \p variances are those of the posterior of h / sigma under \p weights.
     static double
