@@ -5,12 +5,12 @@ import time
 from typing import Any, Callable, Iterable
 
 import numpy as np
-from gnuradio import blocks, gr, sparsechan
+from gnuradio import sparsechan
 
 import receiver
 import wifi
 from channels import CHANNELS, INDOOR
-from workloads import BUFFERED_CELLS, Workload, print_head, print_row, read_messages
+from workloads import Workload, print_head, print_row, read_messages
 
 SECONDS, ROUNDS, SAMPLES = 0.4, 5, 8_000_000
 
@@ -38,17 +38,7 @@ def on_symbols(load: Workload, n_frames: int, threads: int) -> list[float]:
 
 
 def on_samples(samples: np.ndarray, block: Any) -> float:
-    graph = gr.top_block()
-    source, head = blocks.vector_source_c(samples, True), blocks.head(8, SAMPLES)
-    for feeder in (source, head):
-        feeder.set_min_output_buffer(0, BUFFERED_CELLS)
-    graph.connect(source, head, block)
-    if block.output_signature().min_streams() > 0:
-        graph.connect(block, blocks.null_sink(block.output_signature().sizeof_stream_item(0)))
-    read_messages(graph, block)
-    start = time.perf_counter()
-    graph.run()
-    return time.perf_counter() - start
+    return wifi.run(samples, SAMPLES, block, time.perf_counter)
 
 
 def main() -> None:

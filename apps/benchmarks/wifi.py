@@ -11,7 +11,7 @@ import numpy as np
 from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan import simulation
 
-from workloads import print_head, print_row, read_messages
+from workloads import Clock, print_head, print_row, read_messages
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
 import wifi_transmitter as tx  # noqa: E402
@@ -44,18 +44,20 @@ def crowded(mbps: int, length: int) -> np.ndarray:
     return samples + simulation.noise(rng, len(samples)) * 10 ** (-30 / 20)
 
 
-def run(samples: np.ndarray, count: int, block: Any) -> float:
-    """CPU seconds to pass `count` of each antenna's samples, repeated, into the block."""
+def run(samples: np.ndarray, count: int, block: Any, clock: Clock = time.process_time) -> float:
+    """Seconds to pass `count` of each antenna's samples, repeated, into the block."""
     graph = gr.top_block()
     for antenna, row in enumerate(np.atleast_2d(samples)):
         source, head = blocks.vector_source_c(row, True), blocks.head(8, count)
         for feeder in (source, head):
             feeder.set_min_output_buffer(0, 1 << 17)
         graph.connect(source, head, (block, antenna))
+    if block.output_signature().min_streams() > 0:
+        graph.connect(block, blocks.null_sink(block.output_signature().sizeof_stream_item(0)))
     read_messages(graph, block)
-    start = time.process_time()
+    start = clock()
     graph.run()
-    return time.process_time() - start
+    return clock() - start
 
 
 def receiver_for(samples: np.ndarray, width: int) -> Any:
