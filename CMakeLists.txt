@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(gr-sparsechan VERSION 0.1.0 LANGUAGES CXX C
+project(gr-sparsechan VERSION 0.2.0 LANGUAGES CXX C
     DESCRIPTION "Sparse multipath channel and carrier offset estimation for OFDM in GNU Radio")
 
 option(SPARSECHAN_PYTHON "Build the Python module and the command line" ON)
