@@ -29,7 +29,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gnuradio-sparsechan)
 write_basic_package_version_file(gnuradio-sparsechanConfigVersion.cmake
-    COMPATIBILITY SameMinorVersion)
+    COMPATIBILITY SameMajorVersion)
 install(EXPORT targets NAMESPACE gnuradio:: FILE gnuradio-sparsechanTargets.cmake
     DESTINATION ${package_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/cmake/gnuradio-sparsechanConfig.cmake
