@@ -24,6 +24,9 @@ file(MAKE_DIRECTORY ${stage})
 foreach(module ${modules})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sparsechan/${module} ${stage}/${module} SYMBOLIC)
 endforeach()
+# GNU Radio's own package searches its folder first, where an installed copy would hide this one.
+file(WRITE ${stage}/../__init__.py
+    "from pkgutil import extend_path\n__path__ = extend_path(__path__, __name__)\n")
 
 set(destination ${GR_PYTHON_DIR}/gnuradio/sparsechan)
 file(RELATIVE_PATH to_library ${full_python_dir}/gnuradio/sparsechan ${CMAKE_INSTALL_FULL_LIBDIR})
