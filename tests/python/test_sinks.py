@@ -241,13 +241,13 @@ def test_qt_sink_shows_one_sender_at_a_time_with_its_doppler_and_angles():
         for seconds, shown in ((0, "a"), (1, "a"), (3, "b")):
             with mock.patch("time.monotonic", lambda: seconds):
                 view.refresh()
-            assert f"from: {shown}" in view.caption.text()
+            assert view.chooser.currentText() == shown
 
         view = ChannelView(lambda: last, FORMAT, 10, 0.1, "", "B")
         view.refresh()
-        assert "from: b" in view.caption.text() and len(view.heads.getData()[0]) == 1
+        assert view.chooser.currentText() == "b" and len(view.heads.getData()[0]) == 1
         view.choose("a")
-        assert "from: a" in view.caption.text() and "antennas: 2 of 2" in view.caption.text()
+        assert view.chooser.currentText() == "a" and "antennas: 2 of 2" in view.caption.text()
         assert [view.chooser.itemText(at) for at in range(view.chooser.count())] == ["a", "b"]
         for title, wanted in (("Delay against Doppler", 20), ("Delay against angle", 30)):
             pixels = view.maps[title].image.image

@@ -69,7 +69,8 @@ class PathImage:
         self.image.setImage(image, levels=(floor, floor + RANGE_DB))
         width = last - first
         self.image.setRect(first - width / _DELAY_BINS / 2, span[0], width, np.ptp(span))
-        self.plot.setRange(xRange=(first, last), yRange=span, padding=0)
+        set_x_range(self.plot, first, last)
+        self.plot.setYRange(*span, padding=0)
         label(self.plot, "bottom", "from the first path", "s" if samp_rate else None, "samples")
 
 
@@ -78,12 +79,20 @@ def rounded_out(values: np.ndarray, step: float) -> tuple[float, float]:
     return step * np.floor(values.min() / step - 0.2), step * np.ceil(values.max() / step + 0.2)
 
 
-def set_y_range(plot: Any, low: float, high: float) -> None:
-    """Left to itself, pyqtgraph often labels a single tick of a short axis."""
-    widest = (high - low) / 2
+def _space_ticks(axis: Any, widest: float) -> None:
+    """Left to itself, pyqtgraph labels a single tick of a short axis, or more than fit."""
     decade = 10 ** np.floor(np.log10(widest))
     spacing = max(step for step in (decade / 2, decade, 2 * decade, 5 * decade) if step <= widest)
-    plot.getAxis("left").setTickSpacing(levels=[(spacing, 0)])
+    axis.setTickSpacing(levels=[(spacing, 0)])
+
+
+def set_x_range(plot: Any, low: float, high: float) -> None:
+    _space_ticks(plot.getAxis("bottom"), (high - low) / 3)
+    plot.setXRange(low, high, padding=0)
+
+
+def set_y_range(plot: Any, low: float, high: float) -> None:
+    _space_ticks(plot.getAxis("left"), (high - low) / 2)
     plot.setYRange(low, high, padding=0.15)
 
 

@@ -14,7 +14,7 @@ from ..logs.log import Estimate, is_from, sender_of
 from ..notation import printable
 from .axes import colour_of, decibels, link_names, used_bins
 from .paths import RANGE_DB, Glimpse, PathCloud, TrackCounter, delay_profile, name_of, profile_lags
-from .qt_plots import PathImage, add_dots, add_plot, label, rounded_out, set_y_range
+from .qt_plots import PathImage, add_dots, add_plot, label, rounded_out, set_x_range, set_y_range
 
 _BLUE, _ORANGE, _GREY = "#08519c", "#e6550d", "#dddddd"
 _MOST_REDRAWS = 1000  # that the history holds
@@ -84,6 +84,8 @@ class ChannelView(QtWidgets.QWidget):
         heading, column = QtWidgets.QHBoxLayout(), QtWidgets.QVBoxLayout(self)
         heading.addWidget(self.caption, 1)
         heading.addWidget(self.chooser)
+        # Room for the list is kept, or a second sender would push the plots out of the window.
+        self.caption.setMinimumHeight(self.chooser.sizeHint().height())
         self.chooser.hide()
         column.addLayout(heading)
         column.addWidget(canvas)
@@ -182,9 +184,9 @@ class ChannelView(QtWidgets.QWidget):
         sender = self._senders[str(self._shown)]
         latest, cloud = sender.latest, PathCloud(sender.past)
         fft_len = latest["response"].shape[-1]
-        if len(self._used) != fft_len or not self._profiles:
-            self._used = used_bins(self._fmt, latest)
+        if len(self._used) != fft_len:
             self._profiles.clear()
+        self._used = used_bins(self._fmt, latest)  # one Wi-Fi sender has frames of several bands
         samp_rate = latest.get("samp_rate")
         spacing = samp_rate / fft_len if samp_rate else None
         self._write_caption(latest, cloud.delay_spread, spacing)
@@ -209,21 +211,22 @@ class ChannelView(QtWidgets.QWidget):
             parts.append(f"antennas: {sum(used)} of {len(used)}")
         if estimate.get("n_ports", 1) > 1:
             parts.append(f"ports: {estimate['n_ports']}")
-        if sender := sender_of(estimate):
+        if (sender := sender_of(estimate)) and self.chooser.isHidden():
             parts.append(f"from: {html.escape(sender)}")
         self.caption.setText(self._title + " &nbsp; ".join(parts))
 
     def _draw_response(self, estimate: Estimate, spacing: Optional[float]) -> None:
         used, response = self._used, estimate["response"]
-        frequencies = (np.arange(len(used)) - len(used) // 2) * (spacing or 1)
+        carriers, scale = np.flatnonzero(used) - len(used) // 2, spacing or 1
         levels = decibels(np.array([response[link][used] for link in link_names(estimate)]))
 
         def add_curve(colour: str) -> Any:
             return self._spectrum.plot(pen=pg.mkPen(colour), antialias=True)
 
         for curve, own in zip(_some(self.responses, len(levels), add_curve), levels):
-            curve.setData(frequencies[used], own)
+            curve.setData(carriers * scale, own)
         low, high = rounded_out(levels, 5)
+        set_x_range(self._spectrum, (carriers[0] - 1) * scale, (carriers[-1] + 1) * scale)
         set_y_range(self._spectrum, max(low, high - 2 * RANGE_DB), high)
         label(self._spectrum, "bottom", "frequency", "Hz" if spacing else None, "carriers")
 
@@ -242,7 +245,8 @@ class ChannelView(QtWidgets.QWidget):
         shown = (places >= lags[0]) & (places <= lags[1])
         levels = decibels(np.sqrt(np.mean([each[shown] for each in self._profiles], axis=0)))
         self.profile.setData(places[shown] * scale, np.maximum(levels, floor), fillLevel=floor)
-        self._paths.setRange(xRange=np.multiply(lags, scale), yRange=(floor, top), padding=0)
+        set_x_range(self._paths, *np.multiply(lags, scale))
+        self._paths.setYRange(floor, top, padding=0)
         label(self._paths, "bottom", "from the first path", "s" if rate else None, "samples")
 
     def _draw_maps(
