@@ -164,11 +164,13 @@ documentation: |-
 
   Frame Format: the ID of a Frame Format block. None is the format of the OFDM Transmitter.
   Options: the ID of an Estimator Options block, or None.
+  Fixed Frame Length: in symbols, sync words included. 0 leaves it to the tags.
   Sample Rate: in Hz, for cfo_hz. None takes it from rx_rate tags.
   Symbols Skipped: symbols taken out upstream, such as a header. The carrier lists start after them.
   Packet Length Tag Key: a tag that counts the frame's used data cells, when the last symbol is not full.
+  Bit Order: which bit of a point's index comes first on llr.
+  Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.
 
   In place of the payload equalizer of a stock receiver: a format with Sync Words (), and Symbols Skipped 1.
-  Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.
 
 file_format: 1

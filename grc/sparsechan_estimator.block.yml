@@ -150,6 +150,7 @@ documentation: |-
 
   Frame Format: the ID of a Frame Format block. None is the format of the OFDM Transmitter.
   Options: the ID of an Estimator Options block, or None.
+  Fixed Frame Length: in symbols, sync words included. 0 leaves it to the tags.
   Sample Rate: in Hz, for cfo_hz. None takes it from rx_rate tags.
   Symbols Skipped: symbols taken out upstream, such as a header. The carrier lists start after them.
   Packet Length Tag Key: a tag that counts the frame's used data cells, when the last symbol is not full.

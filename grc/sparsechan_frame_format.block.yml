@@ -86,7 +86,7 @@ templates:
 documentation: |-
   What the cells of an OFDM frame hold: sync words, then symbols of pilots and data. Give its ID to the Sparse Channel blocks.
 
-  Layout File: a YAML layout, as for gr_sparsechan --layout. It takes the place of all other fields. Give its full path. Its other keys are sparsechan.read_layout(path).frame_len, .samp_rate and .center_freq.
+  Layout File: a YAML layout, as for gr_sparsechan --layout. It takes the place of all other fields. Give its full path. Its other keys are sparsechan.read_layout(path).frame_len, .samp_rate, .center_freq and .zero_padded.
 
   FFT Length: cells in a symbol, from 8 to 32768.
   Cyclic Prefix: in samples, or a list that cycles from the frame's first symbol.
@@ -98,7 +98,7 @@ documentation: |-
     A list of lists: sets that cycle, from the first symbol after the sync words.
   Each sync word has FFT Length cells, DC in the middle. A carrier in no list may hold anything.
 
-  Constellation: a Constellation Object, or its points at the scale at which they are sent. Giving it gains about 6 dB. None is safe for any modulation.
+  Constellation: a Constellation Object, or its points at the scale at which they are sent. None is safe for any modulation, but slower, and less accurate unless BPSK, 8PSK or a square QAM is clear enough to be recognised.
 
   Ports: antennas or streams that send at once, up to 4. With several, Pilot Symbols and Sync Words are lists with an entry for each port, and have no default.
 

@@ -38,8 +38,7 @@ parameters:
   default: 'False'
   options: ['False', 'True']
   option_labels: ['No', 'Yes']
-  category: Advanced
-  hide: part
+  hide: ${ 'part' if real_valued == 'False' else 'none' }
 - id: opt
   label: Options
   dtype: raw
@@ -111,7 +110,7 @@ documentation: |-
   Input: complex samples at any level. For a microphone or a hydrophone, use Float To Complex and set Real-Valued Input.
 
   Outputs
-    estimate: a PDU for each frame. Its vector is the frequency response, DC in the middle. Its dictionary has valid and status, the paths' delays (samples at the format's rate) and gains, cfo, snr_db, and the time scale as sfo_ppm.
+    estimate: a PDU for each frame. Its vector is the frequency response, DC in the middle. Its dictionary has valid and status, the paths' delays (samples at the format's rate) and gains, cfo (carrier spacings), cfo_hz, snr_db, and the time scale as sfo_ppm.
     symbols: a PDU of each frame's equalized data cells, for a constellation plot.
 
   Frame Format: the ID of a Frame Format block with pilots or sync words.

@@ -40,7 +40,7 @@ documentation: |-
 
   File: its ending chooses the format.
     .csv: a row for each frame, with all but the frequency response.
-    .jsonl: a JSON object for each frame, with every field.
+    .jsonl: a JSON object for each frame, with the frequency response.
     .npz: a NumPy array for each field.
 
   Existing File: Replace keeps the old file until the flowgraph stops. Append is for .csv and .jsonl, and follows the old file's columns.

@@ -222,6 +222,7 @@ documentation: |-
   Bandwidth: the signal's own sample rate, FFT length times the carrier spacing, in Hz. The input is resampled to it. None is the Sample Rate.
   Real-Valued Input: the input comes from Float To Complex, and Frequency Offset is its carrier.
   Options: the ID of an Estimator Options block, or None.
+  Log Each Frame: a line in the console, where the stock block writes files.
   Antennas: their count, or the ID of an Antenna Array block to get the paths' angles. Each has an input, and tags are read from the first.
 
 file_format: 1

@@ -110,7 +110,7 @@ documentation: |-
   Choices of method for the Sparse Channel blocks. The defaults need no tuning, so most flowgraphs do not need this block. A value of None is found from the data.
 
   Prior: Adaptive finds paths at any delay. The others put taps on the sample grid: Laplace with exact zeros, Ridge with one variance for all, None by maximum likelihood.
-  Max Offset: the largest carrier offset searched, in carrier spacings.
+  Max Offset: the largest carrier offset, in carrier spacings. A frame beyond it is not valid.
   Delay Range: earliest, latest delay searched, in samples.
   Calibration: an .npz or .jsonl log of frames received over a cable. Paths are then those of the air alone, without the radios' filters.
   Threads: frames estimated at once. The results do not depend on it.
@@ -120,7 +120,7 @@ documentation: |-
     Rule for Tau: how a Prior Scale of None is found: once, or anew in each iteration.
     Noise Variance: of one frequency-domain cell.
     Track Changes: follow sample-clock offset, phase noise and Doppler within a frame.
-    Max Iterations, Tolerance: when EM stops.
+    Max Iterations, Tolerance: EM stops after so many rounds, or once its remaining error is this share of the estimate's variance.
 
   All but Threads can change while the flowgraph runs.
 

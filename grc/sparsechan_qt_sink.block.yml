@@ -62,7 +62,7 @@ documentation: |-
 
   Delays are in seconds and frequencies in Hz when the block that estimates has a sample rate, and else in samples and carriers.
 
-  Frame Format: optional. With it, the response is drawn only on the carriers in use.
+  Frame Format: optional. The response is drawn on its carriers, and on all that the frame measured.
   Sender: the address or the cell to show at first. Blank is the clearest, for as long as it is heard; a list in the window has the others.
   History: how far back the plots over time reach.
   Update Period: each redraw shows the latest valid frame. The others are passed over, so the flowgraph never waits.

@@ -79,5 +79,6 @@ documentation: |-
   Sample Rate: in Hz. None takes the recording's.
   Channel: which of several to play, from 0, or a list of them. None plays all, but two real channels are I and Q. One real channel comes out with no imaginary part: set Real-Valued Input in the receiver.
   Antennas: how many channels are played. Each has an output.
+  Swap I and Q: for a recording that has Q first, and so a mirrored spectrum.
 
 file_format: 1

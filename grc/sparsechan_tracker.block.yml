@@ -51,12 +51,12 @@ documentation: |-
   Input
     estimate: the estimate port of a Sparse Channel estimator, equalizer or receiver.
   Output
-    estimate: the same messages with the tracked response and paths, and with doppler_hz and path_ids. Any sink of estimates takes them.
+    estimate: the same messages with the tracked response and paths, each path's Doppler shift (doppler_hz) and a number that it keeps (path_ids). Any sink of estimates takes them.
 
   Options: those of the block that estimates. With a Calibration, both must have it.
   Antennas: the ID of that block's Antenna Array, for the paths' angles.
   Max Senders: beyond so many, the one that has been silent longest is forgotten.
 
-  Doppler is in Hz when the block that estimates has a sample rate.
+  When the block that estimates has no sample rate, doppler takes the place of doppler_hz, in cycles per item of its input.
 
 file_format: 1

@@ -97,7 +97,7 @@ documentation: |-
     frames: a PDU of bytes for each MAC frame whose FCS is right. The FCS is its last four bytes, and its dictionary is the estimate's.
     estimate: a PDU for each frame with a plausible SIGNAL field. Its vector is the frequency response on 64 carriers for each 20 MHz, DC in the middle, from each space-time stream to each antenna. Its dictionary has valid and status, the paths' delays (samples) and gains, cfo_hz, sfo_ppm, snr_db, crc_ok and standard; and, where they are known, rate_mbps, mcs, length (bytes) and sender.
     symbols: a PDU of each frame's equalized data cells, for a constellation plot.
-    bytes: a PDU of each decoded payload, also when its checksum is wrong. Its dictionary is the estimate's, with crc_ok.
+    bytes: as frames, but also when the FCS is wrong; crc_ok tells.
 
   Several spatial streams are decoded when there are as many antennas, and estimated in any case. Frames of 802.11ax and later are not decoded: their estimate comes from the legacy preamble alone.
 
