@@ -2,6 +2,7 @@
 #include "kernels/row_math.h"
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "standards/lte/lte_cell.h"
 
+#include <algorithm>
+
 namespace gr::sparsechan::lte {
 namespace {
 

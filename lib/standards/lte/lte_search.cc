@@ -3,6 +3,8 @@
 
 #include "kernels/pool.h"
 
+#include <algorithm>
+
 namespace gr::sparsechan::lte {
 namespace {
 

@@ -6,6 +6,8 @@
 #include "sync/resampler.h"
 #include "sync/tone_removal.h"
 
+#include <algorithm>
+
 namespace gr::sparsechan::lte {
 namespace {
 

@@ -3,6 +3,8 @@
 
 #include "standards/nr/nr_beam.h"
 
+#include <algorithm>
+
 namespace gr::sparsechan::nr {
 namespace {
 
