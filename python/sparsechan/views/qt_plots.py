@@ -76,7 +76,8 @@ class PathImage:
 
 def rounded_out(values: np.ndarray, step: float) -> tuple[float, float]:
     """A range for an axis that does not tremble with each frame."""
-    return step * np.floor(values.min() / step - 0.2), step * np.ceil(values.max() / step + 0.2)
+    low, high = float(values.min()), float(values.max())  # pyqtgraph's limits overflow a float32
+    return step * np.floor(low / step - 0.2), step * np.ceil(high / step + 0.2)
 
 
 def _space_ticks(axis: Any, widest: float) -> None:
