@@ -6,9 +6,13 @@ docs/method.md says what is drawn, and why. The output is Markdown.
 """
 
 import argparse
+import multiprocessing
+import os
 import sys
+from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, Optional, Sequence
 
@@ -84,6 +88,9 @@ class Draw:
     def error(self, variance: float, n_known: int, **settings: Any) -> float:
         return float(np.mean(abs(self.fit(variance, n_known, **settings).h - self.h) ** 2))
 
+    def ml_error(self, variance: float) -> float:
+        return self.error(variance, N, prior=prior.none, noise_var=variance)
+
     def errors(self, variance: float, row: Row) -> list[float]:
         """Table I knows sigma and tau. Table II takes tau from (43), with all of x known."""
         if row.table == "I":
@@ -156,29 +163,36 @@ class OfdmDraw(Draw):
         return [*super().errors(variance, row), float(of_block)]
 
 
-def matching_noise(draws: Sequence[Draw]) -> float:
+def matching_noise(draws: Sequence[Draw], pool: Executor) -> float:
     """The noise variance at which the first ML cell is the paper's; the two are proportional."""
     variance = 0.01
     for _ in range(3):
-        cell = np.mean([d.error(variance, N, prior=prior.none, noise_var=variance) for d in draws])
+        cell = np.mean(list(pool.map(methodcaller("ml_error", variance), draws)))
         variance *= ROWS[0].paper_ml / float(cell)
     return variance
 
 
-def table(draws: Sequence[Draw]) -> str:
-    variance = matching_noise(draws)
+def table(draws: Sequence[Draw], pool: Executor) -> str:
+    variance = matching_noise(draws, pool)
     headings = ["Table", "Known", "Paper's ML", "Paper's MAP", *draws[0].columns]
     lines = [headings, ["---"] * len(headings)]
     for row in ROWS:
         label = f"Table {row.table}, {row.n_known} known"
-        progress = tqdm(draws, label, leave=False, disable=not sys.stderr.isatty())
-        ours = np.mean([draw.errors(variance, row) for draw in progress], axis=0)
+        errors = pool.map(methodcaller("errors", variance, row), draws)
+        progress = tqdm(errors, label, len(draws), leave=False, disable=not sys.stderr.isatty())
+        ours = np.mean(list(progress), axis=0)
         cells = [f"{value:.2e}" for value in (row.paper_ml, row.paper_map, *ours)]
         for column in range(4, len(cells)):
             cells[column] += f" ({ours[column - 2] / min(row.paper_ml, row.paper_map):.2f})"
         lines.append([row.table, str(row.n_known), *cells])
     caption = f"**{draws[0].title}**, {len(draws)} draws, σ² = {variance:.3g}.\n\n"
     return caption + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def replace_table(title: str, text: str) -> None:
+    before, _, rest = PAGE.read_text("utf-8").partition(f"**{title}**")
+    after = rest.split("\n\n", 2)[2]
+    PAGE.write_text(f"{before}{text}\n{after}", "utf-8")
 
 
 def main() -> None:
@@ -191,14 +205,16 @@ def main() -> None:
     args = parser.parse_args()
     if args.draws < 1:
         parser.error("--draws must be 1 or more")
-    for name in [args.form] if args.form else forms:
-        rng = np.random.default_rng(args.seed)
-        text = table([forms[name](rng) for _ in range(args.draws)])
-        print(text, flush=True)
-        if args.docs:
-            before, _, rest = PAGE.read_text("utf-8").partition(f"**{forms[name].title}**")
-            after = rest.split("\n\n", 2)[2]
-            PAGE.write_text(f"{before}{text}\n{after}", "utf-8")
+    # A process for each core. They start afresh, so that BLAS adds no threads of its own.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    n_cores = len(os.sched_getaffinity(0))
+    with ProcessPoolExecutor(n_cores, multiprocessing.get_context("spawn")) as pool:
+        for name in [args.form] if args.form else forms:
+            rng = np.random.default_rng(args.seed)
+            text = table([forms[name](rng) for _ in range(args.draws)], pool)
+            print(text, flush=True)
+            if args.docs:
+                replace_table(forms[name].title, text)
 
 
 if __name__ == "__main__":
