@@ -4,6 +4,8 @@ set(stage ${PROJECT_BINARY_DIR}/python/gnuradio/sparsechan)
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
 pybind11_add_module(sparsechan_python NO_EXTRAS ${bindings})
 target_link_libraries(sparsechan_python PRIVATE gnuradio-sparsechan)
+set_source_files_properties(bindings/module.cc PROPERTIES
+    COMPILE_DEFINITIONS SPARSECHAN_VERSION="${PROJECT_VERSION}")
 # The bindings do no arithmetic, and compile twice as fast like this.
 target_compile_options(sparsechan_python PRIVATE -O1)
 # conda-forge's GNU Radio renames pybind11's registry of types, and says so only in this file.

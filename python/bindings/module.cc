@@ -8,6 +8,7 @@ PYBIND11_MODULE(sparsechan_python, module)
     // The blocks' base classes are registered there.
     pybind11::module_::import("gnuradio.gr");
 
+    module.attr("__version__") = SPARSECHAN_VERSION;
     bind_settings(module);
     bind_symbol_blocks(module);
     bind_estimate(module);

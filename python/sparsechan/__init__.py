@@ -5,6 +5,7 @@ import importlib
 from typing import Any
 
 from .sparsechan_python import *  # noqa: F401,F403
+from .sparsechan_python import __version__  # noqa: F401
 
 # Loaded at first use, so that the import stays quick.
 _MODULE_OF = {
@@ -12,6 +13,7 @@ _MODULE_OF = {
     "qt_sink": "views.qt_sink",
     "read_calibration": "logs.calibration",
     "read_layout": "layout",
+    "read_log": "logs.reading",
     "recording_source": "recordings.source",
     "track": "tracking",
 }

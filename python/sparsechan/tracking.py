@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The tracker, for estimates that are all at hand."""
 
+import collections
 from typing import Any, Iterable, Optional, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .logs.band import logged_band
 from .logs.log import Estimate
 from .sparsechan_python import channel_tracker
 
@@ -21,7 +23,7 @@ def track(
     """Aligns each sender's frames, and learns its paths and their Doppler across them.
 
     Args:
-        estimates: What `estimate` gave for a batch, or dicts from `to_dict`.
+        estimates: What `estimate` gave for a batch, or dicts from `to_dict` or `read_log`.
         times: Each frame's, in seconds. Dicts from a block that knew its rate need none.
         opt: The options with which they were estimated.
         senders: A name for each frame. By default, a dict's `sender`.
@@ -31,6 +33,7 @@ def track(
         A dict for each frame, with `doppler_hz` and `path_ids`. None depends on a later frame.
     """
     frames = _as_dicts(estimates)
+    _stand_in_for_measured(frames)
     seconds = [None] * len(frames) if times is None else np.asarray(times, float).ravel().tolist()
     for name, values in (("times", seconds), ("senders", senders)):
         if values is not None and len(values) != len(frames):
@@ -52,3 +55,22 @@ def _as_dicts(estimates: Iterable[Any]) -> list[Estimate]:
         values = ((key, getattr(frame, key)) for key in fields[kind])
         frames[at] = {key: value for key, value in values if value is not None}
     return frames
+
+
+def _stand_in_for_measured(frames: list[Estimate]) -> None:
+    """A log has only the fitted response, which is weighed as though every cell had been known.
+
+    Too much weight only keeps the result nearer to each frame's own; too little makes it stale.
+    """
+    alike = collections.defaultdict(list)
+    for at, frame in enumerate(frames):
+        if "measured" not in frame and frame.get("valid") and frame.get("noise_var"):
+            alike[frame["response"].shape, frame.get("standard")].append(at)
+    for places in alike.values():
+        band = logged_band([frames[at] for at in places])
+        for at in places:
+            frame = frames[at] = frames[at].copy()
+            is_measured = band & (frame["response"] != 0)
+            frame["measured"] = frame["response"] * is_measured
+            frame["measured_precision"] = is_measured * frame.get("n_symbols", 1) / frame["noise_var"]
+            frame.pop("symbol_rate", None)  # in the command's logs, `offset` counts samples

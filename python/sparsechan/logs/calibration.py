@@ -2,22 +2,25 @@
 """The radios' own response, from a log of frames that came over a cable."""
 
 import collections
-import itertools
-import json
 import os
-import zipfile
-from pathlib import Path
-from typing import Any, Iterator, NamedTuple, Union
+from typing import Any, NamedTuple, Union
 
 import numpy as np
 
 from ..notation import InputError
-from .log import Estimate, within_band
+from .band import logged_band, signed_carriers
+from .log import Estimate
+from .reading import read_log
 
 _MOST_FRAMES, _MOST_VALUES = 1000, 1 << 22  # more would add nothing but time
+_LEAST_FRAMES = 16  # of any size, so that strangers can be told
 _MOST_SCATTER = 1e-3  # of a frame's power about the mean, beyond its noise
 _MOST_OUTLIERS = 0.2  # such as frames that collided
-_KEYS = "valid response delays gains snr_db samp_rate sender standard crc_ok".split()
+_REFERENCES_TRIED = 5
+_SINGLE_FRAME_MARGIN = 4  # on the scatter about one frame, which has noise of its own
+_MOST_SNR_DB = 200  # beyond what float32 holds
+_LAG_OVERSAMPLING, _NEWTON_STEPS = 4, 4
+_TINY = 1e-300  # keeps a dead port from dividing by zero
 
 
 class Calibration(NamedTuple):
@@ -35,64 +38,44 @@ def read_calibration(path: Union[str, os.PathLike]) -> np.ndarray:
 
 def calibration_of(path: Union[str, os.PathLike]) -> Calibration:
     try:
-        frames = _valid_frames(Path(path))
+        frames = _valid_frames(path)
+    except InputError as error:
+        raise InputError(f"calibration: {error}") from None
+    try:
         return Calibration(_mean_response(frames), frames[0])
     except InputError as error:
-        reason = str(error)
-    except (ValueError, TypeError, KeyError, IndexError, EOFError, zipfile.BadZipFile):
-        reason = "is not a log of estimates, or is damaged"
-    raise InputError(f"calibration: {os.fspath(path)} {reason}")
+        raise InputError(f"calibration: {os.fspath(path)} {error}") from None
 
 
-def _valid_frames(path: Path) -> list[Estimate]:
-    suffix = path.suffix.lower()
-    if suffix not in (".npz", ".jsonl", ".ndjson", ".json"):
-        raise InputError(
-            "is no .npz or .jsonl log, and only those hold responses: make one with --output"
-        )
-    valid = (each for each in (_npz if suffix == ".npz" else _jsonl)(path) if each["valid"])
-    first = next(valid, None)
-    if first is None:
-        raise InputError("holds no valid frame")
-    most = np.clip(_MOST_VALUES // first["response"].size, 16, _MOST_FRAMES)
-    return [first, *itertools.islice(valid, most - 1)]
-
-
-def _npz(path: Path) -> Iterator[Estimate]:
-    with np.load(path) as log:
-        if log.files and "response" not in log.files:
-            raise InputError("is not a log of estimates: it has no `response`")
-        columns = {key: log[key] for key in _KEYS if key in log.files}
-    for row in zip(*columns.values()):
-        yield dict(zip(columns, row))
-
-
-def _jsonl(path: Path) -> Iterator[Estimate]:
-    with open(path, encoding="utf-8-sig") as file:
-        for line in file:
-            if line.strip() and (line.endswith("\n") or line.endswith("}")):  # else it was cut
-                frame = json.loads(line)
-                for key in ("response", "gains"):
-                    pairs = np.array(frame[key], float)
-                    frame[key] = pairs @ [1, 1j] if pairs.size else pairs
-                yield frame
+def _valid_frames(path: Union[str, os.PathLike]) -> list[Estimate]:
+    frames, n_values = [], 0
+    for frame in (each for each in read_log(path) if each["valid"]):
+        frames.append(frame)
+        n_values += frame["response"].size
+        if len(frames) >= (_MOST_FRAMES if n_values < _MOST_VALUES else _LEAST_FRAMES):
+            break
+    return frames
 
 
 def _mean_response(frames: list[Estimate]) -> np.ndarray:
+    if not frames:
+        raise InputError("holds no valid frame")
     shapes = collections.Counter(each["response"].shape for each in frames)
     shape = shapes.most_common(1)[0][0]
     alike = [each for each in frames if each["response"].shape == shape]
     n_ports = shape[1] if len(shape) == 3 else 1
     rows = np.array([each["response"] for each in alike], complex)
-    rows = rows.reshape(len(alike), -1, n_ports, shape[-1]) * _band(alike)
-    snrs = 10 ** (np.array([each["snr_db"] for each in alike], float) / 10)
-    if not np.isfinite(rows).all() or not rows.any(axis=(1, 2, 3)).all():
-        raise ValueError
+    rows = rows.reshape(len(alike), -1, n_ports, shape[-1]) * logged_band(alike)
+    snrs_db = [each["snr_db"] for each in alike]
+    if not rows.any(axis=(1, 2, 3)).all() or not all(abs(db) < _MOST_SNR_DB for db in snrs_db):
+        raise InputError("is damaged: a valid frame has no response, or an absurd SNR")
+    snrs = 10 ** (np.array(snrs_db) / 10)
+    rows /= abs(rows).max(axis=(1, 2, 3), keepdims=True)
 
     # The median frame first, so that a few strangers cannot set the standard.
-    tried = rows[:: 1 + len(rows) // 5]
+    tried = rows[:: 1 + len(rows) // _REFERENCES_TRIED]
     mean = min(tried, key=lambda row: float(np.median(_aligned(rows, row)[1])))
-    for margin in (4, 1):  # one frame has noise of its own
+    for margin in (_SINGLE_FRAME_MARGIN, 1):
         aligned, scatter = _aligned(rows, mean)
         agree = scatter < margin * (_MOST_SCATTER + 1 / snrs)
         if agree.sum() < (1 - _MOST_OUTLIERS) * len(frames):
@@ -102,7 +85,7 @@ def _mean_response(frames: list[Estimate]) -> np.ndarray:
         raise InputError(f"has nothing of antenna {dead[0]}, which was dead or saturated")
 
     slope = np.angle(np.vdot(mean[..., :-1], mean[..., 1:]))
-    mean *= np.exp(-1j * slope * _carriers(shape[-1]))
+    mean *= np.exp(-1j * slope * signed_carriers(shape[-1]))
     mean *= np.exp(-1j * np.angle(mean[0, 0].sum())) / np.sqrt(np.mean(abs(mean[mean != 0]) ** 2))
     return mean.reshape(shape).astype(np.complex64)
 
@@ -116,38 +99,23 @@ def _disagreement(frames: list[Estimate], n_agreeing: int, scatter: np.ndarray) 
     return text + ". Record over a cable, with the radios' settings left alone"
 
 
-def _carriers(fft_len: int) -> np.ndarray:
-    return np.arange(fft_len) - fft_len // 2
-
-
-def _band(frames: list[Estimate]) -> np.ndarray:
-    """Beyond the measured carriers, a response is exactly that of its listed paths."""
-    fft_len = frames[0]["response"].shape[-1]
-    is_measured = np.zeros(fft_len, bool)
-    for frame in frames[:32]:
-        delays, gains = np.asarray(frame["delays"], float), frame["gains"]
-        listed = gains @ np.exp(-2j * np.pi * np.outer(delays, _carriers(fft_len)) / fft_len)
-        rounding = abs(gains).sum() * (1e-4 + 1e-6 * abs(delays).max(initial=0))
-        is_measured |= (abs(frame["response"] - listed) > rounding).reshape(-1, fft_len).any(0)
-    return within_band(is_measured)
-
-
 def _aligned(rows: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, Any]:
     """Each port of each frame at the reference's delay and gain, and the share that differs."""
     fft_len = rows.shape[-1]
-    turns = 2j * np.pi * _carriers(fft_len) / fft_len
+    turns = 2j * np.pi * signed_carriers(fft_len) / fft_len
     products = (rows * reference.conj()).sum(1)
-    lags = abs(np.fft.ifft(products, 4 * fft_len)).argmax(-1, keepdims=True) / 4
-    for _ in range(4):  # Newton's steps on the correlation's power
+    correlations, step = np.fft.ifft(products, _LAG_OVERSAMPLING * fft_len), 1 / _LAG_OVERSAMPLING
+    lags = step * abs(correlations).argmax(-1, keepdims=True)
+    for _ in range(_NEWTON_STEPS):  # on the correlation's power
         terms = products * np.exp(turns * lags)
         value, slope, bend = (terms @ turns**order for order in range(3))
-        curvature = np.minimum(abs(slope) ** 2 + (value.conj() * bend).real, -1e-300)
-        lags -= np.clip((value.conj() * slope).real / curvature, -0.25, 0.25)[..., None]
+        curvature = np.minimum(abs(slope) ** 2 + (value.conj() * bend).real, -_TINY)
+        lags -= np.clip((value.conj() * slope).real / curvature, -step, step)[..., None]
     moved = rows * np.exp(turns * lags)[:, None]
 
     def inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return (first.conj() * second).sum((-3, -1), keepdims=True)
 
-    gains = inner(reference, moved) / np.maximum(inner(reference, reference).real, 1e-300)
+    gains = inner(reference, moved) / np.maximum(inner(reference, reference).real, _TINY)
     left = (abs(moved - gains * reference) ** 2).sum((1, 2, 3)) / (abs(moved) ** 2).sum((1, 2, 3))
     return moved / np.where(gains == 0, 1, gains), left

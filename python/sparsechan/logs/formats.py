@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Callable, Union
 
 from ..notation import InputError
-from .log import Log
+from .log import JSON_ENDINGS, Log
 from .npz import NpzLog
 from .output_file import OutputFile
 from .text import CsvLog, JsonLog
@@ -19,7 +19,7 @@ def log_maker(path: Union[str, os.PathLike], append: bool = False) -> Callable[[
         if append:
             raise InputError("append: an .npz file cannot be added to; use .csv or .jsonl")
         return NpzLog
-    if suffix not in (".csv", ".jsonl", ".ndjson", ".json"):
+    if suffix not in (".csv", *JSON_ENDINGS):
         raise InputError(f"{os.fspath(path)!r}: the name of a log ends in .csv, .jsonl or .npz")
     kind: Union[type[CsvLog], type[JsonLog]] = CsvLog if suffix == ".csv" else JsonLog
     if not append or not os.path.isfile(path) or not os.path.getsize(path):

@@ -11,7 +11,7 @@ import os
 import struct
 import zlib
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -40,6 +40,11 @@ def _advance(n_bytes: int) -> int:
         return _ONE >> 8 * n_bytes
     half = _advance(n_bytes // 2)
     return _product(_product(half, half), _advance(n_bytes % 2))
+
+
+def corner(shape: tuple[int, ...], ndim: int) -> tuple[Any, ...]:
+    """The index of a value of this shape in a padded row of so many axes."""
+    return (*[0] * (ndim - len(shape)), *map(slice, shape))
 
 
 def _array_header(row: np.ndarray, n_rows: int) -> bytes:
@@ -119,7 +124,7 @@ class GrowingNpz:
         for key, member in self._members.items():
             padded = np.zeros((count, *member.row.shape), member.row.dtype)
             if key in arrays:
-                padded[tuple(map(slice, arrays[key].shape))] = arrays[key]
+                padded[(slice(None), *corner(arrays[key].shape[1:], member.row.ndim))] = arrays[key]
             data = padded.tobytes()
             _write_at(file, member.rows_offset + self.n_rows * member.row.nbytes, data)
             crcs[key] = zlib.crc32(data, member.rows_crc)

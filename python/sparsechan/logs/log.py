@@ -4,9 +4,9 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-import numpy as np
-
 Estimate = dict[str, Any]  # as `to_dict` gives it
+
+JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 
 # They serve the tracker, and would make a log two or three times as large.
 _UNLOGGED = ("measured", "measured_precision")
@@ -34,11 +34,9 @@ def is_from(estimate: Estimate, sender: str) -> bool:
     return spelling(sender) in (spelling(sender_of(estimate)), str(estimate.get("cell_id")))
 
 
-def within_band(is_used: np.ndarray) -> np.ndarray:
-    """The bins from the first used one to the last; all of them, if none is."""
-    if not is_used.any():
-        return ~is_used
-    return np.maximum.accumulate(is_used) & np.maximum.accumulate(is_used[::-1])[::-1]
+def is_unread_wifi(estimate: Estimate) -> bool:
+    """Only its preamble was received, so its `crc_ok` says nothing."""
+    return estimate.get("standard", "legacy") != "legacy" and "n_mpdus" not in estimate
 
 
 class Log(ABC):

@@ -4,11 +4,11 @@
 import errno
 import os
 import tempfile
-from typing import IO, Optional
+from typing import IO, Collection, Optional
 
 import numpy as np
 
-from .growing_npz import GrowingNpz
+from .growing_npz import GrowingNpz, corner
 from .log import Estimate, Log, logged_fields
 from .output_file import OutputFile
 
@@ -28,7 +28,7 @@ class NpzLog(Log):
             if not old.n_rows:
                 self.tidy()  # even a file with no frames can be loaded
             return
-        frames = [logged_fields(each) | {"n_paths": len(each["delays"])} for each in estimates]
+        frames = [logged_fields(each) | _sizes(each) for each in estimates]
         keys = filter(str.isidentifier, {key: None for frame in frames for key in frame})
         arrays, rows = {}, dict(old.rows)
         for key in keys:
@@ -78,8 +78,20 @@ class NpzLog(Log):
             new.add(copy, count, {key: old.read(file, key, first, count) for key in old.rows})
 
 
-def _kind(value: np.ndarray) -> tuple[int, bool]:
-    return value.ndim, value.dtype.kind == "U"
+def _sizes(estimate: Estimate) -> dict[str, int]:
+    """How much of a padded row counts."""
+    fft_len = np.atleast_1d(estimate["response"]).shape[-1]
+    return {"n_paths": len(estimate["delays"]), "fft_len": fft_len}
+
+
+def _kind(value: np.ndarray) -> tuple[bool, bool]:
+    return value.ndim > 0, value.dtype.kind == "U"
+
+
+def _covering(shapes: Collection[tuple[int, ...]]) -> tuple[int, ...]:
+    """One with fewer axes gains them in front, as a lone link does beside several ports."""
+    ndim = max(map(len, shapes))
+    return tuple(map(max, zip(*((1,) * (ndim - len(shape)) + shape for shape in shapes))))
 
 
 def _stack(values: list, row: Optional[np.ndarray]) -> Optional[np.ndarray]:
@@ -93,9 +105,9 @@ def _stack(values: list, row: Optional[np.ndarray]) -> Optional[np.ndarray]:
     dtype = np.result_type(*{value.dtype for value in given.values()})
     if len(shapes) == 1 and len(given) == len(values):
         return np.array(list(given.values()), dtype)
-    rows = np.zeros((len(values), *(max(sizes) for sizes in zip(*shapes))), dtype)
+    rows = np.zeros((len(values), *_covering(shapes)), dtype)
     for at, value in given.items():
-        rows[(at, *map(slice, value.shape))] = value
+        rows[(at, *corner(value.shape, rows.ndim - 1))] = value
     return rows
 
 
@@ -103,6 +115,8 @@ def _widened(row: Optional[np.ndarray], rows: np.ndarray) -> np.ndarray:
     """A row that can hold each of `rows` too: the same object, if it can already."""
     if row is None:
         return np.zeros(rows.shape[1:], rows.dtype)
-    shape = tuple(max(sizes) for sizes in zip(row.shape, rows.shape[1:]))
+    shape = _covering([row.shape, rows.shape[1:]])
     dtype = np.promote_types(row.dtype, rows.dtype)
+    if dtype.kind == "U" and dtype != row.dtype:  # or ever longer texts would each cost a copy
+        dtype = np.promote_types(dtype, f"U{row.itemsize // np.dtype('U1').itemsize * 2}")
     return row if (shape, dtype) == (row.shape, row.dtype) else np.zeros(shape, dtype)

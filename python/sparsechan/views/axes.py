@@ -6,9 +6,11 @@ from typing import Any, Optional
 
 import numpy as np
 
-from ..logs.log import Estimate, within_band
+from ..logs.band import signed_carriers, within_band
+from ..logs.log import Estimate
 
-_COLOURS = "#08519c #e6550d #31a354 #756bb1 #d62728 #8c564b #e377c2 #17becf".split()
+BLUE, ORANGE, GREY = "#08519c", "#e6550d", "#dddddd"
+_COLOURS = [BLUE, ORANGE, *"#31a354 #756bb1 #d62728 #8c564b #e377c2 #17becf".split()]
 _PREFIXES = ("n", "µ", "m", "", "k", "M", "G")
 
 
@@ -56,7 +58,7 @@ def with_prefix(value: float, unit: str, style: str = ".4g") -> str:
 
 
 def frequency_axis(fft_len: int, samp_rate: Optional[float]) -> tuple[np.ndarray, str]:
-    carriers = np.arange(fft_len) - fft_len // 2
+    carriers = signed_carriers(fft_len)
     if not samp_rate:
         return carriers, "carriers"
     size, unit = prefixed(samp_rate / 2, "Hz")
