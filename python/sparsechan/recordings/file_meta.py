@@ -3,6 +3,7 @@
 
 import math
 import os
+import re
 import struct
 from typing import IO, Any, Iterator, NamedTuple, Optional
 
@@ -15,14 +16,17 @@ from .samples import MAX_CHANNELS, RawFile
 _HEADER_BYTES = 149
 _PART_TYPES = {0: "i8", 1: "i16", 2: "i32", 3: "i32", 5: "f32", 6: "f64"}  # blocks.GR_FILE_*
 _MOST_EXTRA_BYTES = 1 << 20
-# What a serialized PMT begins with: a tuple of two whose first is a uint64, and the numbers.
+# What a serialized PMT begins with: a dictionary, a tuple of two whose first is a uint64, and
+# the numbers.
+_DICTIONARY_MARK = b"\t\7\2\0"
 _TIME_MARK = b"\x0c\0\0\0\2\x0b"
 _NUMBER_MARKS = {b"\3": ">i", b"\4": ">d", b"\x0b": ">Q", b"\x0d": ">q"}
 
 
 def is_file_meta(head: bytes) -> bool:
-    """A serialized dictionary, with the keys of a header."""
-    return head.startswith(b"\t\7\2\0") and b"\0\7rx_rate" in head[:_HEADER_BYTES]
+    """A serialized dictionary, whose first key is one of a header's."""
+    keys = rb"strt|bytes|rx_rate|rx_time|cplx|type|size|version"
+    return bool(re.match(b"%s.(%s)" % (_DICTIONARY_MARK, keys), head, re.DOTALL))
 
 
 class _Segment(NamedTuple):
@@ -59,9 +63,18 @@ def open_file_meta(data: IO[bytes], headers: IO[bytes], datatype: Optional[str])
             captures.append(Capture(start, segment.time if is_news else None, segment.frequency))
             before = segment
         start += segment.n_bytes // first.item_size
-    # The last segment runs to the end: its size is written only when the sink is closed.
-    samples = RawFile(data, kind, data.seek(0, os.SEEK_END), skips, n_channels)
+    samples = RawFile(data, kind, _end_of_samples(data, segments), skips, n_channels)
     return Recording(samples, first.samp_rate, captures)
+
+
+def _end_of_samples(data: IO[bytes], segments: list[_Segment]) -> int:
+    """The last segment's size is written only when the sink is closed.
+
+    So it runs to the file's end, unless the stump of a further header follows it.
+    """
+    end = data.seek(0, os.SEEK_END)
+    stated_end = data.seek(min(sum(each.header_bytes + each.n_bytes for each in segments), end))
+    return stated_end if data.read(len(_DICTIONARY_MARK)) == _DICTIONARY_MARK else end
 
 
 def _has_new_time(before: _Segment, segment: _Segment) -> bool:

@@ -12,7 +12,7 @@ from . import sigmf
 from .datatype import FILE_ENDINGS, Datatype
 from .file_meta import is_file_meta, open_file_meta
 from .file_names import Named, read_name
-from .npy import is_npy, open_npy
+from .npy import NpyFile, is_npy
 from .recording import Capture, Recording
 from .samples import Pipe, RawFile
 from .signatures import HEAD_BYTES, refuse_foreign
@@ -104,7 +104,7 @@ def _open_with_header(
     if datatype is not None:
         raise InputError("a WAV or .npy file states its own sample format: leave --format out")
     if is_npy(head) or (suffix == ".npy" and not is_sound_file(head)):
-        return Recording(open_npy(path))
+        return Recording(NpyFile(file))
     return open_wav(file, opened)
 
 

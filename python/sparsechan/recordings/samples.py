@@ -12,10 +12,13 @@ from typing import IO, Iterator, Optional, Sequence
 import numpy as np
 
 from ..notation import InputError
-from .datatype import Datatype, to_floats
+from .datatype import Datatype
 
 CHUNK = 1 << 16  # samples
 MAX_CHANNELS = 64
+_CHUNKS_SURVEYED = 256
+_PIPE_CHUNKS_KEPT = 32  # for the survey
+_PIPE_WAIT_S = 0.1
 
 
 class Samples(ABC):
@@ -36,17 +39,22 @@ class Samples(ABC):
     def chunks(self) -> Iterator[np.ndarray]:
         """All samples in order."""
         for start in range(0, self.length or 0, CHUNK):
-            yield self.read(start, CHUNK)
+            yield (chunk := self.read(start, CHUNK))
+            if len(chunk) < CHUNK and (end := start + len(chunk)) != self.length:
+                raise InputError(
+                    f"the recording ends after {end:,} of its {self.length:,} samples: it is "
+                    "damaged, or was cut while it was being read"
+                )
 
     def survey(self) -> Iterator[np.ndarray]:
         """Chunks from all over, in order, and few enough to look at in a moment."""
-        step = CHUNK * (1 + (self.length or 0) // (256 * CHUNK))
+        step = CHUNK * (1 + (self.length or 0) // (_CHUNKS_SURVEYED * CHUNK))
         for start in range(0, self.length or 0, step):
             yield self.read(start, CHUNK)
 
 
 class Array(Samples):
-    """Rows in memory, or mapped into it."""
+    """Rows in memory, of float32 or complex64."""
 
     length: int
 
@@ -55,9 +63,7 @@ class Array(Samples):
         self.length, self.n_channels = rows.shape
 
     def read(self, start: int, count: int) -> np.ndarray:
-        rows = np.ascontiguousarray(self._rows[start:start + count])
-        is_plain_int = rows.dtype.kind == "i" and rows.itemsize == 8  # no converter has 64 bits
-        return to_floats(rows, full_scale=1 if is_plain_int else None)
+        return np.ascontiguousarray(self._rows[start:start + count])
 
 
 class RawFile(Samples):
@@ -110,7 +116,7 @@ class RawFile(Samples):
 class Pipe(Samples):
     def __init__(self, file: IO[bytes], datatype: Datatype) -> None:
         self._file, self._datatype, self.is_real = file, datatype, datatype.is_real
-        self._latest: collections.deque[np.ndarray] = collections.deque(maxlen=32)
+        self._latest: collections.deque[np.ndarray] = collections.deque(maxlen=_PIPE_CHUNKS_KEPT)
 
     def read(self, start: int, count: int) -> np.ndarray:
         raise InputError("a pipe can only be read in order, and once")
@@ -120,7 +126,7 @@ class Pipe(Samples):
         size, data = self._datatype.size, b""
         while True:
             data = data[len(data) // size * size:]
-            if select.select([self._file], [], [], 0.1)[0]:
+            if select.select([self._file], [], [], _PIPE_WAIT_S)[0]:
                 fresh = os.read(self._file.fileno(), CHUNK * size)
                 if not fresh:
                     return

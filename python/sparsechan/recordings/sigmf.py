@@ -30,7 +30,7 @@ def open_pair(path: Path, datatype: Optional[str], opened: contextlib.ExitStack)
     usual = with_ending(path.with_suffix(""), DATA) or path.with_suffix(DATA)
     data_path = path.parent / meta.dataset if meta.dataset else usual
     if not os.path.isfile(data_path):
-        raise _no_data(meta, f"its data file, {data_path.name}, is missing")
+        raise _no_data(meta, f"its data file, {data_path.name[:200]}, is missing")
     data = opened.enter_context(data_path.open("rb"))
     recording = _recording(meta, datatype, RawFile, data, data_path.stat().st_size)
     recording.files.append(data_path)
@@ -53,7 +53,7 @@ def open_archive(file: IO[bytes], datatype: Optional[str]) -> Recording:
         meta = _checked(read_metadata(open_member(members[metas[0]][0])))
         name = metas[0].parent / (meta.dataset or metas[0].stem + DATA).lower()
         if name not in members:
-            raise _no_data(meta, f"the archive lacks {name}")
+            raise _no_data(meta, f"the archive lacks {str(name)[:200]}")
         member, size = members[name]
         return _recording(meta, datatype, _ArchivedFile, open_member(member), size)
 
@@ -69,7 +69,10 @@ def _list_archive(file: IO[bytes]) -> tuple[dict[str, tuple[Any, int]], Callable
         zipped = zipfile.ZipFile(file)
         return {each.filename: (each, each.file_size) for each in zipped.infolist()}, zipped.open
     tar = tarfile.open(fileobj=file)
-    return {each.name: (each, each.size) for each in tar if each.isfile()}, tar.extractfile
+    listed = {each.name: (each, each.size) for each in tar if each.isfile()}
+    while tar.fileobj and tar.fileobj.read(tarfile.RECORDSIZE):  # gzip's checksum is at the end
+        pass
+    return listed, tar.extractfile
 
 
 @contextlib.contextmanager
@@ -83,7 +86,7 @@ def _naming_damage() -> Iterator[None]:
         yield
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, OSError, zlib.error, lzma.LZMAError):
         raise InputError(
-            "is cut short, damaged, or not a SigMF archive (a tar or zip file)"
+            "the file is cut short, damaged, or not a SigMF archive (a tar or zip file)"
         ) from None
     except RuntimeError as error:  # a password, or a compression that Python lacks
         raise InputError(f"the archive cannot be unpacked: {error}") from None

@@ -13,10 +13,11 @@ import numpy as np
 
 from ..notation import InputError
 from .recording import Capture, Recording
-from .samples import Samples
+from .samples import MAX_CHANNELS, Samples
 
 _WRAP = 1 << 32
 _MOST_CHUNKS = 1000  # real files have a handful
+_MOST_AUXI_BYTES = 1 << 16
 _PLAIN_SUBTYPES = ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
 
 
@@ -65,6 +66,8 @@ def open_wav(file: IO[bytes], opened: contextlib.ExitStack) -> Recording:
     except RuntimeError as error:
         reason = getattr(error, "error_string", error)
         raise InputError(f"cannot be read as a WAV file: {reason}") from None
+    if sound.channels > MAX_CHANNELS:
+        raise InputError(f"has {sound.channels} channels; a recording may have {MAX_CHANNELS}")
     chunks, warnings = _Chunks(file), []
     if chunks.data_size != chunks.stated_size and sound.subtype in _PLAIN_SUBTYPES:
         warnings.append(
@@ -114,7 +117,7 @@ class _Chunks:
                 return
             name, size = struct.unpack("<4sI", header)
             if name == b"auxi":
-                self.auxi = self._read(position + 8, min(size, 1 << 16))
+                self.auxi = self._read(position + 8, min(size, _MOST_AUXI_BYTES))
             yield name, position + 8, size
             position += 8 + size + size % 2
 
