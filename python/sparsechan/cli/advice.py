@@ -10,11 +10,12 @@ from ..recordings.recording import Recording
 from ..recordings.samples import Array
 from ..recordings.signal import by_antenna
 from ..views.axes import with_prefix
-from ..views.report import Summary
+from ..views.summary import Summary
 from . import evidence
 from .replay import BAD_HEADER, CUT_SHORT
 from .search import Search
 from .standards import STANDARDS
+from .tuning import MOST_CLOCK_PPM, MOST_SOUND_PPM
 
 # The SNR in dB above which a steady channel loses next to no frames to noise.
 _AMPLE_SNR_BY_MBPS = {6: 8, 9: 10, 12: 11, 18: 14, 24: 17, 36: 21, 48: 25, 54: 27}  # at 20 MHz
@@ -170,7 +171,7 @@ def _usual_checks(
             guards = "silence after" if search.layout.zero_padded else "a prefix before"
             yield (
                 f"zero_padded and samp_rate: this run looked for {guards} each symbol, at a time "
-                f"scale within {'2,000' if search.is_sound else 150} ppm"
+                f"scale within {MOST_SOUND_PPM if search.is_sound else MOST_CLOCK_PPM:,} ppm"
             )
         if _follows_annotations(search):
             yield "that each annotation starts at the first sample of a frame's first prefix"

@@ -6,6 +6,7 @@ import re
 import sys
 from typing import Optional, Sequence
 
+from ..sparsechan_python import __version__
 from .standards import STANDARDS
 
 HEADER_MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3}  # bits in a cell
@@ -65,6 +66,7 @@ def parse_arguments(argv: Optional[Sequence[str]] = None) -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     add = parser.add_argument_group("the recording").add_argument
     add(
         "recordings",

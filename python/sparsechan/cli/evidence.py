@@ -10,10 +10,14 @@ from ..recordings.signal import Signal
 
 _CHUNKS_KEPT = 8
 _PLAUSIBLE = (1e-20, 1e12)  # magnitudes; other bytes that are read as floats lie far outside
+_MOST_IMPLAUSIBLE = 0.05  # share of the values
+_WRONG_SIGN_MEDIAN = 0.75  # of the magnitudes; a radio that clips so hard is no use either
 _NEAR_FULL_SCALE = 0.97
 _MOST_CLIPPED = 0.01  # share of the values; random bytes give three times as many
 _SPECTRUM_BINS = 256
 _CONTRAST = 4  # in power, between an occupied band and the noise beside it
+_NOISE_QUANTILE = 0.05  # of the bins: a signal may fill nearly all
+_MEDIAN_REACH = 6  # bins on each side
 
 
 def loudest_excerpt(signal: Signal) -> np.ndarray:
@@ -32,7 +36,7 @@ def fault_in(samples: np.ndarray, on_carrier: bool) -> Optional[str]:
     parts = abs(samples.view(np.float32))
     with np.errstate(invalid="ignore"):
         plausible = (parts == 0) | ((parts > _PLAUSIBLE[0]) & (parts < _PLAUSIBLE[1]))
-    if (share := 1 - plausible.mean()) > 0.05:
+    if (share := 1 - plausible.mean()) > _MOST_IMPLAUSIBLE:
         return (
             f"{share:.0%} of the values are NaN, infinite, or of an absurd size, so the samples "
             "are not of the type that they were read as: see --format"
@@ -44,7 +48,7 @@ def fault_in(samples: np.ndarray, on_carrier: bool) -> Optional[str]:
             "only one of I and Q carries anything, so the signal is real-valued: give its carrier "
             "with --freq-offset, and its own sample rate with --bandwidth"
         )
-    if parts.max() <= 1 and np.median(parts) > 0.75:
+    if parts.max() <= 1 and np.median(parts) > _WRONG_SIGN_MEDIAN:
         return (
             "most values lie at the ends of their range, as when unsigned samples (cu8, from "
             "rtl_sdr) are read as signed (ci8, from hackrf_transfer) or the reverse: see --format"
@@ -67,8 +71,9 @@ def occupied_band(samples: np.ndarray, is_real: bool) -> Optional[tuple[float, f
     spectra = np.fft.fft(rows.reshape(-1, _SPECTRUM_BINS) * np.hanning(_SPECTRUM_BINS))
     power = np.fft.fftshift(np.mean(abs(spectra) ** 2, axis=0))
     # A running median removes tones, and fills the empty carriers about a signal's centre.
-    power = np.median([np.roll(power, shift) for shift in range(-6, 7)], axis=0)
-    threshold = max(_CONTRAST * np.quantile(power, 0.05), power.max() / _CONTRAST**3)
+    shifts = range(-_MEDIAN_REACH, _MEDIAN_REACH + 1)
+    power = np.median([np.roll(power, shift) for shift in shifts], axis=0)
+    threshold = max(_CONTRAST * np.quantile(power, _NOISE_QUANTILE), power.max() / _CONTRAST**3)
     occupied = power > threshold
     occupied[: _SPECTRUM_BINS // 2] &= not is_real
     runs = np.flatnonzero(np.diff(occupied, prepend=False, append=False)).reshape(-1, 2)

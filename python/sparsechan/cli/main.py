@@ -56,7 +56,7 @@ def _run(args: argparse.Namespace, stdout: StandardOutput) -> int:
             shown = sys.stderr and sys.stderr.isatty() and not args.quiet
             for batch in _with_progress(batches, recording) if shown else batches:
                 position, has_frames = batch.position, has_frames or bool(batch.estimates)
-                results.add(search.tracking(batch))
+                results.add(search.refined(batch))
         if refusal := search.replay.last_refusal():
             if not has_frames:
                 raise InputError(refusal)
@@ -70,14 +70,14 @@ def _run(args: argparse.Namespace, stdout: StandardOutput) -> int:
     _print_warnings(recording)
     n_samples = recording.samples.length or position if complete else position
     if not args.quiet:
-        unlisted = search.replay.unlisted() | search.tracking.unlisted()
+        unlisted = search.replay.unlisted() | search.senders.unlisted()
         summary = results.summary.text(n_samples, recording.samp_rate, unlisted)
         tell(summary if complete else f"Stopped early, after {summary}")
     is_all_there_is = complete or (signals and position and recording.samples.length is None)
     if is_all_there_is and not results.summary.is_success:
         from .advice import advice
 
-        tell(search.tracking.advice() or advice(search, results.summary, n_samples))
+        tell(search.senders.advice() or advice(search, results.summary, n_samples))
     return 128 + signals[0] if signals else 0
 
 

@@ -16,7 +16,7 @@ from .tuning import Tuning
 
 _EXCERPT = 1 << 17  # samples at the format's rate: twice the longest packet
 _MOST_SAMPLES = 1 << 24  # to look through for packets
-_MOST_EXCERPTS = 4  # with packets in them
+_MOST_EXCERPTS, _MOST_PACKETS = 4, 64  # on which all choices fail, before the search gives up
 
 
 class Settings(NamedTuple):
@@ -49,19 +49,18 @@ def candidates(header: Optional[str], payload: Optional[str], scrambled: bool) -
 
 def find_settings(signal: Signal, choices: list[Settings], opt: Any, tuning: Tuning) -> Settings:
     """The first choice that gives a right CRC early in a file; else, and for a pipe, the first."""
-    n_tried, length = 0, signal.recording.samples.length or 0
+    n_excerpts, n_packets, length = 0, 0, signal.recording.samples.length or 0
     size = min(_EXCERPT * math.ceil(tuning.ratio), _MOST_SAMPLES)
     for start in range(0, min(length, _MOST_SAMPLES), size // 2):
-        excerpt = signal.read(start, size)
+        excerpt, n_found = signal.read(start, size), 0
         for settings in choices:
             receiver = settings.receiver(opt, tuning)
             if _count_bytes(receiver, excerpt, signal.n_antennas):
                 return settings
-            if not receiver.frames_detected():  # the sync words are the same for all
+            if not (n_found := receiver.frames_detected()):  # the sync words are the same for all
                 break
-        else:
-            n_tried += 1
-        if n_tried == _MOST_EXCERPTS:
+        n_excerpts, n_packets = n_excerpts + bool(n_found), n_packets + n_found
+        if n_excerpts == _MOST_EXCERPTS or n_packets >= _MOST_PACKETS:
             break
     return choices[0]
 

@@ -18,6 +18,12 @@ from .tuning import Tuning
 # Why a frame that was found has no estimate.
 CUT_SHORT, BAD_HEADER = "cut short", "with a header that could not be read"
 
+# In frames. Those of a signal that never pauses are large, as are those of many links.
+_QUEUED, _QUEUED_CONTINUOUS, _QUEUED_VALUES = 512, 32, 1 << 19
+_QUEUED_CELLS, _QUEUED_CELLS_CONTINUOUS = 64, 4  # the picture needs only some
+_WAIT_S = 0.1  # for an estimate: the longest that a signal or the progress bar waits
+_END_WAIT_S = 0.005  # for the flowgraph's end, once the estimates have stopped
+
 
 class Batch(NamedTuple):
     """What has come out since the last one. Any part may be empty."""
@@ -84,7 +90,7 @@ class Replay:
             self._unlisted[CUT_SHORT] = sync.frames_truncated
             connect_antennas(self._graph, sync, last, signal.n_antennas)
         n_values = signal.n_antennas * fmt.ports * fmt.fft_len
-        self._listen(last, "estimate", capacity=min(512, 1 + (1 << 19) // n_values))
+        self._listen(last, "estimate", capacity=min(_QUEUED, 1 + _QUEUED_VALUES // n_values))
         if with_cells:
             self._probe = _cell_probe(fmt)
             connect_antennas(self._graph, last, self._probe, fmt.ports)
@@ -105,13 +111,14 @@ class Replay:
         self._last_refusal = receiver.last_refusal
         self._unlisted[BAD_HEADER] = receiver.bad_headers
         self._unlisted[CUT_SHORT] = receiver.frames_truncated if is_continuous else lambda: 0
-        self._listen(receiver, "estimate", capacity=32 if is_continuous else 512)
+        self._listen(receiver, "estimate", _QUEUED_CONTINUOUS if is_continuous else _QUEUED)
         if packet_port:
-            self._listen(receiver, packet_port, capacity=512, name="packets")
+            self._listen(receiver, packet_port, _QUEUED, name="packets")
         if with_bytes:
-            self._listen(receiver, "bytes", capacity=512)
+            self._listen(receiver, "bytes", _QUEUED)
         if with_cells:
-            self._listen(receiver, "symbols", capacity=4 if is_continuous else 64, lossless=False)
+            capacity = _QUEUED_CELLS_CONTINUOUS if is_continuous else _QUEUED_CELLS
+            self._listen(receiver, "symbols", capacity, lossless=False)
         return self
 
     def _listen(
@@ -139,10 +146,10 @@ class Replay:
         waiter.start()
         try:
             while waiter.is_alive():
-                batch = self._take(timeout_s=0.1)
+                batch = self._take(_WAIT_S)
                 yield batch
                 if not batch.estimates:
-                    waiter.join(0.005)
+                    waiter.join(_END_WAIT_S)
             yield self._take(timeout_s=0)
         finally:
             self._player.end()

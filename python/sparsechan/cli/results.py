@@ -15,10 +15,10 @@ from ..logs.pcap import PcapWriter
 from ..logs.text import JsonLog
 from ..notation import InputError
 from ..recordings.recording import Recording
-from ..views.report import Summary, Table
+from ..views.summary import Summary
+from ..views.table import EchoTable, Table
 from .replay import Batch
 from .standards import STANDARDS
-from .standards.table import EchoTable
 
 _PICTURE_KINDS = ("png", "svg", "pdf")
 

@@ -8,13 +8,14 @@ from typing import Any, Optional
 
 from .. import sparsechan_python as native
 from ..layout import Layout
-from ..logs.calibration import calibration_of
 from ..notation import InputError, to_hertz, to_real, to_samp_rate
 from ..recordings.recording import Recording
 from ..recordings.signal import Signal
 from .antennas import to_antennas, to_channels
+from .calibration import CalibrationOption
 from .packets import Settings, candidates, find_settings
-from .replay import Replay
+from .replay import Batch, Replay
+from .senders import SenderFilter
 from .sound import is_stretched
 from .standards import STANDARDS
 from .tracking import Tracking
@@ -35,15 +36,22 @@ class Search:
         channels = to_channels(args.channel)
         self.signal = Signal(recording, channels, args.swap_iq, layout.center_freq is not None)
         self.tuning = self._tuning()
-        cable = None if args.calibration is None else calibration_of(args.calibration)
+        self.senders, self._calibration = SenderFilter(args.sender), CalibrationOption(args)
         opt = native.options(
             max_cfo=args.max_cfo,
             delay_range=_to_range(args.delay_range),
             threads=args.threads,
-            calibration=cable and cable.response,
+            calibration=self._calibration.response,
         )
-        self.tracking = Tracking(args, recording, opt, self.tuning.antennas, cable)
+        of_wifi = self._calibration.response if args.waveform == "wifi" else None
+        self._tracking = args.track and Tracking(recording, opt, self.tuning.antennas, of_wifi)
         self.replay = self._receiver_replay(opt) if args.waveform else self._layout_replay(opt)
+
+    def refined(self, batch: Batch) -> Batch:
+        """What the options across frames make of a batch of `replay`."""
+        batch = self.senders(batch)
+        self._calibration.check(batch.estimates)
+        return self._tracking(batch) if self._tracking else batch
 
     @property
     def is_sound(self) -> bool:

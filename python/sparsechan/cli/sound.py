@@ -7,8 +7,8 @@ from typing import Any
 
 from ..recordings.signal import Signal
 from .replay import Replay
+from .tuning import MOST_CLOCK_PPM
 
-_MOST_CLOCK_PPM = 150
 _FRAMES_HEARD = 5
 _MOST_SAMPLES = 1 << 24  # to look through for them
 
@@ -24,4 +24,4 @@ def is_stretched(signal: Signal, receiver: Any) -> bool:
             scales += [abs(each["sfo_ppm"]) for each in batch.estimates if each["valid"]]
             if len(scales) >= _FRAMES_HEARD or batch.position > _MOST_SAMPLES:
                 break
-    return bool(scales) and statistics.median(scales[:_FRAMES_HEARD]) > _MOST_CLOCK_PPM
+    return bool(scales) and statistics.median(scales[:_FRAMES_HEARD]) > MOST_CLOCK_PPM

@@ -3,6 +3,9 @@
 
 from typing import Any, NamedTuple, Optional
 
+# How far the receivers follow a sample clock, and layout_rx the time scale of sound.
+MOST_CLOCK_PPM, MOST_SOUND_PPM = 150, 2000
+
 
 class Tuning(NamedTuple):
     """The receivers' arguments of these names."""

@@ -39,7 +39,7 @@ def dopplers_of(estimate: Estimate) -> Optional[np.ndarray]:
     return estimate.get("doppler_hz", estimate.get("doppler"))
 
 
-class Glimpse(NamedTuple):
+class FrameDigest(NamedTuple):
     """The little that is kept of each of many frames."""
 
     time: float
@@ -57,7 +57,7 @@ class Glimpse(NamedTuple):
     antenna_snr_db: np.ndarray  # NaN for an antenna that was not used
 
     @classmethod
-    def of(cls, estimate: Estimate, time: float, track: int) -> "Glimpse":
+    def of(cls, estimate: Estimate, time: float, track: int) -> "FrameDigest":
         delays, levels = estimate["delays"], decibels(path_sizes(estimate["gains"]))
         angles = estimate.get("angles")
         snrs = estimate.get("antenna_snr_db", [estimate["snr_db"]])
@@ -94,29 +94,34 @@ class TrackCounter:
 class PathCloud:
     """The paths of some frames side by side, with delays from each track's first path."""
 
-    def __init__(self, glimpses: Sequence[Glimpse]) -> None:
+    def __init__(self, digests: Sequence[FrameDigest]) -> None:
         self.origins = {}
-        for track, frames in itertools.groupby(glimpses, lambda each: each.track):
+        for track, frames in itertools.groupby(digests, lambda each: each.track):
             firsts = sorted(each.first for each in frames)
             self.origins[track] = firsts[len(firsts) // 2]
-        self.lags = np.concatenate([each.delays - self.origins[each.track] for each in glimpses])
-        self.levels = np.concatenate([each.levels for each in glimpses])
-        counts = [len(each.delays) for each in glimpses]
-        self.times = np.repeat([each.time for each in glimpses], counts)
+        self.lags = np.concatenate([each.delays - self.origins[each.track] for each in digests])
+        self.levels = np.concatenate([each.levels for each in digests])
+        counts = [len(each.delays) for each in digests]
+        self.times = np.repeat([each.time for each in digests], counts)
         self.top = self.levels.max() if len(self.levels) else 0.0
-        self.delay_spread = float(np.median([each.delay_spread for each in glimpses]))
-        self.dopplers, self.angles = (_column(glimpses, key) for key in ("dopplers", "angles"))
-        ages = np.repeat([each.frames_tracked for each in glimpses], counts)
+        self.delay_spread = float(np.median([each.delay_spread for each in digests]))
+        self.dopplers, self.angles = (_column(digests, key) for key in ("dopplers", "angles"))
+        ages = np.repeat([each.frames_tracked for each in digests], counts)
         if self.dopplers is not None and ages.max(initial=0) > 2 * _SETTLING_FRAMES:
             self.dopplers[ages < _SETTLING_FRAMES] = np.nan
 
-    def origin(self, glimpse: Glimpse) -> float:
-        return self.origins.get(glimpse.track, glimpse.first)
+    @property
+    def angle_reach(self) -> int:
+        """In degrees. Only a plane of antennas tells front from back."""
+        return 90 if self.angles is None or np.nanmax(abs(self.angles), initial=0) <= 90 else 180
+
+    def origin(self, digest: FrameDigest) -> float:
+        return self.origins.get(digest.track, digest.first)
 
 
-def _column(glimpses: Sequence[Glimpse], key: str) -> Optional[np.ndarray]:
+def _column(digests: Sequence[FrameDigest], key: str) -> Optional[np.ndarray]:
     """NaN for the paths of a frame that lacks it; None if all do."""
-    parts = [(getattr(each, key), len(each.delays)) for each in glimpses]
+    parts = [(getattr(each, key), len(each.delays)) for each in digests]
     if all(part is None for part, _ in parts):
         return None
     return np.concatenate([np.full(n, np.nan) if part is None else part for part, n in parts])

@@ -11,11 +11,22 @@ from matplotlib.figure import Figure
 from ..logs.log import Estimate, sender_of
 from ..notation import printable
 from ..recordings.recording import Recording
-from .axes import colour_of, decibels, frequency_axis, link_names, prefixed, used_bins, with_prefix
+from .axes import (
+    BLUE,
+    GREY,
+    ORANGE,
+    colour_of,
+    decibels,
+    frequency_axis,
+    link_names,
+    prefixed,
+    used_bins,
+    with_prefix,
+)
 from .even_sample import EvenSample
 from .paths import (
     RANGE_DB,
-    Glimpse,
+    FrameDigest,
     PathCloud,
     TrackCounter,
     delay_profile,
@@ -24,8 +35,11 @@ from .paths import (
     profile_lags,
 )
 
-_ALL, _ONE, _TRUE, _PROFILE = "#9ecae1", "#08519c", "#e6550d", "#dddddd"
-_CELLS_PER_PIECE = 250
+_ALL, _ONE, _TRUE, _PROFILE = "#9ecae1", BLUE, ORANGE, GREY
+# What is kept of each sender: enough to fill a panel. Large responses are fewer.
+_DIGESTS_KEPT, _RESPONSES_KEPT, _RESPONSE_VALUES_KEPT = 2000, (4, 60), 1 << 18
+_CELLS_PER_PIECE, _PIECES_PER_FRAME, _PIECES_KEPT = 250, 20, 40
+_DOT_AREA = 25  # in square points
 _MARGIN = 0.06  # of an axis: it keeps the outer paths clear of the frame
 _DATED_SECONDS = range(10**8, 10**11)  # a clock below these counts from when it was switched on
 _MOST_SENDERS = 32
@@ -37,22 +51,22 @@ class _Sample:
     """Of one sender's valid frames."""
 
     def __init__(self, first: Estimate) -> None:
-        self.frames: EvenSample[tuple[Glimpse, Estimate]] = EvenSample(
-            int(np.clip((1 << 18) // first["response"].size, 4, 60))
+        self.frames: EvenSample[tuple[FrameDigest, Estimate]] = EvenSample(
+            int(np.clip(_RESPONSE_VALUES_KEPT // first["response"].size, *_RESPONSES_KEPT))
         )
-        self.glimpses: EvenSample[Glimpse] = EvenSample(2000)
-        self.cells: EvenSample[np.ndarray] = EvenSample(40)
+        self.digests: EvenSample[FrameDigest] = EvenSample(_DIGESTS_KEPT)
+        self.cells: EvenSample[np.ndarray] = EvenSample(_PIECES_KEPT)
         self.is_named = bool(sender_of(first))
         self._count_track = TrackCounter()
 
     def add(self, estimate: Estimate) -> None:
         track = self._count_track(estimate)
 
-        def glimpse() -> Glimpse:
-            return Glimpse.of(estimate, estimate["offset"], track)
+        def digest() -> FrameDigest:
+            return FrameDigest.of(estimate, estimate["offset"], track)
 
-        self.glimpses.offer(glimpse)
-        self.frames.offer(lambda: (glimpse(), estimate))
+        self.digests.offer(digest)
+        self.frames.offer(lambda: (digest(), estimate))
 
 
 class Picture:
@@ -72,7 +86,7 @@ class Picture:
             self._senders[name].add(estimate)
         for each in cells:
             if sample := self._senders.get(name_of(each)):
-                some = each["cells"][: 20 * _CELLS_PER_PIECE]
+                some = each["cells"][: _PIECES_PER_FRAME * _CELLS_PER_PIECE]
                 starts = range(0, len(some), _CELLS_PER_PIECE)
                 sample.cells.extend([some[at:at + _CELLS_PER_PIECE].copy() for at in starts])
 
@@ -106,10 +120,10 @@ class _Drawing:
         self._frames = [pair for pair in sample.frames.items if pair[1]["response"].shape == shape]
         by_snr = sorted(self._frames, key=lambda pair: pair[0].snr_db)
         is_tracked = by_snr[0][0].dopplers is not None
-        self._glimpse, self._typical = self._frames[-1] if is_tracked else by_snr[len(by_snr) // 2]
+        self._digest, self._typical = self._frames[-1] if is_tracked else by_snr[len(by_snr) // 2]
         self._used = used_bins(fmt, self._typical)
         self._samp_rate: Optional[float] = self._typical.get("samp_rate")
-        self._cloud = PathCloud(sample.glimpses.items)
+        self._cloud = PathCloud(sample.digests.items)
 
         lags = self._cloud.lags
         margin = max(np.ptp(lags) * _MARGIN if len(lags) else 0, 3)
@@ -130,7 +144,7 @@ class _Drawing:
             panels["Delay against Doppler"] = self._draw_dopplers
         if self._cloud.angles is not None:
             panels["Delay against angle"] = self._draw_angles
-        if len(self._glimpse.antenna_snr_db) > 1:
+        if len(self._digest.antenna_snr_db) > 1:
             panels["SNR at each antenna"] = self._draw_antennas
         panels["Carrier offset"] = self._draw_offset
         if self._sample.cells.items:
@@ -149,7 +163,7 @@ class _Drawing:
         return f"Paths: delay spread {text}"
 
     def _draw_paths(self, axes: Any) -> None:
-        cloud, glimpse, scale = self._cloud, self._glimpse, self._lag_scale
+        cloud, digest, scale = self._cloud, self._digest, self._lag_scale
         floor = min(cloud.levels.min(initial=cloud.top) - 8, cloud.top - RANGE_DB)
         profile = sum(
             delay_profile(each["response"], self._used, cloud.origin(own))
@@ -160,8 +174,8 @@ class _Drawing:
         levels = decibels(np.sqrt(profile / len(self._frames)))[shown]
         axes.fill_between(lags[shown] * scale, floor, levels, color=_PROFILE, label="mean profile")
         axes.plot(cloud.lags * scale, cloud.levels, ".", color=_ALL, label="others")
-        stems = (glimpse.delays - cloud.origin(glimpse)) * scale, glimpse.levels
-        size = 5 if len(glimpse.delays) <= _FEW_PATHS else 3
+        stems = (digest.delays - cloud.origin(digest)) * scale, digest.levels
+        size = 5 if len(digest.delays) <= _FEW_PATHS else 3
         axes.vlines(stems[0], floor, stems[1], color=_ONE, lw=size**2 / 16)
         axes.plot(*stems, "o", color=_ONE, ms=size, label="one frame")
         if self._truth:
@@ -213,7 +227,8 @@ class _Drawing:
 
     def _draw_history(self, axes: Any) -> None:
         times, label = self._time_axis(self._cloud.times, with_date=False)
-        self._draw_cloud(axes, times, np.clip(2000 / len(self._sample.glimpses.items), 6, 25))
+        area = np.clip(_DIGESTS_KEPT / len(self._sample.digests.items), _DOT_AREA / 4, _DOT_AREA)
+        self._draw_cloud(axes, times, area)
         axes.set(ylabel=label)
 
     def _draw_dopplers(self, axes: Any) -> None:
@@ -222,18 +237,17 @@ class _Drawing:
         size, unit = 1.0, "cycles a sample"
         if "doppler_hz" in self._typical:
             size, unit = prefixed(max(reach, 1), "Hz")
-        self._draw_cloud(axes, dopplers / size, 25)
+        self._draw_cloud(axes, dopplers / size, _DOT_AREA)
         axes.set(ylabel=f"Doppler ({unit})", ylim=np.array([-1, 1]) * (reach / size or 1))
 
     def _draw_angles(self, axes: Any) -> None:
-        angles: Any = self._cloud.angles
-        reach = 90 if np.nanmax(abs(angles), initial=0) <= 90 else 180
-        self._draw_cloud(axes, angles, 25)
+        reach = self._cloud.angle_reach
+        self._draw_cloud(axes, self._cloud.angles, _DOT_AREA)
         ticks = np.linspace(-reach, reach, 7)
         axes.set(ylabel="angle from broadside (°)", ylim=(-reach, reach), yticks=ticks)
 
     def _draw_antennas(self, axes: Any) -> None:
-        snrs = np.array([glimpse.antenna_snr_db for glimpse, _ in self._frames])
+        snrs = np.array([digest.antenna_snr_db for digest, _ in self._frames])
         for antenna, own in enumerate(snrs.T):
             if (n_unused := np.isnan(own).sum()) < len(own):
                 axes.bar(antenna, np.nanmedian(own), color=colour_of(antenna))
@@ -244,9 +258,9 @@ class _Drawing:
         axes.set(ylabel="median SNR (dB)", axisbelow=True)
 
     def _draw_offset(self, axes: Any) -> None:
-        glimpses = self._sample.glimpses.items
-        offsets, deviations = np.array([(each.cfo, each.cfo_std) for each in glimpses]).T
-        times, time_label = self._time_axis(np.array([each.time for each in glimpses]))
+        digests = self._sample.digests.items
+        offsets, deviations = np.array([(each.cfo, each.cfo_std) for each in digests]).T
+        times, time_label = self._time_axis(np.array([each.time for each in digests]))
         scale, unit = 1.0, "carriers"
         if self._samp_rate:
             spacing = self._samp_rate / len(self._used)

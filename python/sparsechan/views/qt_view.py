@@ -12,11 +12,18 @@ import pyqtgraph as pg
 
 from ..logs.log import Estimate, is_from, sender_of
 from ..notation import printable
-from .axes import colour_of, decibels, link_names, used_bins
-from .paths import RANGE_DB, Glimpse, PathCloud, TrackCounter, delay_profile, name_of, profile_lags
+from .axes import BLUE, GREY, ORANGE, colour_of, decibels, link_names, used_bins
+from .paths import (
+    RANGE_DB,
+    FrameDigest,
+    PathCloud,
+    TrackCounter,
+    delay_profile,
+    name_of,
+    profile_lags,
+)
 from .qt_plots import PathImage, add_dots, add_plot, label, rounded_out, set_x_range, set_y_range
 
-_BLUE, _ORANGE, _GREY = "#08519c", "#e6550d", "#dddddd"
 _MOST_REDRAWS = 1000  # that the history holds
 _MOST_SENDERS = 64
 _LONGEST_SILENCE_S = 2
@@ -27,13 +34,13 @@ class _Sender:
     """One frame from each redraw in which it was heard."""
 
     def __init__(self) -> None:
-        self.past: collections.deque[Glimpse] = collections.deque(maxlen=_MOST_REDRAWS)
+        self.past: collections.deque[FrameDigest] = collections.deque(maxlen=_MOST_REDRAWS)
         self.latest: Estimate = {}
         self._count_track = TrackCounter()
 
     def add(self, estimate: Estimate, now: float, history: float) -> None:
         self.latest = estimate
-        self.past.append(Glimpse.of(estimate, now, self._count_track(estimate)))
+        self.past.append(FrameDigest.of(estimate, now, self._count_track(estimate)))
         while self.past[0].time < now - history:
             self.past.popleft()
 
@@ -108,10 +115,10 @@ class ChannelView(QtWidgets.QWidget):
         for plot in (self._offsets, self._snrs):
             plot.setXRange(-self._history, 0, padding=0.01)
 
-        self.profile = self._paths.plot(pen=None, brush=_GREY)
-        self.stems = self._paths.plot(pen=pg.mkPen(_BLUE, width=2), connect="pairs")
-        self.heads = add_dots(self._paths, _BLUE, 8)
-        self.offset_dots = add_dots(self._offsets, _ORANGE, 4)
+        self.profile = self._paths.plot(pen=None, brush=GREY)
+        self.stems = self._paths.plot(pen=pg.mkPen(BLUE, width=2), connect="pairs")
+        self.heads = add_dots(self._paths, BLUE, 8)
+        self.offset_dots = add_dots(self._offsets, ORANGE, 4)
         self.responses: list[Any] = []  # one for each antenna and port
         self.snr_dots: list[Any] = []  # one for each antenna
 
@@ -264,7 +271,7 @@ class ChannelView(QtWidgets.QWidget):
             image.draw(cloud, lags, rate, cloud.dopplers, (-reach, reach), fading=fading)
             label(image.plot, "left", "Doppler", "Hz" if in_hz else None, "cycles an item")
         if cloud.angles is not None:
-            reach = 90 if np.nanmax(abs(cloud.angles), initial=0) <= 90 else 180
+            reach = cloud.angle_reach
             image = self._map("Delay against angle")
             image.draw(cloud, lags, rate, cloud.angles, (-reach, reach), fading=fading)
             image.plot.getAxis("left").setTickSpacing(levels=[(reach / 3, 0)])

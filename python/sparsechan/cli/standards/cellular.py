@@ -6,6 +6,7 @@ from typing import Any, Optional
 
 from ... import sparsechan_python as native
 from ...notation import InputError
+from ...views.table import Column
 from ..tuning import Tuning
 from .standard import Standard
 
@@ -38,7 +39,7 @@ def _searched_for_nr(tuning: Tuning, max_cfo: Optional[float]) -> str:
     )
 
 
-_MIB_COLUMNS = {"frame_number": ("frame", 5, "d"), "crc_ok": ("MIB", 3, "")}
+_MIB_COLUMNS = {"frame_number": Column("frame", 5, "d"), "crc_ok": Column("MIB", 3)}
 
 LTE = Standard(
     help="every cell of an LTE carrier",
@@ -46,10 +47,10 @@ LTE = Standard(
     receiver=partial(_receiver, native.lte_rx),
     searched=_searched_for_lte,
     columns={
-        "cell_id": ("cell", 4, "d"),
-        "duplex": ("duplex", 6, ""),
-        "n_ports": ("ports", 5, "d"),
-        "n_rb": ("blocks", 6, "d"),
+        "cell_id": Column("cell", 4, "d"),
+        "duplex": Column("duplex", 6),
+        "n_ports": Column("ports", 5, "d"),
+        "n_rb": Column("blocks", 6, "d"),
         **_MIB_COLUMNS,
     },
 )
@@ -60,10 +61,10 @@ NR = Standard(
     receiver=partial(_receiver, native.nr_rx),
     searched=_searched_for_nr,
     columns={
-        "cell_id": ("cell", 4, "d"),
-        "ssb_index": ("beam", 4, "d"),
-        "ssb_offset_hz": ("block at, Hz", 12, "+.0f"),
-        "spacing_hz": ("spacing", 7, ".0f"),
+        "cell_id": Column("cell", 4, "d"),
+        "ssb_index": Column("beam", 4, "d"),
+        "ssb_offset_hz": Column("block at, Hz", 12, "+.0f"),
+        "spacing_hz": Column("spacing", 7, ".0f"),
         **_MIB_COLUMNS,
     },
 )

@@ -4,7 +4,8 @@
 from typing import Optional
 
 from ... import sparsechan_python as native
-from ..tuning import Tuning
+from ...views.table import Column
+from ..tuning import MOST_CLOCK_PPM, Tuning
 from .standard import Standard
 
 _GUARD_BAND = 0.096  # of the channel's width
@@ -16,7 +17,7 @@ def _searched(tuning: Tuning, max_cfo: Optional[float]) -> str:
     return (
         f"a whole frame of DVB-T (not DVB-T2) in a channel {width / 1e6:g} MHz wide, in 2K and 8K "
         f"with every guard, within {reach} of {tuning.freq_offset / 1e3:+g} kHz, with a clock "
-        "within 150 ppm"
+        f"within {MOST_CLOCK_PPM} ppm"
     )
 
 
@@ -26,12 +27,12 @@ STANDARD = Standard(
     receiver=lambda opt, tuning: native.dvbt_rx(opt=opt, **tuning._asdict()),
     searched=_searched,
     columns={
-        "fft_len": ("FFT", 4, "d"),
-        "guard": ("guard", 5, ""),
-        "modulation": ("data", 5, ""),
-        "code_rate": ("code", 4, ""),
-        "tps_cell_id": ("cell", 5, "d"),
-        "crc_ok": ("TPS", 3, ""),
+        "fft_len": Column("FFT", 4, "d"),
+        "guard": Column("guard", 5),
+        "modulation": Column("data", 5),
+        "code_rate": Column("code", 4),
+        "tps_cell_id": Column("cell", 5, "d"),
+        "crc_ok": Column("TPS", 3),
     },
     bandwidths=(8e6, 7e6, 6e6, 5e6),
 )

@@ -3,6 +3,7 @@
 
 from typing import Any, Callable, NamedTuple, Optional
 
+from ...views.table import Column
 from ..tuning import Tuning
 
 
@@ -15,7 +16,7 @@ class Standard(NamedTuple):
     receiver: Callable[[Any, Tuning], Any]
     # Ends "this run looked for ...", given the tuning and --max-cfo.
     searched: Callable[[Tuning, Optional[float]], str]
-    # The table's own columns. key: heading, width, format
-    columns: dict[str, tuple[str, int, str]]
+    # The table's own columns, by the estimate's keys.
+    columns: dict[str, Column]
     # Values of --bandwidth that are tried when nothing is found.
     bandwidths: tuple[float, ...] = ()

@@ -1,80 +1,19 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the command line prints for people: a row for each frame, and a summary."""
+"""What the command line says of a whole run."""
 
 import collections
-import math
 from typing import Optional
 
 import numpy as np
 
-from ..logs.log import Estimate, sender_of
-from ..logs.output_file import Output
-from ..logs.text import TextLog
+from ..logs.log import Estimate, is_unread_wifi, sender_of
 from ..notation import printable
 from .axes import with_prefix
 from .even_sample import EvenSample
-from .paths import dopplers_of, path_sizes
+from .paths import dopplers_of
 
-_PATHS_SHOWN = 4
 _MOST_SENDERS = 1000  # with a line of their own
-
-
-class Table(TextLog):
-    """The first frame tells which columns there are."""
-
-    # key: heading, width, format
-    _COLUMNS = {
-        "offset": ("sample", 11, "d"),
-        "n_symbols": ("symbols", 7, "d"),
-        "standard": ("kind", 6, ""),
-        "rate_mbps": ("Mb/s", 5, ".4g"),
-        "length": ("bytes", 5, "d"),
-        "crc_ok": ("CRC", 3, ""),
-        "snr_db": ("SNR dB", 6, ".1f"),
-        "cfo": ("CFO carriers", 12, "+.4f"),
-        "cfo_hz": ("CFO Hz", 9, "+.1f"),
-        "sfo_ppm": ("clock ppm", 9, "+.1f"),
-    }
-    _NEED_VALID = ("snr_db", "cfo", "cfo_hz", "sfo_ppm")
-    _OF_WIFI = ("rate_mbps", "length", "crc_ok")
-
-    def __init__(self, output: Output) -> None:
-        super().__init__(output)
-        self._keys: list[str] = []
-
-    def lines(self, estimates: list[Estimate]) -> list[str]:
-        lines = []
-        if estimates and not self._keys:
-            sometimes = self._OF_WIFI if "standard" in estimates[0] else ()
-            self._keys = [key for key in self._COLUMNS if key in (*estimates[0], *sometimes)]
-            headings = ["{0:>{1}}".format(*self._COLUMNS[key]) for key in self._keys]
-            in_time = ", time from it" if "samp_rate" in estimates[0] else ""
-            headings.append(f"paths: delay in samples (dB below the strongest{in_time})")
-            lines.append("  ".join(headings))
-        for estimate in estimates:
-            cells = [self._cell(key, estimate) for key in self._keys]
-            cells.append(
-                _paths(estimate) if estimate["valid"] else f"not valid: {estimate['status']}"
-            )
-            cells += [f"[{printable(estimate[k])}]" for k in ("sender", "label") if k in estimate]
-            if "bytes" in estimate:
-                cells.append(estimate["bytes"])
-            lines.append("  ".join(cells))
-        return [f"{line}\n" for line in lines]
-
-    def _cell(self, key: str, estimate: Estimate) -> str:
-        _, width, style = self._COLUMNS[key]
-        value = estimate.get(key)
-        undecoded = key == "crc_ok" and _is_unread_wifi(estimate)
-        if value is None or undecoded or (key in self._NEED_VALID and not estimate["valid"]):
-            return "-".rjust(width)
-        if key == "crc_ok":
-            value = "ok" if value else "bad"
-        return format(value, style).rjust(width)
-
-
-def _is_unread_wifi(estimate: Estimate) -> bool:
-    return estimate.get("standard", "legacy") != "legacy" and "n_mpdus" not in estimate
+_FRAMES_KEPT, _FRAMES_KEPT_OF_SENDER = 10_000, 200  # for the medians
 
 
 def _nominal_mbps(estimate: Estimate) -> float:
@@ -82,29 +21,6 @@ def _nominal_mbps(estimate: Estimate) -> float:
     if "rate_mbps" not in estimate:
         return 0
     return estimate["rate_mbps"] * 20e6 / estimate["samp_rate"] / estimate.get("n_streams", 1)
-
-
-def _paths(estimate: Estimate) -> str:
-    sizes, delays = path_sizes(estimate["gains"]).tolist(), estimate["delays"].tolist()
-    dopplers, angles = estimate.get("doppler_hz", ()), estimate.get("angles", ())
-    by_size = sorted((at for at, size in enumerate(sizes) if size > 0), key=sizes.__getitem__)
-    moving = [at for at in by_size if len(dopplers) and dopplers[at]]
-    shown = sorted({*by_size[-_PATHS_SHOWN:], *moving[-_PATHS_SHOWN:]})
-    samp_rate = estimate.get("samp_rate")
-
-    def path(at: int) -> str:
-        top = by_size[-1]
-        notes = [f"{20 * math.log10(sizes[top] / sizes[at]):.0f}"]
-        if samp_rate and at != top:
-            notes.append(with_prefix((delays[at] - delays[top]) / samp_rate, "s", "+.4g"))
-        if at in moving:
-            notes.append(f"{dopplers[at]:+.1f} Hz")
-        if len(angles):
-            notes.append(f"{angles[at]:+.0f}°")
-        return f"{round(delays[at], 2) + 0.0:.2f}({', '.join(notes)})"  # no -0.00
-
-    n_more = len(sizes) - len(shown)
-    return " ".join(map(path, shown)) + (f" +{n_more} more" if n_more else "")
 
 
 class _Medians:
@@ -146,18 +62,18 @@ class Summary:
         self.statuses: collections.Counter[str] = collections.Counter()
         self._crcs: collections.Counter[Optional[bool]] = collections.Counter()
         self._n_unread = 0
-        self._valid = _Medians(10_000)
+        self._valid = _Medians(_FRAMES_KEPT)
         self._senders: dict[str, _Medians] = {}
         self._unused: collections.Counter[int] = collections.Counter()  # frames, by antenna
         # Until a CRC is right: each valid frame's SNR, and its Mb/s as in a 20 MHz channel.
-        self.failed: EvenSample[tuple[float, float]] = EvenSample(1000)
+        self.failed: EvenSample[tuple[float, float]] = EvenSample(_FRAMES_KEPT)
 
     def add(self, estimates: list[Estimate]) -> None:
         self.statuses.update(each["status"] for each in estimates)
-        self._crcs.update(each.get("crc_ok") for each in estimates if not _is_unread_wifi(each))
-        self._n_unread += sum(map(_is_unread_wifi, estimates))
+        self._crcs.update(each.get("crc_ok") for each in estimates if not is_unread_wifi(each))
+        self._n_unread += sum(map(is_unread_wifi, estimates))
         if self.no_crc_was_right:
-            checked = (each for each in estimates if each["valid"] and not _is_unread_wifi(each))
+            checked = (each for each in estimates if each["valid"] and not is_unread_wifi(each))
             self.failed.extend([(each["snr_db"], _nominal_mbps(each)) for each in checked])
         for estimate in (each for each in estimates if each["valid"]):
             self._valid.add(estimate)
@@ -167,7 +83,7 @@ class Summary:
             if name not in self._senders and len(self._senders) >= _MOST_SENDERS:
                 name = ""
             if name not in self._senders:
-                self._senders[name] = _Medians(200)
+                self._senders[name] = _Medians(_FRAMES_KEPT_OF_SENDER)
             self._senders[name].add(estimate)
 
     def text(self, n_samples: int, samp_rate: Optional[float], unlisted: dict[str, int]) -> str:
