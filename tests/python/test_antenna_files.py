@@ -18,11 +18,6 @@ from streams import finish
 CHANNEL = sim.Channel([2, 7.5], [[1, 0.5j], [-1j, 0.5]]).at_array(LINE, [20, -45])
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def write_sigmf(name, antennas, starts=(), capture=(), **head):
     np.asarray(antennas, np.complex64).T.tofile(f"{name}.sigmf-data")
     head = {"datatype": "cf32_le", "sample_rate": 1e6, "num_channels": len(antennas), **head}

@@ -5,29 +5,22 @@ import numpy as np
 import pytest
 from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
-from gnuradio.sparsechan.logs.formats import log_maker
-from gnuradio.sparsechan.logs.output_file import OutputFile
 
 import cell_transmitter as cell
 import wifi_transmitter as wifi
 from command import frames, run, write_packets
-from rooms import CARRIERS, FORMAT, USED, errors, estimates_of, gain_db, path, steering
+from log_files import logged
+from rooms import CARRIERS, FORMAT, USED, errors, estimates_of, gain_db, path, steering, still_paths
 
 # Filters that droop at the band's edges, with a ripple and a curved phase.
 RADIOS = np.exp(-((CARRIERS / 27) ** 6) + 0.1 * np.cos(CARRIERS / 3) + 1j * (CARRIERS / 30) ** 3)
-KEYS = "valid status offset response delays gains snr_db".split()
+KEYS = "valid status offset response delays gains snr_db noise_var n_symbols".split()
 
 
 def write_log(file, truth, snr_db=35, **more):
     estimates = estimates_of(truth, snr_db, **more)
     rows = [{key: getattr(each, key) for key in KEYS} for each in estimates]
-    output = OutputFile(file)
-    log = log_maker(file)(output)
-    log.write(rows)
-    log.tidy()
-    output.commit()
-    output.close()
-    return file
+    return logged(file, rows)
 
 
 @pytest.mark.parametrize("name", ["cable.npz", "cable.jsonl"])
@@ -102,8 +95,7 @@ def test_the_command_keeps_senders_apart(tmp_path):
     assert "these were heard: 02:00:00:00:00:a0, " in run(*air, "--sender", "nobody")[1]
 
 
-def test_the_command_refuses_the_calibration_of_another_format(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_command_refuses_the_calibration_of_another_format(tmp_path):
     cable = wifi_recording(tmp_path / "cable.cf32", [np.ones_like], 4)
     run(*cable, "-o", "cable.npz")
     write_packets()
@@ -152,6 +144,17 @@ def test_a_calibration_gives_each_antenna_its_own_response_and_so_true_angles(tm
     assert np.allclose(tracked[-1]["angles"], [20, 50, -35], atol=1)
     assert np.allclose(tracked[-1]["doppler_hz"], [0, 30, 0], atol=0.5)
     assert gain_db(alone, tracked, truth, np.s_[80:]) > 10
+
+
+@pytest.mark.parametrize("n_movers, least_gain_db", [(1, 8), (20, -0.5)])
+def test_a_log_is_tracked_to_no_worse_than_its_frames(n_movers, least_gain_db):
+    rng, times = np.random.default_rng(3), np.arange(300) / 400
+    movers = zip(rng.uniform(4, 7, n_movers), 20 * np.cos(rng.uniform(0, np.pi, n_movers)))
+    truth = still_paths(times) + sum(path(times, at, -24, hertz) for at, hertz in movers)
+    alone = estimates_of(truth, 15)
+    log = logged("a.npz", [{key: getattr(each, key) for key in KEYS} for each in alone])
+    tracked = sparsechan.track(sparsechan.read_log(log), times)
+    assert gain_db(alone, tracked, truth, np.s_[150:]) > least_gain_db
 
 
 def test_a_calibration_that_lacks_the_carriers_is_refused():

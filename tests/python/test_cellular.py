@@ -10,7 +10,7 @@ import cell_transmitter as tx
 import command
 from continuous_signals import receive
 from streams import finish, tag
-from test_companion_blocks import generated, make_graph, platform  # noqa: F401
+from companion_graphs import generated, make_graph
 
 RATE, NR_RATE, N78 = 1.92e6, 7.68e6, 3501.12e6
 PATHS = ((0, 0), (2.1, -8))
@@ -263,7 +263,7 @@ def test_the_command_lists_cells_and_says_what_it_searched(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("kind", ["lte", "nr"])
-def test_the_companion_block_receives(platform, tmp_path, kind):  # noqa: F811
+def test_the_companion_block_receives(platform, tmp_path, kind):
     rng = np.random.default_rng(14)
     air = lte_air(rng, numbers=range(1), fft_len=512) if kind == "lte" else nr_air(rng, range(1))
     tx.record(air, NR_RATE, rng, 20, cfo_hz=-2e5)[0].tofile(tmp_path / "air.cf32")

@@ -15,11 +15,6 @@ FRAME = wifi.mac_frame(200, np.random.default_rng(0))
 WIFI = ["wifi.cf32", "--waveform", "wifi"]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.mark.parametrize("name, values, cause", [
     ("a.cf32", NOISE[:0], "is empty"),
     ("a.cf32", NOISE[:20], "too short"),

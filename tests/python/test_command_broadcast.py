@@ -12,7 +12,7 @@ from gnuradio.sparsechan import simulation as sim
 import continuous_signals as air
 import streams
 from command import frames, run
-from test_companion_blocks import generated, make_graph, platform  # noqa: F401
+from companion_graphs import generated, make_graph
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +82,7 @@ def test_a_wav_file_gives_its_paths(zero_padded, sync_words):
     ("dvbt_rx", {"fft_len": "None"}, 0),
     ("layout_rx", {"zero_padded": "True"}, 0),
 ])
-def test_the_companion_block_runs(platform, tmp_path, kind, parameters, n_frames):  # noqa: F811
+def test_the_companion_block_runs(platform, tmp_path, kind, parameters, n_frames):
     write_dab()
     blocks = {
         "source": ("blocks_file_source", {"file": "'dab.cf32'", "repeat": "False"}),

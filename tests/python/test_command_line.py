@@ -24,8 +24,7 @@ from gnuradio.sparsechan.recordings.signal import Signal
 
 
 @pytest.fixture(autouse=True)
-def samples(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def samples(in_own_folder):
     return write_recording()
 
 

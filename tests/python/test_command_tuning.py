@@ -12,11 +12,6 @@ from command import (LENGTH, STARTS, frames, write_meta, write_packets, write_re
 from scipy.signal import resample
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def widened(samples, ratio, cycles_per_sample):
     padded = np.pad(samples, (0, 1000 - len(samples) % 100))  # to a whole number at both rates
     wide = resample(padded, round(len(padded) * ratio))

@@ -4,7 +4,7 @@
 import pytest
 
 import streams
-from test_companion_blocks import generated, make_graph, platform  # noqa: F401
+from companion_graphs import generated, make_graph
 
 # The stock block does not run on the empty fields that it starts with.
 STOCK_LAYOUT = {
@@ -18,7 +18,7 @@ ONE_WORD = {"sync_word1": "[0, 0] * 3 + [x for k in range(26) for x in (0, (-1) 
                           " + [0] * 6", "sync_word2": "()"}
 
 
-def run_link(platform, folder, kind, parameters, sink, sent=(), **others):  # noqa: F811
+def run_link(platform, folder, kind, parameters, sink, sent=(), **others):
     """Sends three packets of 50 bytes to the block, and returns the flowgraph when it has ended."""
     blocks = {
         "source": ("blocks_vector_source_x",
@@ -55,7 +55,7 @@ def run_link(platform, folder, kind, parameters, sink, sent=(), **others):  # no
     ({"payload_mod": '"BPSK"'},
      {"payload_mod": '"other"', "constellation": "-1, 1", "samp_rate": "rate", "opt": "opt"}),
 ])
-def test_ofdm_rx_takes_the_stock_settings(platform, tmp_path, sent, received):  # noqa: F811
+def test_ofdm_rx_takes_the_stock_settings(platform, tmp_path, sent, received):
     top = run_link(platform, tmp_path, "sparsechan_ofdm_rx", received, {"type": "byte"}, sent,
                    opt=("sparsechan_options", {"max_cfo": "rate / 1e6"}))
     assert top.sink.data() == list(range(150))
@@ -67,7 +67,7 @@ def test_ofdm_rx_takes_the_stock_settings(platform, tmp_path, sent, received):  
     ({"length_from": "packet"}, [12] * 3),
     ({"length_from": "wifi"}, []),
 ])
-def test_frame_sync_finds_the_length(platform, tmp_path, parameters, lengths):  # noqa: F811
+def test_frame_sync_finds_the_length(platform, tmp_path, parameters, lengths):
     top = run_link(platform, tmp_path, "sparsechan_frame_sync", parameters,
                    {"type": "complex", "vlen": "64"}, fmt=("sparsechan_frame_format", {}))
     assert [value for _, key, value in streams.tags_of(top.sink) if key == "frame_len"] == lengths
@@ -85,6 +85,6 @@ def test_frame_sync_finds_the_length(platform, tmp_path, parameters, lengths):  
     ("ofdm_rx", {"pilot_carriers": "0, 5, 20"}, "needs one pilot symbol"),
     ("ofdm_rx", {"fft_len": "32"}, "the default ones reach 26"),
 ])
-def test_a_bad_value_turns_red_with_a_reason(platform, kind, parameters, reason):  # noqa: F811
+def test_a_bad_value_turns_red_with_a_reason(platform, kind, parameters, reason):
     graph = make_graph(platform, {"tested": (f"sparsechan_{kind}", parameters)})
     assert reason in "".join(graph.get_block("tested").get_error_messages())

@@ -62,8 +62,9 @@ def test_cmake_names_the_gnu_radio_that_it_needs(tmp_path):
     assert done.returncode and '"3.10.2"' in done.stderr and "3.10.1.1" in done.stderr
 
 
-def test_the_manuals_cpp_program_links_and_runs(prefix, tmp_path):
-    page = (ROOT / "docs/install.md").read_text()
+@pytest.mark.parametrize("manual", ["docs/install.md", "tests/release-0.1.0/programs.md"])
+def test_the_manuals_cpp_program_links_and_runs(prefix, tmp_path, manual):
+    page = (ROOT / manual).read_text()
     for name, language in (("CMakeLists.txt", "cmake"), ("example.cc", "cpp")):
         (tmp_path / name).write_text(re.search(f"```{language}\n(.*?)```", page, re.S)[1])
     run("cmake", "-S", tmp_path, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The three formats of logs: what they hold, what they outlast, and how they are added to."""
 
-import contextlib
 import csv
 import json
 import resource
@@ -9,26 +8,17 @@ import zipfile
 
 import numpy as np
 import pytest
+from gnuradio import sparsechan
 from gnuradio.sparsechan.logs import growing_npz
 from gnuradio.sparsechan.logs.formats import log_maker
 from gnuradio.sparsechan.logs.output_file import OutputFile
+from log_files import logged
 
 
 def estimate(offset, n_paths, **more):
     gains = np.full(n_paths, 0.1 - 1e-20j, np.complex64)
     fields = dict(offset=offset, valid=True, delays=np.arange(n_paths, dtype="f4"), gains=gains)
     return {**fields, "response": np.ones(8, np.complex64), **more}
-
-
-def logged(path, *batches, append=False):
-    make_log = log_maker(path, append)
-    with contextlib.closing(OutputFile(path, append)) as output:
-        log = make_log(output)
-        for batch in batches:
-            log.write(batch)
-        log.tidy()
-        output.commit()
-    return path
 
 
 def test_json_is_exact_and_strict(tmp_path):
@@ -65,6 +55,21 @@ def test_npz_pads_what_frames_lack(tmp_path):
     assert got["delays"][2:4].tolist() == [[0, 1, 2], [0, 1, 0]]
     assert got["sender"].tolist() == ["", "a", "", "longer", ""]
     assert got["response"].shape == (5, 8) and got["gains"].dtype == np.complex64
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.jsonl"])
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_frames_of_any_ports_and_width_are_read_back_whole(tmp_path, name, batch_size):
+    def frame(links, fft_len, n_paths):
+        values = np.arange(1, 1 + np.prod([*links, fft_len]), dtype="c8").reshape(*links, fft_len)
+        return estimate(0, n_paths, response=1j * values, gains=values[..., :n_paths], snr_db=1.5,
+                        n_ports=links[-1] if links else 1, rx_time=(7, 0.25))
+
+    sent = [frame((), 8, 2), frame((1, 2), 8, 3), frame((), 16, 0), frame((1, 3), 4, 1)]
+    batches = (sent[first:first + batch_size] for first in range(0, 4, batch_size))
+    path = logged(tmp_path / name, *batches)
+    for got, wanted in zip(sparsechan.read_log(path), sent, strict=True):
+        assert all(np.array_equal(got[key], value) for key, value in wanted.items())
 
 
 def offsets_in(path):

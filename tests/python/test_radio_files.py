@@ -15,15 +15,9 @@ import soundfile
 from gnuradio import blocks, gr, sparsechan
 from gnuradio.sparsechan.recordings.opening import open_recording
 from gnuradio.sparsechan.recordings.signal import Signal
-from recording_files import DATA, PARTS, SAMPLES, contents
+from recording_files import DATA, NOON, PARTS, RADIO_TAGS, SAMPLES, contents, write_with_meta_sink
 
 PCM = np.round(PARTS * 2**15).astype("<i2").tobytes()
-NOON = 1715947200  # 2024-05-17 12:00:00 UTC
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def chunk(name, data, size=None):
@@ -119,12 +113,23 @@ def test_the_name_of_a_raw_file_may_tell_its_rate(name, samp_rate, frequency, ti
     SAMPLES.astype(">c8")[None],
     PARTS.reshape(-1, 2),
     PARTS.reshape(-1, 2).T,
+    np.asfortranarray(PARTS.reshape(-1, 2)),
     np.array([SAMPLES.real, SAMPLES.imag]),
     np.frombuffer(PCM, "<i2").reshape(-1, 2),
 ])
 def test_npy(array):
     np.save("a.npy", array)
-    assert contents(open_recording("a.npy")) == pytest.approx(SAMPLES, abs=1e-4)
+    recording = open_recording("a.npy")
+    assert contents(recording) == pytest.approx(SAMPLES, abs=1e-4)
+    assert Signal(recording).read(190, 50) == pytest.approx(SAMPLES[190:], abs=1e-4)
+
+
+def test_a_file_that_is_cut_while_it_is_read_says_so():
+    Path("a.cf32").write_bytes(DATA * 1000)
+    recording = open_recording("a.cf32")
+    os.truncate("a.cf32", 80_000)
+    with pytest.raises(ValueError, match="ends after 10,000 of its 200,000 samples"):
+        contents(recording)
 
 
 @pytest.mark.parametrize("array, n_cut, message", [
@@ -151,32 +156,6 @@ def test_another_kind_of_file_is_named(data, message):
     Path("a.cf32").write_bytes(data)
     with pytest.raises(ValueError, match=message):
         open_recording("a.cf32")
-
-
-def write_with_meta_sink(tags, detached=False):
-    def tag(offset, key, value):
-        if key == "rx_time":
-            value = pmt.make_tuple(pmt.from_uint64(value[0]), pmt.from_double(value[1]))
-        else:
-            value = pmt.to_pmt(value)
-        return gr.python_to_tag({"offset": offset, "key": pmt.intern(key), "value": value})
-
-    source = blocks.vector_source_c(SAMPLES, False, 1, [tag(*each) for each in tags])
-    sink = blocks.file_meta_sink(
-        8, "a.cf32", 1e6, 1, blocks.GR_FILE_FLOAT, True, 30, pmt.make_dict(), detached
-    )
-    graph = gr.top_block()
-    graph.connect(source, sink)
-    graph.run()
-    sink.close()
-
-
-RADIO_TAGS = [
-    (0, "rx_time", (NOON, 0.5)),
-    (0, "rx_freq", 2.4e9),
-    (45, "burst", True),
-    (125, "rx_time", (NOON + 1, 0.25)),
-]
 
 
 @pytest.mark.parametrize("detached, name", [(False, "a.cf32"), (True, "a.cf32.hdr")])
