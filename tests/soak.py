@@ -152,7 +152,7 @@ RUNS = {
 
 
 def soak(name, seconds, folder):
-    """Compares the second quarter of the run with the last. A leak raises the least and the most."""
+    """Compares the run's second quarter with its last. A leak raises the least and the most."""
     graph = gr.top_block()
     block, is_as_expected = RUNS[name](graph, np.random.default_rng(1), folder)
     graph.msg_connect(block, "estimate", reader := Reader(is_as_expected), "in")

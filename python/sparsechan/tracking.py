@@ -58,7 +58,7 @@ def _as_dicts(estimates: Iterable[Any]) -> list[Estimate]:
 
 
 def _stand_in_for_measured(frames: list[Estimate]) -> None:
-    """A log has only the fitted response, which is weighed as though every cell had been known.
+    """A log has only the fitted response. It is weighed as though every cell had been known.
 
     Too much weight only keeps the result nearer to each frame's own; too little makes it stale.
     """
@@ -72,5 +72,6 @@ def _stand_in_for_measured(frames: list[Estimate]) -> None:
             frame = frames[at] = frames[at].copy()
             is_measured = band & (frame["response"] != 0)
             frame["measured"] = frame["response"] * is_measured
-            frame["measured_precision"] = is_measured * frame.get("n_symbols", 1) / frame["noise_var"]
+            precision = frame.get("n_symbols", 1) / frame["noise_var"]
+            frame["measured_precision"] = precision * is_measured
             frame.pop("symbol_rate", None)  # in the command's logs, `offset` counts samples
