@@ -6,21 +6,27 @@
 namespace gr::sparsechan {
 namespace {
 
+//! For the size of a message of the port `symbols`.
+constexpr int typical_symbols = 32;
+
 //! The frame's estimate, with `crc_ok`, the stream's tags and the header's fields.
 pmt::pmt_t make_pdu(const burst_job& job)
 {
     static const pmt::pmt_t crc_ok = pmt::intern("crc_ok");
     const received_frame& frame = job.frame;
-    // The header's fields go in as tags: adding to the finished dictionary would search it.
-    std::vector<tag_t> tags = job.tags;
-    for (pmt::pmt_t rest = job.decoder->describe(pmt::make_dict()); pmt::is_pair(rest);
-         rest = pmt::cdr(rest)) {
-        tags.emplace_back().key = pmt::caar(rest);
-        tags.back().value = pmt::cdar(rest);
-    }
-    return make_estimate_pdu(frame.estimate, frame.offset, job.samp_rate, tags,
-                             { { crc_ok, pmt::from_bool(frame.crc_ok) },
-                               { tag_keys().sample_offset, pmt::from_uint64(frame.offset) } });
+    // A tag gives way to a field of the header.
+    std::vector<tag_t> tags;
+    if (!job.tags.empty())
+        std::copy_if(job.tags.begin(), job.tags.end(), std::back_inserter(tags),
+                     [fields = job.decoder->describe(pmt::make_dict())](const tag_t& tag) {
+                         return !pmt::dict_has_key(fields, tag.key);
+                     });
+    pmt::pmt_t pdu =
+        make_estimate_pdu(frame.estimate, frame.offset, job.samp_rate, tags,
+                          { { crc_ok, pmt::from_bool(frame.crc_ok) },
+                            { tag_keys().sample_offset, pmt::from_uint64(frame.offset) } });
+    pmt::set_car(pdu, job.decoder->describe(pmt::car(pdu)));
+    return pdu;
 }
 
 } // namespace
@@ -34,7 +40,8 @@ receiver_base::receiver_base(const waveform::sptr& kind,
       d_header_symbols(kind->header_symbols()),
       d_estimate_port(
           add_message_port("estimate", estimate_pdu_bytes(n_antennas() * format().fft_len()))),
-      d_symbols_port(add_message_port("symbols", 32 * estimate_pdu_bytes(format().fft_len()))),
+      d_symbols_port(
+          add_message_port("symbols", typical_symbols * estimate_pdu_bytes(format().fft_len()))),
       d_bytes_port(add_message_port("bytes", typical_bytes_pdu))
 {
 }

@@ -75,8 +75,8 @@ void packet_decoder::read_payload(received_frame& frame, frame_estimator& estima
 pmt::pmt_t packet_decoder::describe(pmt::pmt_t dict) const
 {
     static const pmt::pmt_t length = pmt::intern("length"), number = pmt::intern("packet_num");
-    dict = pmt::dict_add(dict, length, pmt::from_long(d_header.length - packet_codec::crc_bytes));
-    return pmt::dict_add(dict, number, pmt::from_long(d_header.number));
+    dict = pmt::acons(length, pmt::from_long(d_header.length - packet_codec::crc_bytes), dict);
+    return pmt::acons(number, pmt::from_long(d_header.number), dict);
 }
 
 void packet_decoder::set_known_header_cells(int first)

@@ -227,9 +227,8 @@ pmt::pmt_t decoder::describe(pmt::pmt_t dict) const
     } key;
     static const pmt::pmt_t names[] = { pmt::mp("legacy"), pmt::mp("ht"), pmt::mp("vht"),
                                         pmt::mp("he"), pmt::mp("eht") };
-    // Unlike dict_add, this does not search for the key.
     const auto add = [&](const pmt::pmt_t& name, const pmt::pmt_t& value) {
-        dict = pmt::dcons(pmt::cons(name, value), dict);
+        dict = pmt::acons(name, value, dict);
     };
     add(key.standard, names[static_cast<int>(d_standard)]);
     // The SIGNAL field of a later standard only tells older stations how long to wait.
