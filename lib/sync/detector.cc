@@ -23,6 +23,10 @@ constexpr float clear_share = 0.7f, steady_level = 0.5f, rival_share = 0.5f;
 
 //! Sync words that explain this share leave no room for a better reading of their samples.
 constexpr float settling_share = 0.9f;
+//! In thresholds. On few carriers, data can have a high share by chance, but not this evidence.
+constexpr float sure_evidence = 3;
+//! In thresholds: what words keep that are read a little off their place, or by half.
+constexpr float partial_evidence = 0.5f;
 
 //! How far the format's carriers can move before one of them leaves the band.
 double guard_band(const frame_format& format)
@@ -32,6 +36,11 @@ double guard_band(const frame_format& format)
     const auto lowest = static_cast<int>(std::lround(band.lowest * fft_len + 0.5));
     const auto highest = static_cast<int>(std::lround(band.highest * fft_len - 0.5));
     return std::max(lowest + fft_len / 2, (fft_len - 1) / 2 - highest) + 0.5;
+}
+
+float repeating_share(const preamble& sync)
+{
+    return static_cast<float>(sync.longest_repeat.length) / static_cast<float>(sync.length());
 }
 
 int min_symbols(const waveform& kind)
@@ -73,25 +82,22 @@ detector::detector(const waveform& kind,
                    const std::vector<preamble>& ports,
                    std::optional<double> max_cfo,
                    int n_antennas)
-    : d_max_cfo(max_cfo.value_or(guard_band(kind.format()))), d_leveller(ports.front()),
-      d_searches(searches_for(ports, d_max_cfo)), d_search(d_searches.front()),
-      d_beam_gate(ports.front(), d_search.block_len(), d_search.n_starts()),
-      d_antennas(n_antennas, { d_beam_gate }), d_sizes(n_antennas), d_reader(kind.format(), ports),
-      d_rivalry(kind.format(), ports.front()),
+    : d_n_antennas(n_antennas), d_max_cfo(max_cfo.value_or(guard_band(kind.format()))),
+      d_leveller(ports.front()), d_searches(searches_for(ports, d_max_cfo)),
+      d_search(d_searches.front()),
+      d_screen(ports.front(), d_search.block_len(), d_search.n_starts(), n_antennas),
+      d_reader(kind.format(), ports), d_rivalry(kind.format(), ports.front()),
       d_threshold(evidence_per_offset +
                   std::log(static_cast<float>(d_search.n_offsets() *
                                               n_searches(n_antennas, ports.size())))),
       d_has_ports(kind.format().ports() > 1), d_cp_len(ports.front().cp_len),
       d_fft_len(ports.front().fft_len),
-      d_period(2 * ports.front().longest_repeat.length >= ports.front().length()
-                   ? ports.front().longest_repeat.lag
-                   : 0),
+      d_period(2 * repeating_share(ports.front()) >= 1 ? ports.front().longest_repeat.lag : 0),
+      d_aligned_share(std::max(clear_share, (1 + repeating_share(ports.front())) / 2)),
       d_min_length(kind.format().symbol_start(min_symbols(kind))),
       d_look_back(window_trim::reach(kind.format()))
 {
     const preamble& sync = ports.front();
-    if (n_searches(n_antennas, ports.size()) > 1)
-        d_blocks.resize(static_cast<std::size_t>(n_antennas + 1) * d_search.block_len());
     require(d_reader.measure(flawless(ports, d_reader.lead()).data(), 0, 0).evidence > d_threshold,
             "sync_words", "their ", sync.n_cells,
             " cells are too few to be told from noise: add a sync word");
@@ -108,9 +114,8 @@ void detector::restart(std::int64_t position)
 {
     d_state = {};
     // A frame that lacks part of its first prefix is still whole.
-    d_state.position = position - d_cp_len;
-    for (antenna_block& each : d_antennas)
-        each.gate.reset();
+    d_state.position = d_state.block = d_state.unseen = position - d_cp_len;
+    d_screen.reset();
 }
 
 std::int64_t detector::oldest_needed() const
@@ -121,15 +126,27 @@ std::int64_t detector::oldest_needed() const
 
 std::optional<detection> detector::scan(const antenna_streams& streams)
 {
-    const std::optional<detection> found = examine_block(streams);
-    d_state.position += d_search.n_starts();
+    const bool is_new = d_state.block == d_state.unseen;
+    screen(streams, d_state.block);
+    if (is_new)
+        d_state.unseen += d_search.n_starts();
+    if (is_new && may_postpone()) {
+        d_state.block = d_state.unseen;
+        return std::nullopt;
+    }
+    const std::optional<detection> found = is_settled() ? std::nullopt : search_block(streams);
+    if (position() < d_state.block && !(found && settles_postponed(streams, *found))) {
+        d_state.block = position();
+        d_screen.reset();
+        return std::nullopt;
+    }
+    d_state.position = d_state.block += d_search.n_starts();
 
     if (found && !is_part_of_frame_on_air(*found))
         if (const auto earlier = compete(*found); earlier && !is_part_of_frame_on_air(*earlier))
             return earlier;
-    const bool is_unrivalled =
-        d_state.best && position() - d_state.best->arrival >= d_rivalry.reach();
-    return is_unrivalled ? flush() : std::nullopt;
+    const bool is_passed = d_state.best && position() - d_state.best->arrival >= d_rivalry.reach();
+    return is_passed ? flush() : std::nullopt;
 }
 
 std::optional<detection> detector::flush()
@@ -163,10 +180,11 @@ float detector::least_share(int antenna) const
     const auto covers = [&](const detection& frame, std::int64_t end) {
         const antenna_reading& reading = frame.antennas[antenna];
         return reading.share > clear_share &&
-               d_antennas[antenna].variance > steady_level * reading.block_variance &&
-               position() + d_search.n_starts() + d_cp_len <= end;
+               d_screen[antenna].levels.variance > steady_level * reading.block_variance &&
+               d_screen.position() + d_search.n_starts() + d_cp_len <= end;
     };
-    const auto& [_, dc, best, on_air] = d_state;
+    const std::optional<detection>& best = d_state.best;
+    const std::optional<claim>& on_air = d_state.on_air;
     return (best && covers(*best, best->start + d_min_length)) ||
                    (on_air && covers(on_air->frame, on_air->end))
                ? rival_share
@@ -176,9 +194,36 @@ float detector::least_share(int antenna) const
 bool detector::is_settled() const
 {
     const std::optional<detection>& best = d_state.best;
-    return best && !best->is_in_doubt && !best->cfo_has_rivals &&
-           best->antennas[best->clearest].share > settling_share &&
+    return best && is_unrivalled(*best, position() - best->arrival) &&
            position() + d_search.n_starts() <= best->arrival + d_rivalry.least_spacing();
+}
+
+bool detector::may_postpone() const
+{
+    return d_screen.sign() == preamble_sign::ahead && !d_state.best && !d_resolver &&
+           d_state.unseen - position() < d_min_length;
+}
+
+bool detector::settles_postponed(const antenna_streams& streams, const detection& found)
+{
+    const std::int64_t distance = found.arrival - d_state.block;
+    if (distance < 0 || !is_unrivalled(found, distance) || is_part_of_frame_on_air(found))
+        return false;
+    if (found.start - position() < d_min_length)
+        return true;
+    // A whole frame that begins in the first of them could have ended by now.
+    d_screen.reset();
+    screen(streams, position());
+    return !search_block(streams);
+}
+
+bool detector::is_unrivalled(const detection& found, std::int64_t distance) const
+{
+    // Within a prefix, another path of the same words may be the stronger.
+    const bool is_apart = distance > d_cp_len && found.evidence > sure_evidence;
+    return !found.is_in_doubt && !found.cfo_has_rivals &&
+           found.antennas[found.clearest].share >
+               (is_apart ? d_aligned_share : std::max(d_aligned_share, settling_share));
 }
 
 std::int64_t detector::doubt_end(const detection& found) const
@@ -210,7 +255,7 @@ void detector::resolve(detection& found, const antenna_streams& streams, frame_e
         return d_reader.measure(words, 0, place.cfo).evidence;
     };
     // The prefixes miss the strongest path by a little, which costs evidence.
-    if (evidence_at(found.clearest) < d_threshold / 2) {
+    if (evidence_at(found.clearest) < partial_evidence * d_threshold) {
         found.cfo_has_rivals = true;
         return;
     }
@@ -227,60 +272,33 @@ void detector::resolve(detection& found, const antenna_streams& streams, frame_e
     d_reader.place(found);
 }
 
-std::optional<detection> detector::examine_block(const antenna_streams& streams)
+void detector::screen(const antenna_streams& streams, std::int64_t block)
 {
-    for (int antenna = 0; antenna < n_antennas(); ++antenna)
-        screen(streams[antenna], antenna);
+    d_screen.take(streams, block);
+    for (int antenna = 0; antenna < n_antennas(); ++antenna) {
+        const leveller::levels& levels = d_screen[antenna].levels;
+        if (block == d_state.unseen && levels.size > 0)
+            d_state.dc[antenna].add(levels.mean, levels.variance, d_search.n_starts());
+        d_screen.gate(antenna, least_share(antenna));
+    }
+}
+
+std::optional<detection> detector::search_block(const antenna_streams& streams)
+{
     std::optional<detection> best;
-    if (is_settled())
-        return best;
-    if (n_antennas() > 1 && screen_beam(streams))
-        search(streams, the_beam, best);
+    if (n_antennas() > 1) {
+        float share = 0;
+        for (int antenna = 0; antenna < n_antennas(); ++antenna)
+            share = std::max(share, least_share(antenna));
+        if (d_screen.beam_passes(streams, share))
+            search(streams, block_screen::the_beam, best);
+    }
     for (int antenna = 0; antenna < n_antennas(); ++antenna) {
         const bool is_clear = best && best->antennas[best->clearest].share > clear_share;
-        if (d_antennas[antenna].passes && !is_clear)
+        if (d_screen[antenna].sign != preamble_sign::none && !is_clear)
             search(streams, antenna, best);
     }
     return best;
-}
-
-gr_complex* detector::block_of(int antenna)
-{
-    const std::size_t row = antenna == the_beam ? n_antennas() : antenna;
-    return d_blocks.empty() ? d_search.block() : &d_blocks[row * d_search.block_len()];
-}
-
-void detector::screen(const sample_buffer& stream, int antenna)
-{
-    antenna_block& own = d_antennas[antenna];
-    gr_complex* block = block_of(antenna);
-    const auto levels = d_leveller.level(stream.at(position()), d_search.block_len(), block);
-    own.variance = levels ? levels->variance : 0;
-    d_sizes[antenna] = levels ? levels->size : 0;
-    own.passes = own.has_tone = false;
-    if (!levels)
-        return own.gate.reset();
-    d_state.dc[antenna].add(levels->mean, levels->variance, d_search.n_starts());
-    const float share = least_share(antenna);
-    if (!own.gate.passes(block, levels->size, share))
-        return;
-    own.has_tone = remove_tone(block, d_search.block_len());
-    own.passes = !own.has_tone || own.gate.still_passes(block, share);
-}
-
-bool detector::screen_beam(const antenna_streams& streams)
-{
-    const int block_len = d_search.block_len();
-    gr_complex* block = block_of(the_beam);
-    if (!d_beam.steer(d_blocks.data(), block_len, d_sizes) ||
-        !d_leveller.level(d_beam.form(streams, position(), block_len), block_len, block))
-        return false;
-    remove_tone(block, block_len);
-    float share = 0;
-    for (int antenna = 0; antenna < n_antennas(); ++antenna)
-        share = std::max(share, least_share(antenna));
-    // Its level changes with its weights, so only a repeat counts, and no rise in power.
-    return d_beam_gate.still_passes(block, share);
 }
 
 void detector::search(const antenna_streams& streams, int antenna, std::optional<detection>& best)
@@ -290,16 +308,15 @@ void detector::search(const antenna_streams& streams, int antenna, std::optional
         const float evidence = score.evidence / d_threshold;
         if (evidence > (best ? best->evidence : 1))
             best = describe(streams, antenna, arrival, cfo, score);
-        return evidence > 0.5f && score.share < clear_share;
+        return evidence > partial_evidence && score.share < clear_share;
     };
     for (preamble_search& port : d_searches) {
-        if (!d_blocks.empty())
-            std::copy_n(block_of(antenna), port.block_len(), port.block());
+        std::copy_n(d_screen.samples(antenna), port.block_len(), port.block());
         // When the start of a periodic preamble is lost, the rest matches as well one period later.
         for (const auto& [start, cfo] : port.find())
-            if (const bool fits_in_part = consider(position() + start, cfo);
+            if (const bool fits_in_part = consider(d_screen.position() + start, cfo);
                 fits_in_part && d_period > 0)
-                consider(position() + start - d_period, cfo);
+                consider(d_screen.position() + start - d_period, cfo);
     }
 }
 
@@ -308,12 +325,13 @@ detector::measure(const antenna_streams& streams, int antenna, std::int64_t arri
 {
     const std::int64_t first = arrival - d_reader.lead();
     const auto dc_of = [&](int at) { return d_state.dc[at].offset(cfo, d_fft_len); };
-    if (antenna != the_beam)
+    if (antenna != block_screen::the_beam)
         return d_reader.measure(streams[antenna].at(first), dc_of(antenna), cfo);
+    beam& steered = d_screen.steered_beam();
     gr_complex dc;
     for (int each = 0; each < n_antennas(); ++each)
-        dc += d_beam.weights()[each] * dc_of(each);
-    return d_reader.measure(d_beam.form(streams, first, d_reader.length()), dc, cfo);
+        dc += steered.weights()[each] * dc_of(each);
+    return d_reader.measure(steered.form(streams, first, d_reader.length()), dc, cfo);
 }
 
 detection detector::describe(const antenna_streams& streams,
@@ -323,7 +341,7 @@ detection detector::describe(const antenna_streams& streams,
                              sync_word_reader::score score)
 {
     detection found;
-    found.antennas.resize(d_antennas.size());
+    found.antennas.resize(n_antennas());
     found.arrival = arrival;
     found.is_in_doubt = d_resolver.has_value();
     // One port's words at another offset look much like the next port's.
@@ -332,14 +350,14 @@ detection detector::describe(const antenna_streams& streams,
     float clearest = -1;
     for (int step = 0; step < n_antennas(); ++step) {
         const int antenna = (std::max(measured, 0) + step) % n_antennas();
-        if (d_antennas[antenna].variance == 0)
+        if (d_screen[antenna].levels.variance == 0)
             continue;
         const auto own = antenna == measured ? score : measure(streams, antenna, arrival, cfo);
         antenna_reading& reading = found.antennas[antenna];
         reading.share = own.share;
-        reading.block_variance = d_antennas[antenna].variance;
+        reading.block_variance = d_screen[antenna].levels.variance;
         reading.dc = d_state.dc[antenna].offset(cfo, d_fft_len);
-        reading.has_tone = d_antennas[antenna].has_tone;
+        reading.has_tone = d_screen[antenna].has_tone;
         // Without evidence there is no path to be seen, and perhaps nothing was read.
         if (own.evidence > 0)
             d_reader.describe(reading);

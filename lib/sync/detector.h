@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "sync/beam.h"
+#include "sync/block_screen.h"
 #include "sync/chirp_resolver.h"
 #include "sync/dc_tracker.h"
-#include "sync/preamble_gate.h"
 #include "sync/preamble_search.h"
 #include "sync/rivalry.h"
 #include "sync/sync_word_reader.h"
@@ -22,7 +21,8 @@ namespace gr::sparsechan {
  *
  * It steps through the stream in overlapping blocks at fixed positions, so the result does not
  * depend on how the samples arrive. Each block passes the gate, the search and the fit; what
- * overlaps then competes.
+ * overlaps then competes. Blocks that only lead up to a preamble are postponed, and are never
+ * searched if it then proves clear.
  *
  * Several antennas are searched as one beam, and then each alone, so that a faulty one hides
  * nothing. They all have a say in where the frame starts.
@@ -43,9 +43,12 @@ public:
     //! Goes on from where \p other, a detector of the same format, has got to.
     void resume(const detector& other) { d_state = other.d_state; }
 
-    //! The next block is from position() up to block_end().
+    //! All starts before this have been searched.
     std::int64_t position() const { return d_state.position; }
-    std::int64_t block_end() const { return position() + d_search.block_len(); }
+    //! Of the samples that scan() reads next.
+    std::int64_t block_end() const { return d_state.block + d_search.block_len(); }
+    //! So many zeros after a stream let position() reach its end.
+    int padding() const { return d_search.block_len() + d_search.n_starts(); }
     //! Neither scan() nor any detection to come goes back before this.
     std::int64_t oldest_needed() const;
 
@@ -73,33 +76,25 @@ private:
     };
     struct state {
         std::int64_t position = 0;
+        //! Where the next block begins. Those from `position` up to it have been postponed.
+        std::int64_t block = 0;
+        //! No block from here on has been seen yet.
+        std::int64_t unseen = 0;
         std::array<dc_tracker, limits::max_antennas> dc;
         //! The best of some rivals, which a later block may still beat.
         std::optional<detection> best;
         std::optional<claim> on_air;
     };
 
-    //! What the present block is like at one antenna.
-    struct antenna_block {
-        preamble_gate gate;
-        //! Zero for an antenna that gives nothing.
-        double variance = 0;
-        bool passes = false, has_tone = false;
-    };
-    //! In place of an antenna's number.
-    static constexpr int the_beam = -1;
-
     detector(const waveform& kind,
              const std::vector<preamble>& ports,
              std::optional<double> max_cfo,
              int n_antennas);
-    int n_antennas() const { return static_cast<int>(d_antennas.size()); }
-    std::optional<detection> examine_block(const antenna_streams& streams);
-    //! Levels one antenna's block, and puts it to the gate.
-    void screen(const sample_buffer& stream, int antenna);
-    //! The same for the beam, which it leaves in the last row of d_blocks.
-    bool screen_beam(const antenna_streams& streams);
-    gr_complex* block_of(int antenna);
+    int n_antennas() const { return d_n_antennas; }
+    void screen(const antenna_streams& streams, std::int64_t block);
+    bool may_postpone() const;
+    //! The one that was screened last.
+    std::optional<detection> search_block(const antenna_streams& streams);
     //! Replaces \p best by anything better that this antenna, or the beam, shows.
     void search(const antenna_streams& streams, int antenna, std::optional<detection>& best);
     sync_word_reader::score
@@ -114,21 +109,21 @@ private:
     float least_share(int antenna) const;
     //! Whether all that could start in this block would lose to the best so far.
     bool is_settled() const;
+    //! Whether \p found, in the block after those that were postponed, leaves no frame to them.
+    bool settles_postponed(const antenna_streams& streams, const detection& found);
+    //! Whether no reading of the same samples, at least \p distance away, can beat \p found.
+    bool is_unrivalled(const detection& found, std::int64_t distance) const;
     //! Returns the former best if both it and \p found are frames.
     std::optional<detection> compete(const detection& found);
     bool is_part_of_frame_on_air(const detection& found) const;
 
+    int d_n_antennas;
     double d_max_cfo;
     leveller d_leveller;
     //! One for each distinct port. They have one size of block.
     std::deque<preamble_search> d_searches;
     preamble_search& d_search;
-    preamble_gate d_beam_gate;
-    std::vector<antenna_block> d_antennas;
-    //! A row for each antenna and one for the beam, unless there is only one block to search.
-    std::vector<gr_complex> d_blocks;
-    std::vector<double> d_sizes;
-    beam d_beam;
+    block_screen d_screen;
     sync_word_reader d_reader;
     rivalry d_rivalry;
     float d_threshold;
@@ -137,6 +132,8 @@ private:
     int d_fft_len;
     //! After which most of the preamble repeats, or zero.
     int d_period;
+    //! Words that explain more than this share are not being read some symbols off their place.
+    float d_aligned_share;
     //! Of the shortest frame.
     std::int64_t d_min_length;
     //! Only for sync words that need it.

@@ -59,7 +59,7 @@ void frame_finder::finish()
 {
     d_finished = true;
     for (sample_buffer& stream : d_streams)
-        stream.append_zeros(d_tools->search.block_end() - d_tools->search.position());
+        stream.append_zeros(d_tools->search.padding());
 }
 
 std::int64_t frame_finder::oldest_needed() const

@@ -3,7 +3,17 @@
 
 #include "sync/preamble.h"
 
+#include <optional>
+
 namespace gr::sparsechan {
+
+//! What a block shows of a preamble, the least first.
+enum class preamble_sign {
+    none,
+    //! One may start in it, but more likely in a block to come.
+    ahead,
+    here
+};
 
 /*!
  * \brief Spares the search most blocks, when part of the preamble repeats.
@@ -22,16 +32,30 @@ public:
     void reset() { d_energy_before = 0; }
 
     /*!
-     * \brief Whether a preamble that explains over \p least_share of its samples may start here.
+     * \brief Looks for a preamble that explains over \p least_share of its samples.
      *
      * Takes each block of the stream in turn, divided by \p size and with no mean.
      */
-    bool passes(const gr_complex* block, double size, float least_share);
+    preamble_sign examine(const gr_complex* block, double size, float least_share);
     //! The same for a block from which something has since been taken out.
-    bool still_passes(const gr_complex* block, float least_share);
+    preamble_sign examine_again(const gr_complex* block, float least_share);
 
 private:
-    bool shows_repeat(const gr_complex* block, float least_share);
+    //! Of the samples that would repeat if the preamble began so many chunks into the block.
+    struct window {
+        int start;
+        //! The square of the share of their power that repeats.
+        double coherence;
+        //! The product of the energies of the two runs.
+        double energies;
+    };
+
+    void measure_energies(const gr_complex* block);
+    preamble_sign sign_of(const gr_complex* block, float least_share);
+    //! None if no window repeats beyond chance, and in \p least_share of its power.
+    std::optional<window> strongest_repeat(const gr_complex* block, float least_share);
+    //! A short training field repeats at the preamble's lag too, but also at half of that.
+    bool has_shorter_period(const gr_complex* block, const window& found) const;
     bool shows_onset(double energy_before) const;
     //! Of d_onset_chunks chunks.
     float energy_from(int chunk) const;

@@ -58,6 +58,7 @@ public:
 
     const frame_format& format() const override { return d_format; }
     int header_symbols() const override { return 1; }
+    int min_payload_symbols() const override { return 1; }
     std::unique_ptr<frame_decoder> make_decoder() const override
     {
         return std::make_unique<packet_decoder>(d_format, d_header_points, d_scrambled);

@@ -17,6 +17,7 @@ public:
 
     const frame_format& format() const override { return wifi::format(); }
     int header_symbols() const override { return 1; }
+    int min_payload_symbols() const override { return 1; }
     std::unique_ptr<frame_decoder> make_decoder() const override
     {
         return std::make_unique<decoder>(d_samp_rate);
