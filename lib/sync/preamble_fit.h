@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
-#include "channel/delay_profile.h"
 #include "sync/delay_subspaces.h"
 #include "sync/detection.h"
-#include "sync/leveller.h"
+#include "sync/matched_words.h"
 #include "sync/window_placement.h"
 
 namespace gr::sparsechan {
@@ -44,33 +43,20 @@ public:
     const power_profile& describe(antenna_reading& reading);
 
 private:
-    //! Sets d_words and all that follows from them. Returns their energy on each carrier.
-    real_row set_words(const preamble& sync, const band& run);
-    void even_out_words();
+    //! Sets the weights of the carriers, and d_holes.
+    void set_weights(const preamble& sync);
     //! Keeps the better of \p best and such a fit.
     void keep_better(score& best, float fitted_share, float dimensions) const;
-    //! Sets d_matched and d_group_powers.
-    void demodulate(double cfo);
-    score fit_runs_of_delays();
-    //! The coherence of the last word's channel with the others'; none if they share no carrier.
-    std::optional<gr_complex> advance() const;
+    score fit_runs_of_delays(const real_row& whitening);
     //! What the turn from word to word adds to the offset.
     double offset_error() const;
     score fit_subspaces();
     score refine_offset(const score& rough);
-    //! Turns down interference and keeps the channel's shape. Returns the energy that is left.
-    float limit_groups();
-    int group_size(std::size_t group) const;
-    void fill_holes();
-    real_row on_carriers(const std::vector<float>& of_groups, float factor) const;
-    //! Sets the profile from d_matched.
-    void transform(const real_row& weights, const delay_grid& delays);
+    complex_row with_holes_filled(complex_row matched) const;
+    void set_profile(const complex_row& response, const delay_grid& delays);
 
     int d_fft_len;
-    int d_cp_len;
     int d_lead;
-    int d_carrier_step;
-    int d_group_len;
     //! Evidence comes from delays up to this far from the strongest path.
     int d_reach = 0;
     //! Where words lie on different carriers, unequal gains would show as an echo.
@@ -78,41 +64,24 @@ private:
     //! Other ports' words are mixed in, so the turn from word to word tells nothing.
     bool d_has_other_ports;
     std::vector<int> d_window_starts;
-    //! With other ports: each word's share of what they all send.
-    std::vector<float> d_word_shares;
-    leveller d_leveller;
+    fft_plans d_plans;
+    matched_words d_words;
     //! Only for sync words on few carriers.
     std::optional<delay_subspaces> d_subspaces;
-    fft_plans d_plans;
-    fft::fft_complex_fwd& d_forward;
     //! The delays within reach, and all that the carriers can tell apart.
     delay_grid d_near_delays, d_all_delays;
     //! So many of the latter may hold an echo.
     int d_n_echo_delays = 0;
 
-    //! The rows below cover this run of the FFT.
-    kernels::cyclic_run d_run{};
-    //! In it: the sync words' carriers and the empty ones among them, and the lone empty ones.
-    std::vector<int> d_places, d_holes;
-    std::vector<complex_row> d_words;
+    //! The lone empty carriers among the words'.
+    std::vector<int> d_holes;
     real_row d_unit_noise_weights, d_tapered_weights;
-    //! 1 where the last word and an earlier one both have a cell.
-    real_row d_is_repeated;
-    float d_profile_scale = 1;
-    complex_row d_matched, d_last_matched;
-    //! Gives each group one power.
-    real_row d_whitening;
-    Eigen::VectorXcf d_response;
+    //! A comb of carriers shows each delay several times, and the profile holds it once.
+    float d_profile_scale;
 
-    //! Words of digital silence, whose cells hold not even noise.
-    std::size_t d_n_void_words = 0;
-    std::optional<gr_complex> d_advance;
-    std::vector<float> d_group_powers;
-    std::vector<float> d_group_weights;
-    //! The samples were divided by d_size.
-    std::vector<gr_complex> d_samples;
-    double d_size = 1;
-    std::vector<gr_complex> d_turns;
+    //! Of the last word's channel with the others', if that was measured.
+    std::optional<gr_complex> d_coherence;
+    Eigen::VectorXcf d_response;
     power_profile d_profile;
     std::vector<float> d_scratch;
 };
