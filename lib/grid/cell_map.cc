@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "grid/cell_map.h"
 
+#include "grid/used_bins.h"
 #include "kernels/stacks.h"
 
 #include <gnuradio/sparsechan/limits.h>
@@ -8,24 +9,9 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
-#include <set>
 
 namespace gr::sparsechan {
 namespace {
-
-std::vector<int> bins_in_use(const frame_format& format)
-{
-    std::set<int> bins;
-    for (const auto* sets : { &format.occupied_carriers(), &format.pilot_carriers() })
-        for (const auto& carriers : *sets)
-            for (int carrier : carriers)
-                bins.insert(format.bin(carrier));
-    for (const auto& word : format.sync_words())
-        for (int cell = 0; cell < size_of(word); ++cell)
-            if (word[cell] != 0.0f)
-                bins.insert(cell % format.fft_len());
-    return { bins.begin(), bins.end() };
-}
 
 //! After how many symbols the three lists repeat together; past any frame's end, if they do not.
 std::int64_t common_period(const frame_format& format)

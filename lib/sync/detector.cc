@@ -2,8 +2,8 @@
 #include "sync/detector.h"
 
 #include "em/require.h"
+#include "grid/used_bins.h"
 #include "sync/tone_removal.h"
-#include "sync/tuner.h"
 #include "sync/window_trim.h"
 
 #include <algorithm>
@@ -31,11 +31,8 @@ constexpr float partial_evidence = 0.5f;
 //! How far the format's carriers can move before one of them leaves the band.
 double guard_band(const frame_format& format)
 {
-    const occupied_band band = occupied_band::of(format);
-    const int fft_len = format.fft_len();
-    const auto lowest = static_cast<int>(std::lround(band.lowest * fft_len + 0.5));
-    const auto highest = static_cast<int>(std::lround(band.highest * fft_len - 0.5));
-    return std::max(lowest + fft_len / 2, (fft_len - 1) / 2 - highest) + 0.5;
+    const std::vector<int> bins = bins_in_use(format);
+    return std::max(bins.front(), format.fft_len() - 1 - bins.back()) + 0.5;
 }
 
 float repeating_share(const preamble& sync)

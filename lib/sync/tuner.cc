@@ -2,6 +2,7 @@
 #include "sync/tuner.h"
 
 #include "em/require.h"
+#include "grid/used_bins.h"
 
 #include <gnuradio/blocks/rotator.h>
 #include <gnuradio/math.h>
@@ -37,22 +38,11 @@ void shift(gr_complex* samples, std::size_t count, double cycles_per_sample, std
 
 occupied_band occupied_band::of(const frame_format& format)
 {
-    const int fft_len = format.fft_len();
-    int lowest = fft_len, highest = -fft_len;
-    const auto include = [&](int carrier) {
-        lowest = std::min(lowest, carrier);
-        highest = std::max(highest, carrier);
-    };
-    for (const carrier_sets* sets : { &format.occupied_carriers(), &format.pilot_carriers() })
-        for (const auto& set : *sets)
-            std::for_each(set.begin(), set.end(), include);
-    for (const auto& word : format.sync_words())
-        for (int cell = 0; cell < format.ports() * fft_len; ++cell)
-            if (word[cell] != gr_complex(0))
-                include(cell % fft_len - format.bin(0));
-    if (lowest > highest) // Tags will tell where the pilots are.
+    const std::vector<int> bins = bins_in_use(format);
+    if (bins.empty()) // Tags will tell where the pilots are.
         return { -0.5, 0.5 };
-    return { (lowest - 0.5) / fft_len, (highest + 0.5) / fft_len };
+    const int dc = format.bin(0), fft_len = format.fft_len();
+    return { (bins.front() - dc - 0.5) / fft_len, (bins.back() - dc + 0.5) / fft_len };
 }
 
 void tuner::check(const tuning& wanted)

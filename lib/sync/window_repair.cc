@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/window_repair.h"
 
+#include "grid/used_bins.h"
 #include "kernels/sample_sums.h"
 #include "sync/preamble.h"
 
@@ -50,20 +51,11 @@ constexpr float least_change = 0.04f, greatest_ratio = 30;
 
 std::vector<int> empty_carriers(const frame_format& format)
 {
-    // A transmitter may leak into DC.
-    std::vector<bool> is_used(format.fft_len());
-    is_used[format.bin(0)] = true;
-    for (const auto* sets : { &format.occupied_carriers(), &format.pilot_carriers() })
-        for (const auto& set : *sets)
-            for (int carrier : set)
-                is_used[format.bin(carrier)] = true;
-    for (const auto& word : format.sync_words())
-        for (std::size_t cell = 0; cell < word.size(); ++cell)
-            if (word[cell] != gr_complex{})
-                is_used[cell % is_used.size()] = true;
+    const std::vector<int> used = bins_in_use(format);
     std::vector<int> carriers;
+    // A transmitter may leak into DC.
     for (int bin = 0; bin < format.fft_len(); ++bin)
-        if (!is_used[bin])
+        if (bin != format.bin(0) && !std::binary_search(used.begin(), used.end(), bin))
             carriers.push_back(bin - format.bin(0));
     return carriers;
 }
