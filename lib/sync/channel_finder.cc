@@ -109,9 +109,11 @@ bool channel_finder::next(found_frame& found)
 {
     if (!d_is_bonded)
         return d_finders.front().next(found);
-    for (collect_frames(); d_waiting.empty() || !is_due(d_waiting.front()); collect_frames())
-        if (!split_block())
-            return false;
+    do {
+        for (collect_frames(); d_waiting.empty() || !is_due(d_waiting.front()); collect_frames())
+            if (!split_block())
+                return false;
+    } while (drop_misread_copy());
 
     drop_copies();
     std::swap(found, d_waiting.front());
@@ -186,26 +188,64 @@ bool channel_finder::is_due(const found_frame& frame) const
     return std::all_of(d_finders.begin(), d_finders.end(), has_passed);
 }
 
-void channel_finder::drop_copies()
+channel_finder::frame_list::iterator channel_finder::copies_end()
 {
     const std::int64_t latest = d_waiting.front().start + copy_reach * d_format.cp_len_at(0);
+    return std::find_if(d_waiting.begin(), d_waiting.end(),
+                        [&](const found_frame& frame) { return frame.start > latest; });
+}
+
+void channel_finder::drop(frame_list::iterator frame)
+{
+    d_finders[frame->excerpt.subchannel].n_truncated -= frame->frame.truncated;
+    d_spare.splice(d_spare.end(), d_waiting, frame);
+}
+
+bool channel_finder::drop_misread_copy()
+{
+    const auto end = copies_end();
+    // How many copies agree with a frame, and the narrowest aligned channel that holds them all.
+    const auto agreement = [&](const found_frame& frame) {
+        int count = 0, width = 1;
+        for (auto copy = d_waiting.begin(); copy != end; ++copy) {
+            if (copy->n_stated_symbols != frame.n_stated_symbols)
+                continue;
+            ++count;
+            while (copy->excerpt.subchannel / width != frame.excerpt.subchannel / width)
+                width *= 2;
+        }
+        return std::pair(count, width);
+    };
+    const auto misread = std::find_if(d_waiting.begin(), end, [&](const found_frame& own) {
+        return std::any_of(d_waiting.begin(), end, [&](const found_frame& other) {
+            const auto [count, width] = agreement(other);
+            return count > agreement(own).first &&
+                   own.excerpt.subchannel / width == other.excerpt.subchannel / width;
+        });
+    });
+    if (misread == end)
+        return false;
+    ++d_finders[misread->excerpt.subchannel].n_bad_headers;
+    drop(misread);
+    return true;
+}
+
+void channel_finder::drop_copies()
+{
     const auto standing = [](const found_frame& own, const found_frame& other) {
         const bool is_lower = own.excerpt.subchannel < other.excerpt.subchannel;
         return std::pair(own.frame.view.n_symbols,
                          own.place.evidence * (is_lower ? clearer_copy : 1));
     };
     found_frame& kept = d_waiting.front();
-    for (auto other = std::next(d_waiting.begin());
-         other != d_waiting.end() && other->start <= latest;) {
+    for (auto other = std::next(d_waiting.begin()), end = copies_end(); other != end;) {
         const auto copy = other++;
         if (copy->n_stated_symbols != kept.n_stated_symbols)
             continue;
         if (standing(*copy, kept) > standing(kept, *copy))
             std::swap(*copy, kept);
-        frame_finder& finder = d_finders[copy->excerpt.subchannel];
-        --finder.n_detected;
-        finder.n_truncated -= copy->frame.truncated;
-        d_spare.splice(d_spare.end(), d_waiting, copy);
+        --d_finders[copy->excerpt.subchannel].n_detected;
+        drop(copy);
     }
 }
 

@@ -50,11 +50,18 @@ public:
     std::uint64_t count(std::atomic<std::uint64_t> frame_finder::*which) const;
 
 private:
+    using frame_list = std::list<found_frame>;
+
     int n_subchannels() const { return static_cast<int>(d_finders.size()); }
     //! Gives each finder the next block of its subchannel, or the stream's end. False: neither.
     bool split_block();
     void collect_frames();
     bool is_due(const found_frame& frame) const;
+    //! The end of those of d_waiting that begin with its first.
+    frame_list::iterator copies_end();
+    void drop(frame_list::iterator frame);
+    //! Drops one among them that lies within a wider frame, yet has read another length, if any.
+    bool drop_misread_copy();
     //! Leaves the first of d_waiting, or a better copy of it, and drops the other copies.
     void drop_copies();
     void fill_excerpt(found_frame& frame) const;
@@ -75,8 +82,8 @@ private:
     std::vector<gr_complex> d_centred;
 
     //! By their starts.
-    std::list<found_frame> d_waiting;
-    std::list<found_frame> d_spare;
+    frame_list d_waiting;
+    frame_list d_spare;
 };
 
 } // namespace gr::sparsechan

@@ -326,6 +326,18 @@ def test_a_legacy_frame_that_fills_a_wide_channel_comes_once(rng):
     assert [each["channel_offset"] for each in got.estimates] == [-30e6] * 5
 
 
+@pytest.mark.parametrize("subchannel", range(4))
+@pytest.mark.parametrize("length", [5, 900])
+def test_a_misread_copy_of_signal_is_no_second_frame(subchannel, length, rng):
+    sent = legacy.mac_frame(100, rng)
+    copies = [legacy.legacy_cells(sent, 24) for _ in range(4)]
+    copies[subchannel][4] = legacy.legacy_cells(bytes(length), 24)[4]
+    row = tx.field_samples(Mode("vht", width=4), np.hstack(copies)[None], [0])
+    got = receive_in(4, [Air.draw(rng, 1, 1, [0], [1]).carry(row, rng, 25, 4)])
+    assert got.frames == [sent] and len(got.estimates) == 1
+    assert (got.block.frames_detected(), got.block.bad_headers()) == (2, 1)
+
+
 @pytest.mark.parametrize("chunk, threads", [(1 << 20, 1), (77, 1), (4096, 2)])
 def test_frames_at_one_time_in_two_subchannels_with_any_chunks_and_threads(chunk, threads, rng):
     sent = [legacy.mac_frame(length, rng) for length in (1000, 50, 60)]
