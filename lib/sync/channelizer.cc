@@ -9,6 +9,7 @@
 namespace gr::sparsechan {
 namespace {
 
+//! Between two parts: the fewest carriers that Wi-Fi leaves empty there.
 constexpr int transition_carriers = 7;
 
 } // namespace

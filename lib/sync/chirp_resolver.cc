@@ -13,7 +13,10 @@ namespace {
 
 using complex = std::complex<double>;
 
+//! Shorter prefixes tell no timing.
 constexpr int least_prefix = 4;
+//! Of a chirp's cells, more than this share bend alike, even with DC or its edges cut out.
+constexpr double chirp_share = 0.7;
 //! Noise reaches this at one start in 20,000.
 constexpr double prefix_evidence = 10;
 
@@ -31,7 +34,7 @@ bool chirp_resolver::suits(const frame_format& format)
                                           std::arg(word[at - 2]));
         steady += std::abs(bends);
     }
-    return steady > 0.7 * total && shortest_prefix(format) >= least_prefix;
+    return steady > chirp_share * total && shortest_prefix(format) >= least_prefix;
 }
 
 chirp_resolver::chirp_resolver(const frame_format& format,

@@ -70,9 +70,7 @@ clock_drift drift_meter::measure(const gr_complex* frame, int n_symbols, float s
         d_powers[bin] = std::norm(d_sum[bin + 1] - d_sum[bin]) / 2;
         turn += std::norm(d_sum[bin]) * d_sum[bin];
     }
-    const auto median = d_powers.begin() + static_cast<std::ptrdiff_t>(d_powers.size() / 2);
-    std::nth_element(d_powers.begin(), median, d_powers.end());
-    const float noise_var = *median / std::log(2.0f);
+    const float noise_var = kernels::median(d_powers.data(), d_n_bins - 1) / std::log(2.0f);
     if (best - still <= significance * noise_var * std::sqrt(2.0f * static_cast<float>(d_n_bins)))
         return {};
     return { best_rate, turn / std::abs(turn) };

@@ -10,6 +10,10 @@ namespace {
 constexpr double memory = 1 - 1.0 / 512;
 //! Chance gives a squared error of this many variances about once in a million times.
 constexpr double significant = 14;
+//! In carrier spacings: a carrier this close to DC keeps its phase through a block.
+constexpr double on_dc = 0.1;
+//! No one carrier has this many times the mean power of a bin.
+constexpr double strongest_carrier = 16;
 
 } // namespace
 
@@ -31,7 +35,8 @@ gr_complex dc_tracker::offset(double cfo, int fft_len) const
         return 0;
     // A carrier that falls on DC, with a pilot or constant data, looks just like a small offset.
     const double stream_power = d_n_samples / d_precision;
-    if (std::abs(std::remainder(cfo, 1)) < 0.1 && power * fft_len < 16 * stream_power)
+    if (std::abs(std::remainder(cfo, 1)) < on_dc &&
+        power * fft_len < strongest_carrier * stream_power)
         return 0;
     return gr_complex(d_mean);
 }

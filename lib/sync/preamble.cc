@@ -13,13 +13,22 @@ namespace {
 
 //! Sync words that end later than this add nothing to detection but cost.
 constexpr std::int64_t max_length = 1 << 18;
+//! Of the mean power: samples that differ by less are the same, in words of four digits too.
+constexpr float same_sample = 1e-4f;
+//! Of a port's energy: a likeness to another port below the first does no harm, and one below the
+//! second is not worth taking out.
+constexpr float most_likeness = 0.1f, least_likeness = 0.01f;
+//! Of a cell's power.
+constexpr float rounding = 1e-8f;
+//! Products of which the ports together leave less than this share have cancelled.
+constexpr double cancelled_share = 1.0 / 3;
 
 preamble::repeat find_longest_repeat(const preamble& sync)
 {
     const auto& samples = sync.samples;
     float tolerance = 0;
     for (gr_complex sample : samples)
-        tolerance += 1e-4f * std::norm(sample) / static_cast<float>(samples.size());
+        tolerance += same_sample * std::norm(sample) / static_cast<float>(samples.size());
 
     preamble::repeat longest;
     for (int lag : { sync.fft_len / 2, sync.fft_len, sync.fft_len + sync.cp_len }) {
@@ -37,9 +46,6 @@ preamble::repeat find_longest_repeat(const preamble& sync)
     }
     return longest;
 }
-
-//! Of a port's energy: a likeness to another port below this does no harm.
-constexpr float most_likeness = 0.1f;
 
 std::complex<double> inner_product(const symbol_sets& one, const symbol_sets& other)
 {
@@ -100,7 +106,7 @@ bool products_cancel(const frame_format& format, const preamble& own, int step)
         together += match(port, true);
         apart += std::abs(match(port, false));
     }
-    return std::abs(together) < apart / 3;
+    return std::abs(together) < cancelled_share * apart;
 }
 
 symbol_sets words_of(const frame_format& format, int port)
@@ -119,12 +125,11 @@ symbol_sets words_of(const frame_format& format, int port)
 void remove_likeness(symbol_sets& words, const symbol_sets& other)
 {
     const auto share = gr_complex(inner_product(words, other) / inner_product(other, other));
-    for (std::size_t word = 0; word < words.size() && std::norm(share) > most_likeness / 10;
-         ++word) {
+    for (std::size_t word = 0; word < words.size() && std::norm(share) > least_likeness; ++word) {
         for (std::size_t bin = 0; bin < words[word].size(); ++bin) {
             gr_complex& cell = words[word][bin];
             const gr_complex rest = cell - share * other[word][bin];
-            cell = std::norm(rest) > 1e-8f * std::norm(cell) ? rest : 0;
+            cell = std::norm(rest) > rounding * std::norm(cell) ? rest : 0;
         }
     }
 }

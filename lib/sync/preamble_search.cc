@@ -22,14 +22,27 @@ constexpr int max_offsets_to_try = 64;
 constexpr std::size_t max_shortlist = 32;
 //! The matched filter's output has unit power on noise.
 constexpr float least_rival = 10;
+//! Of the best match's power: a weaker one is no rival of it.
+constexpr float rival_share = 0.4f;
+//! Of the best offset's score: what another needs for the shortlist, with many cells and with few.
+constexpr float listed_share = 0.6f, listed_share_of_few = 0.3f;
+//! Beyond the log of the number of offsets. Noise gets past this in about one block of five.
+constexpr float listing_margin = 1.5f;
 
 //! Against the middle of a block, a part of it is let have this much power.
 constexpr float burst_ratio = 1.5f;
+//! A block is judged for bursts in about so many parts.
+constexpr double burst_chunks = 16;
+//! The spectrum is whitened in runs of about so many carriers.
+constexpr double whitened_carriers = 4;
+//! Keeps the weight of an empty run finite.
+constexpr float least_energy = 1e-20f;
+//! In preambles: a block this long has its bins close enough to lose under 1.5 dB between them.
+constexpr double least_block = 1.6;
 
-//! A fast FFT length at which the bins are close enough to lose under 1.5 dB between them.
 int block_len_for(int preamble_len)
 {
-    return fft_plans::fast_size(std::max(1.6 * preamble_len, 4.0 * kernels::chunk_step));
+    return fft_plans::fast_size(std::max(least_block * preamble_len, 4.0 * kernels::chunk_step));
 }
 
 //! The longest chunk of at most about \p wanted values of which \p total is a multiple.
@@ -108,7 +121,8 @@ const std::vector<preamble_search::match>& preamble_search::find()
     // Rivals of a peak that stands out from the noise are told apart by the next stage.
     d_matches.clear();
     for (const auto& [power, shift] : d_shortlist)
-        if (d_matches.empty() || power > std::max(0.4f * d_shortlist.front().first, least_rival))
+        if (d_matches.empty() ||
+            power > std::max(rival_share * d_shortlist.front().first, least_rival))
             d_matches.push_back(match_near(shift));
     return d_matches;
 }
@@ -125,7 +139,7 @@ preamble_search::match preamble_search::match_near(int shift)
 //! a click, or the end of a stronger frame.
 void preamble_search::limit_bursts()
 {
-    const int chunk_len = chunk_len_for(d_block_len / 16.0, d_block_len);
+    const int chunk_len = chunk_len_for(d_block_len / burst_chunks, d_block_len);
     const int n_chunks = d_block_len / chunk_len;
     kernels::chunk_energies(block(), chunk_len, n_chunks, d_powers.data());
     const int first = (d_n_starts - 1) / chunk_len, end = d_preamble_len / chunk_len + 1;
@@ -139,14 +153,14 @@ void preamble_search::limit_bursts()
 //! Gives every few carriers unit power, so that a tone weighs no more than the bins that it hides.
 void preamble_search::whiten_spectrum()
 {
-    const int chunk_len =
-        chunk_len_for(std::max(4 * d_bins_per_carrier, 2.0 * d_product_lag), d_block_len);
+    const int chunk_len = chunk_len_for(
+        std::max(whitened_carriers * d_bins_per_carrier, 2.0 * d_product_lag), d_block_len);
     const int n_chunks = d_block_len / chunk_len;
     gr_complex* spectrum = d_forward.get_outbuf();
     kernels::chunk_energies(spectrum, chunk_len, n_chunks, d_powers.data());
     for (int chunk = 0; chunk < n_chunks; ++chunk)
         scale(spectrum + chunk * chunk_len, chunk_len,
-              std::sqrt(static_cast<float>(chunk_len) / (d_powers[chunk] + 1e-20f)));
+              std::sqrt(static_cast<float>(chunk_len) / (d_powers[chunk] + least_energy)));
     std::copy_n(spectrum, d_block_len, std::copy_n(spectrum, d_block_len, d_spectrum.data()));
 }
 
@@ -172,9 +186,10 @@ void preamble_search::shortlist_shifts()
     float top = 0;
     for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
         top = std::max(top, score(shift));
-    // Noise gets past this in about one block of five. A few cells score no higher than noise.
-    const float beyond_noise = std::log(static_cast<float>(n_offsets())) + 1.5f;
-    const float least = d_has_few_cells ? 0.3f * top : std::max(beyond_noise, 0.6f * top);
+    // A few cells score no higher than noise.
+    const float beyond_noise = std::log(static_cast<float>(n_offsets())) + listing_margin;
+    const float least =
+        d_has_few_cells ? listed_share_of_few * top : std::max(beyond_noise, listed_share * top);
     for (int shift = -d_max_shift; shift <= d_max_shift; ++shift)
         if (score(shift) > least)
             d_shortlist.emplace_back(score(shift), shift);

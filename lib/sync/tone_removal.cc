@@ -13,16 +13,19 @@ namespace {
 
 using complex = std::complex<double>;
 
+//! A tone with less of the power is left to the whitening, which needs no frequency.
 constexpr float least_share = 0.7f;
 //! A tone that differs from a constant by less than this share is rounding.
 constexpr double least_unlike_dc = 1e-4;
+//! The error of the last lag must not wrap the phase at the next.
+constexpr int lag_growth = 4;
 
 //! In radians a sample. Each longer lag refines what the last one gave.
 std::optional<double> tone_frequency(const gr_complex* samples, int n_samples)
 {
     const int longest_lag = n_samples / 2;
     double frequency = 0;
-    for (int lag = 1;; lag = std::min(4 * lag, longest_lag)) {
+    for (int lag = 1;; lag = std::min(lag_growth * lag, longest_lag)) {
         const int count = (n_samples - lag) / kernels::chunk_step * kernels::chunk_step;
         gr_complex correlation;
         float energy = 0;

@@ -25,6 +25,8 @@ constexpr double flank_margin = 1.2;
 constexpr double sharp_width = 3;
 //! Radios' filters end the ringing of a path between samples after about this many.
 constexpr int ringing_reach = 4;
+//! Echoes too weak to see come late, so only one of so many spare samples goes before the paths.
+constexpr int spare_per_early = 3;
 
 } // namespace
 
@@ -41,10 +43,9 @@ window_place window_placement::place(const power_profile& profile)
         static_cast<int>(d_paths.rend() - std::find_if(d_paths.rbegin(), d_paths.rend(), is_path)) -
         1;
 
-    // Echoes too weak to see come late, so they get most of the room that is left.
     const int room = std::max(0, d_cp_len - (last - first));
     const double blur = std::max(0.0, 2 * profile.resolution - sharp_width);
-    int start = first - std::min(room / 2, static_cast<int>((room + blur) / 3));
+    int start = first - std::min(room / 2, static_cast<int>((room + blur) / spare_per_early));
     if (last - first <= d_cp_len)
         return { start + profile.first_delay, last - start };
 

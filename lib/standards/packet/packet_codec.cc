@@ -11,8 +11,11 @@
 namespace gr::sparsechan {
 namespace {
 
-constexpr int max_length = 0xfff;
-constexpr int bits_before_crc = 24;
+//! The length and the counter have so many bits each, and the CRC-8 follows them.
+constexpr int number_bits = 12, largest_number = (1 << number_bits) - 1;
+constexpr int bits_before_crc = 2 * number_bits;
+//! Of GNU Radio's scramblers.
+constexpr unsigned header_seed = 0x6f, payload_seed = 0x7f;
 //! A wrong header costs only a failed CRC-32.
 constexpr int doubtful_header_bits = 4;
 //! A damaged payload then passes one try with a probability of at most 2^-26.
@@ -51,9 +54,10 @@ std::uint32_t little_endian(const std::uint8_t* bytes)
 packet_codec::packet_codec(int header_bits, bool scrambled)
     : d_field_bits(std::min(header_bits, field_bits)),
       d_header_mask(
-          scrambler_bytes(std::max(header_bits, field_bits) / 8 + 1, scrambled ? 0x6f : 0)),
-      d_payload_mask(scrambler_bytes(max_length, scrambled ? 0x7f : 0)), d_fields(field_bits / 8),
-      d_crc8(8, 0x07, 0xff, 0, false, false), d_crc32(32, 0x04c11db7, ~0U, ~0U, true, true)
+          scrambler_bytes(std::max(header_bits, field_bits) / 8 + 1, scrambled ? header_seed : 0)),
+      d_payload_mask(scrambler_bytes(largest_number, scrambled ? payload_seed : 0)),
+      d_fields(field_bits / 8), d_crc8(8, 0x07, 0xff, 0, false, false),
+      d_crc32(32, 0x04c11db7, ~0U, ~0U, true, true)
 {
 }
 
@@ -69,7 +73,8 @@ std::optional<packet_codec::header> packet_codec::decode_header(const float* llr
     const auto sent = static_cast<std::uint32_t>((std::uint64_t{ 1 } << d_field_bits) - 1);
     const auto parse = [sent](const std::vector<std::uint8_t>& bytes) {
         const std::uint32_t word = little_endian(bytes.data()) & sent;
-        return header{ static_cast<int>(word & 0xfff), static_cast<int>(word >> 12 & 0xfff) };
+        return header{ static_cast<int>(word & largest_number),
+                       static_cast<int>(word >> number_bits & largest_number) };
     };
     const auto syndrome = [&](const std::vector<std::uint8_t>& bytes) {
         const auto [length, number] = parse(bytes);

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "standards/wifi/wifi_body.h"
 
+#include "kernels/row_math.h"
 #include "standards/wifi/space_time_code.h"
 #include "standards/wifi/wifi_options.h"
-
-#include <gnuradio/math.h>
 
 #include <algorithm>
 
@@ -48,21 +47,18 @@ void remove_turns(const std::vector<gr_complex>& turns, std::vector<gr_complex>&
 void extend_by_paths(int half_band, channel_estimate& estimate)
 {
     const int n_links = estimate.n_antennas * estimate.n_ports;
-    const int size = size_of(estimate.response) / n_links, n_paths = size_of(estimate.delays);
-    for (int path = 0; path < n_paths; ++path) {
-        const double turn = -2 * GR_M_PI * estimate.delays[path] / size;
-        const gr_complex step(std::polar(1.0, turn));
-        gr_complex phase(std::polar(1.0, turn * half_band));
-        for (int carrier = half_band + 1; carrier <= size / 2; ++carrier) {
-            phase *= step;
-            for (int link = 0; link < n_links; ++link) {
-                gr_complex* dc = &estimate.response[link * size + size / 2];
-                const gr_complex gain = estimate.gains[link * n_paths + path];
-                dc[-carrier] += gain * std::conj(phase);
-                if (carrier < size / 2)
-                    dc[carrier] += gain * phase;
-            }
-        }
+    const int size = size_of(estimate.response) / n_links, dc = size / 2;
+    const kernels::cyclic_run band{ size, dc - half_band, 2 * half_band + 1 };
+    const auto& math = kernels::row_math();
+    const gr_complex* gain = estimate.gains.data();
+    for (std::size_t first = 0; first < estimate.response.size(); first += size) {
+        complex_row paths = complex_row::zeros(size);
+        for (const double delay : estimate.delays)
+            math.add_tone(*gain++, { delay * dc / size, -delay / size }, paths);
+        gr_complex* response = &estimate.response[first];
+        const complex_row fitted = math.read(response, band, 1);
+        math.write(paths, { size, 0, size }, response);
+        math.write(fitted, band, response);
     }
 }
 
@@ -70,9 +66,12 @@ void extend_by_paths(int half_band, channel_estimate& estimate)
 
 bool gains_from_known_data(const data_field& data, const channel_estimate& estimate)
 {
-    const double certain_snr_db = 5 + 3 * data.mode.bits_per_cell;
+    // From this SNR on, the estimator's own decisions are as good as the decoded ones.
+    constexpr double bpsk_snr_db = 8, db_per_bit = 3;
+    constexpr int least_symbols = 8;
+    const double certain_snr_db = bpsk_snr_db + db_per_bit * (data.mode.bits_per_cell - 1);
     return estimate.n_ports > estimate.n_antennas ||
-           (data.n_symbols >= 8 && estimate.snr_db < certain_snr_db);
+           (data.n_symbols >= least_symbols && estimate.snr_db < certain_snr_db);
 }
 
 // The estimator takes the turns for a part of the radios, and so finds the paths of the air.

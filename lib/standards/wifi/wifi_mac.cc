@@ -6,7 +6,6 @@
 #include <boost/crc.hpp>
 
 #include <algorithm>
-#include <cstdio>
 
 namespace gr::sparsechan::wifi {
 namespace {
@@ -15,6 +14,7 @@ constexpr std::size_t fcs_length = 4;
 constexpr std::size_t address_length = 6;
 //! Address 2 follows Frame Control, Duration and Address 1.
 constexpr std::size_t sender_offset = 10;
+constexpr char hex_digits[] = "0123456789abcdef";
 
 enum frame_type { management, control, data, extension };
 
@@ -90,10 +90,12 @@ std::optional<std::string> sender_address(const std::uint8_t* frame, std::size_t
     if (length < sender_offset + address_length + fcs_length || !names_its_sender(frame[0]))
         return std::nullopt;
     // No sender is a group: 802.11ac sets that bit to signal its bandwidth.
-    const std::uint8_t* address = &frame[sender_offset];
-    char text[3 * address_length];
-    std::snprintf(text, sizeof text, "%02x:%02x:%02x:%02x:%02x:%02x", address[0] & 0xfe, address[1],
-                  address[2], address[3], address[4], address[5]);
+    std::string text(3 * address_length - 1, ':');
+    for (std::size_t at = 0; at < address_length; ++at) {
+        const unsigned byte = frame[sender_offset + at] & (at == 0 ? 0xfe : 0xff);
+        text[3 * at] = hex_digits[byte / 16];
+        text[3 * at + 1] = hex_digits[byte % 16];
+    }
     return text;
 }
 
