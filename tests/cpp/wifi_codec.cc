@@ -3,6 +3,7 @@
 #include "simd_targets.h"
 #include "standards/wifi/wifi_mac.h"
 
+#include <boost/crc.hpp>
 #include <boost/test/unit_test.hpp>
 
 #include <algorithm>
@@ -211,6 +212,48 @@ BOOST_AUTO_TEST_CASE(the_fcs_is_crc_32_with_its_lowest_byte_first)
     frame[3] ^= 1;
     BOOST_TEST(!has_right_fcs(frame.data(), frame.size()));
     BOOST_TEST(!has_right_fcs(bytes(4, 0).data(), 4));
+}
+
+BOOST_AUTO_TEST_CASE(a_right_mpdu_is_found_behind_any_delimiters_and_mac_headers)
+{
+    std::mt19937 random(1);
+    const auto add_delimiter = [](unsigned field, bytes& to) {
+        for (const unsigned byte : { field, field >> 8, crc8(field, 16), unsigned{ 'N' } })
+            to.push_back(static_cast<std::uint8_t>(byte));
+    };
+    const auto add_mpdu = [&](unsigned n_bytes, bytes& to) {
+        add_delimiter((n_bytes + 4) << 4, to);
+        boost::crc_32_type fcs;
+        for (unsigned at = 0; at < n_bytes; ++at)
+            fcs.process_byte(to.emplace_back(random()));
+        for (int shift = 0; shift < 32; shift += 8)
+            to.push_back(static_cast<std::uint8_t>(fcs.checksum() >> shift));
+    };
+    payload contents;
+    int n_senders = 0;
+    for (int trial = 0; trial < 5000; ++trial) {
+        bytes sent(4, 0xff); // No delimiter that claims to be the last is believed after this.
+        for (unsigned left = random() % 8; left > 0; --left) {
+            if (random() % 2 == 0)
+                add_delimiter(random() & (random() % 2 == 0 ? 0xffff : 0x3f3), sent);
+            else
+                add_mpdu(random() % 30, sent);
+            sent.resize((sent.size() + 3) / 4 * 4);
+        }
+        const std::size_t last = sent.size() + 4;
+        add_mpdu(1 + random() % 30, sent);
+        // The copy has no spare room, so a sanitizer sees any step past its end.
+        contents.read(bytes(sent), /*is_aggregate=*/true);
+        BOOST_REQUIRE(!contents.mpdus.empty());
+        BOOST_REQUIRE(contents.mpdus.back().first == last && contents.mpdus.back().has_right_fcs);
+        n_senders += contents.sender.has_value();
+
+        const bytes cut(sent.begin(), sent.begin() + static_cast<long>(random() % sent.size()));
+        contents.read(cut, /*is_aggregate=*/trial % 2 == 0);
+        for (const payload::mpdu& each : contents.mpdus)
+            BOOST_REQUIRE(each.first + each.length <= cut.size());
+    }
+    BOOST_TEST(n_senders > 500);
 }
 
 BOOST_AUTO_TEST_CASE(the_sender_is_address_2_of_the_frames_that_have_one)
