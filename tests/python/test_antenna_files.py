@@ -115,6 +115,8 @@ def test_wrong_counts_are_named():
     assert "has 3 places for 2 channel" in command.run("a", "--positions", "0,1,2", status=1)[1]
     with pytest.raises(ValueError, match="the same recording"):
         sparsechan.recording_source(["a.sigmf-meta", "a.sigmf-data"])
+    with pytest.raises(ValueError, match="5,000 files are more than the 64 channels"):
+        sparsechan.recording_source(["a"] * 5000)
     with pytest.raises(ValueError, match="^antennas: a gives 2, not 1"):
         sparsechan.recording_source("a", antennas=1)
 

@@ -72,6 +72,13 @@ def test_frames_of_any_ports_and_width_are_read_back_whole(tmp_path, name, batch
         assert all(np.array_equal(got[key], value) for key, value in wanted.items())
 
 
+def test_a_line_that_was_cut_hides_no_other(tmp_path):
+    path = logged(tmp_path / "a.jsonl", [estimate(n, 1, snr_db=0) for n in range(2)])
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes()[:-9])
+    logged(path, [estimate(2, 1, snr_db=0)], append=True)
+    assert [frame["offset"] for frame in sparsechan.read_log(path)] == [0, 2]
+
+
 def offsets_in(path):
     if path.suffix == ".npz":
         return np.load(path)["offset"].tolist()

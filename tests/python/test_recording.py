@@ -130,6 +130,13 @@ def test_lost_samples_and_retunes_break_the_recording_and_its_clock_runs_on(sigm
     assert recording.time_at(160) is None  # the counter began anew
 
 
+def test_an_absurd_count_of_lost_samples_leaves_the_time_unknown(sigmf):
+    captures = [{"core:datetime": "2020-01-01T00:00:00Z"},
+                {"core:sample_start": 20, "core:global_index": 2**63 - 1}]
+    recording = open_recording(sigmf(metadata({"core:sample_rate": 0.1}, captures=captures)))
+    assert (recording.time_at(10), recording.time_at(30)) == ((1577836900, 0), None)
+
+
 def test_two_real_channels_are_i_and_q_and_others_are_chosen(sigmf):
     pair = open_recording(sigmf(metadata({"core:datatype": "rf32_le", "core:num_channels": 2})))
     assert contents(pair) == pytest.approx(SAMPLES)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Estimates from a log of any release, one at a time."""
 
+import codecs
 import contextlib
 import itertools
 import json
@@ -22,6 +23,7 @@ from .log import JSON_ENDINGS, Estimate
 MAX_FRAME_BYTES = 128 << 20
 
 _BYTES_PER_READ = 1 << 14  # of each array
+_EMPTY_ARCHIVE_BYTES = 22  # a log of no frames
 _PATH_FIELDS = "delays delay_std angles angle_std elevations elevation_std".split()
 _PATH_FIELDS += "doppler doppler_hz path_ids".split()
 _PORT_FIELDS = ("port_cfo", "frame_delay", "frame_gain")
@@ -91,9 +93,11 @@ def _json_frames(file: IO[bytes]) -> Iterator[Estimate]:
         line = file.readline(MAX_FRAME_BYTES + 1)
         if len(line) > MAX_FRAME_BYTES:
             raise _too_large(f"line {number:,}")
-        if not line.endswith((b"\n", b"}")):  # the end, or a line that was cut there
+        if not line:
             return
-        if line.strip():
+        line = line.removeprefix(codecs.BOM_UTF8).strip()
+        was_cut = line.startswith(b"{") and not line.endswith(b"}")  # more may have been appended
+        if line and not was_cut:
             with _naming_damage(f"line {number:,}"):
                 frame = _checked(_with_arrays(json.loads(line)))
             yield frame
@@ -116,7 +120,8 @@ def _with_arrays(frame: Any) -> Estimate:
 def _npz_frames(file: IO[bytes]) -> Iterator[Estimate]:
     with _naming_damage("the archive"), zipfile.ZipFile(file) as archive:
         names = archive.namelist()
-        if names and "response.npy" not in names:
+        is_empty = not names and file.seek(0, os.SEEK_END) == _EMPTY_ARCHIVE_BYTES
+        if not is_empty and "response.npy" not in names:
             raise KeyError("response")
         columns, row_bytes = {}, 0
         for name in names:

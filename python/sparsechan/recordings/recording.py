@@ -12,6 +12,8 @@ from .samples import Samples
 
 Time = tuple[int, float]  # as in an `rx_time` tag: whole seconds since 1970, and the fraction
 
+_LONGEST_GAP_S = 1e10  # centuries: the counter is damaged, and the time after it unknown
+
 
 class Capture(NamedTuple):
     """What the file states at one sample. What it leaves out follows from the capture before."""
@@ -69,7 +71,7 @@ class Recording:
         for capture in self.captures:
             last = stretches[-1]
             step = (capture.start - last.start + max(capture.lost, 0)) / rate
-            follows = self.samp_rate and capture.lost >= 0
+            follows = self.samp_rate and capture.lost >= 0 and step < _LONGEST_GAP_S
             expected = later(last.time, step) if last.time and follows else None
             time = capture.time or expected
             jump = seconds_between(expected, time) if expected and time else 0

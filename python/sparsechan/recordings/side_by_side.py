@@ -11,7 +11,7 @@ import numpy as np
 from ..notation import InputError
 from .opening import open_recording
 from .recording import Recording, seconds_between
-from .samples import Samples
+from .samples import MAX_CHANNELS, Samples
 from .signal import Signal
 
 # In seconds. A time in a file's name is whole seconds, and the files are not opened at one instant.
@@ -27,6 +27,11 @@ def open_side_by_side(
     """The arguments are those of `open_recording` and `Signal`. The channels follow `names`."""
     if len(names) == 1:
         return open_recording(names[0], datatype, samp_rate)
+    if len(names) > MAX_CHANNELS:
+        raise InputError(
+            f"{len(names):,} files are more than the {MAX_CHANNELS} channels of a recording: files "
+            "that are named together are read as antennas, side by side"
+        )
     with contextlib.ExitStack() as opened:
         signals: list[Signal] = []
         for name in names:
