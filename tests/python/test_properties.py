@@ -7,6 +7,8 @@ from gnuradio import sparsechan
 from gnuradio.sparsechan import prior, simulation
 from numpy.testing import assert_allclose
 
+from scoring import random_format
+
 QPSK = simulation.qam(4)
 
 
@@ -106,32 +108,6 @@ def test_shifting_in_frequency_moves_only_the_offset(fmt, cfo):
     shifted = np.fft.fftshift(turned, axes=-1)
     before, after = estimates_of(frames.symbols, fmt), estimates_of(shifted, fmt)
     assert_moved_by(before, after, frames, fmt, cfo=cfo)
-
-
-def random_format(rng, fft_len):
-    """Any band and prefixes; sync words, scattered pilots or both; any data. And a frame length."""
-    lowest, end = -(fft_len // 2), (fft_len + 1) // 2
-    below, above = rng.integers(0, fft_len // 6 + 1, 2)
-    carriers = np.arange(lowest + below, end - above)
-    if rng.random() < 0.5:
-        carriers = carriers[carriers != 0]
-    cp_len = max(2, fft_len // rng.choice([4, 8, 16, 32])) + rng.integers(0, 2, rng.integers(1, 4))
-
-    words = np.zeros((rng.integers(0, 3), fft_len), complex)
-    words[:, carriers - lowest] = rng.choice(QPSK, (len(words), len(carriers)))
-    gap = rng.integers(4, 13) if len(words) else rng.integers(2, 4)
-    # Three paths and an offset cannot be told from fewer known carriers, or cells, than this.
-    is_narrow = len(carriers) < 24
-    n_sets = gap if is_narrow and not len(words) else rng.integers(1, 5)
-    pilots = [carriers[start::gap] for start in rng.permutation(gap)[:n_sets]]
-    if len(words) and not is_narrow and rng.random() < 0.3:
-        pilots = []
-    occupied = [np.setdiff1d(carriers, taken) for taken in pilots] or [carriers]
-    values = [rng.uniform(1, 1.5) * rng.choice(QPSK, len(taken)) for taken in pilots]
-    points = rng.choice([1, 1, 2]) * simulation.qam(rng.choice([2, 4, 16, 64]))
-    told = points if rng.random() < 0.7 else None
-    fmt = sparsechan.frame_format(fft_len, cp_len, occupied, pilots, values, words, told)
-    return fmt, points, len(words) + rng.integers(2, 6) + 128 // fft_len * 2
 
 
 SMALL_FFT_LENGTHS = [*range(8, 41), 47, 48, 63, 64, 65, 100, 127, 128, 240, 256, 509, 512]

@@ -7,8 +7,8 @@ from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
 from gnuradio.sparsechan.simulation import Channel, qam, simulate
 
-from scoring import above_bound_db, cfo_scores, channel_errors, db, packet, with_pilots
-from test_properties import random_format
+from scoring import (above_bound_db, cfo_scores, channel_errors, db, packet, random_format,
+                     with_pilots)
 
 COMB = with_pilots(256, 32, 200, [slice(0, None, 4)], 4)
 
