@@ -88,9 +88,6 @@ class Draw:
     def error(self, variance: float, n_known: int, **settings: Any) -> float:
         return float(np.mean(abs(self.fit(variance, n_known, **settings).h - self.h) ** 2))
 
-    def ml_error(self, variance: float) -> float:
-        return self.error(variance, N, prior=prior.none, noise_var=variance)
-
     def errors(self, variance: float, row: Row) -> list[float]:
         """Table I knows sigma and tau. Table II takes tau from (43), with all of x known."""
         if row.table == "I":
@@ -163,17 +160,17 @@ class OfdmDraw(Draw):
         return [*super().errors(variance, row), float(of_block)]
 
 
-def matching_noise(draws: Sequence[Draw], pool: Executor) -> float:
+def matching_noise(draws: Sequence[Draw]) -> float:
     """The noise variance at which the first ML cell is the paper's; the two are proportional."""
     variance = 0.01
     for _ in range(3):
-        cell = np.mean(list(pool.map(methodcaller("ml_error", variance), draws)))
+        cell = np.mean([d.error(variance, N, prior=prior.none, noise_var=variance) for d in draws])
         variance *= ROWS[0].paper_ml / float(cell)
     return variance
 
 
 def table(draws: Sequence[Draw], pool: Executor) -> str:
-    variance = matching_noise(draws, pool)
+    variance = matching_noise(draws)
     headings = ["Table", "Known", "Paper's ML", "Paper's MAP", *draws[0].columns]
     lines = [headings, ["---"] * len(headings)]
     for row in ROWS:
