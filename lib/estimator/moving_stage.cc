@@ -14,6 +14,49 @@ constexpr double profile_wander = 0.05, harmless_drift = 0.3;
 //! The start of the frame is known this much less well than its first segment.
 constexpr double extrapolation_loss = 2;
 
+//! A bit for each port whose response the symbol measures.
+unsigned ports_in(const cell_map& cells, const frame_model& model, int symbol)
+{
+    const bool has_points = model.points_at(cells, symbol) != nullptr;
+    unsigned ports = 0;
+    for (int port = 0; port < cells.n_ports() && (has_points || cells[symbol].n_known() > 0);
+         ++port) {
+        const part known(cells[symbol].known, port, cells.carriers().width());
+        if (has_points || cells.n_ports() == 1 || row_math().inner(*known, *known).real() > 0)
+            ports |= 1u << port;
+    }
+    return ports;
+}
+
+/*!
+ * Where the segments of about \p length symbols end. All links share one filter, which would run
+ * away on those that a snapshot has not seen; and no snapshot can stand for both sides of a pause.
+ */
+list<int> segment_ends(const cell_map& cells, const frame_model& model, int length)
+{
+    // In FFT lengths, from one symbol that measures the response to the next.
+    constexpr double longest_pause = 16;
+    const unsigned all_ports = (1u << cells.n_ports()) - 1;
+    list<int> ends;
+    unsigned seen = 0;
+    for (int symbol = 0, first = 0, last = 0; symbol < model.n_symbols; ++symbol) {
+        const unsigned own = ports_in(cells, model, symbol);
+        const bool has_paused = own != 0 && cells.time(symbol) - cells.time(last) > longest_pause;
+        if (seen != 0 && (has_paused || (symbol - first >= length && seen == all_ports))) {
+            if (seen != all_ports && !ends.empty())
+                ends.pop_back();
+            ends.push_back(first = symbol);
+            seen = 0;
+        }
+        seen |= own;
+        last = own != 0 ? symbol : last;
+    }
+    if (seen != all_ports && !ends.empty())
+        ends.pop_back();
+    ends.push_back(model.n_symbols);
+    return ends;
+}
+
 //! The frame with a response that moves, as a model for em::run.
 class moving_model
 {
@@ -29,14 +72,17 @@ public:
         // Ports that drift apart are then more motion.
         fit.other_clocks.clear();
         double n_cells = 0;
-        for (int symbol = 0; symbol < model.n_symbols; ++symbol)
+        for (int symbol = 0; symbol < model.n_symbols; ++symbol) {
+            d_has_data |= given.cells[symbol].n_data > 0;
             n_cells +=
                 given.cells[symbol].n_known() +
                 (model.points_at(given.cells, symbol) != nullptr ? given.cells[symbol].n_data : 0);
+        }
         const double n_segments =
             n_cells * given.shape().antennas / (cells_per_parameter * 2 * head.channel.freedom);
-        d_length = std::clamp(static_cast<int>(model.n_symbols / std::max(2.0, n_segments)),
-                              std::min(bounds.shortest, bounds.longest), bounds.longest);
+        const int length = std::clamp(static_cast<int>(model.n_symbols / std::max(2.0, n_segments)),
+                                      std::min(bounds.shortest, bounds.longest), bounds.longest);
+        d_ends = segment_ends(given.cells, model, length);
     }
 
     bool acquire()
@@ -64,15 +110,17 @@ public:
             return filter ? filter->response_at(time) : fit.motion->response_at(time);
         };
         expectation pass(d_frame, fit,
-                         filter ? std::optional(filter_for(d_frame, fit, slope_walk()))
-                                : std::nullopt);
+                         filter && d_has_data
+                             ? std::optional(filter_for(d_frame, fit, slope_walk()))
+                             : std::nullopt);
         double noise_var = filter ? decision_noise_var(d_frame, fit) : fit.noise_var;
 
         tap_filter taps(d_prior, fit.noise_var);
         d_snapshots.clear();
         d_segments.clear();
-        for (int first = 0; first < fit.model.n_symbols; first += d_length) {
-            const int end = std::min(first + d_length, fit.model.n_symbols);
+        int next = 0;
+        for (const int end : d_ends) {
+            const int first = std::exchange(next, end);
             double time = 0, count = 0;
             for (int symbol = first; symbol < end; ++symbol) {
                 const symbol_map& map = d_frame.cells[symbol];
@@ -125,8 +173,10 @@ public:
         fit.noise_count = noise.count;
 
         measure_drift();
-        fit.clocks =
-            fit_clocks(fit.sums.turns, fit.clocks, {}, fit.noise_var, true, d_frame.known_clocks());
+        fit.clocks = is_first && !d_has_data
+                         ? steady_clocks()
+                         : fit_clocks(fit.sums.turns, fit.clocks, {}, fit.noise_var, true,
+                                      d_frame.known_clocks());
         follow_clocks();
         fit.motion = fit_motion(d_snapshots, fit.noise_var);
         // The smoother takes only a part of what the snapshots find.
@@ -163,6 +213,22 @@ public:
     }
 
 private:
+    //! Known cells that come seldom are forecast badly. That error must not pass for a wander of
+    //! the clocks, which the response would then undo for good.
+    clock_fit steady_clocks() const
+    {
+        const auto fitted = [&](bool tracks) {
+            return fit_clocks(fit.sums.turns, fit.clocks, {}, fit.noise_var, tracks,
+                              d_frame.known_clocks());
+        };
+        clock_fit clocks = fitted(true);
+        const clock_fit line = fitted(false);
+        clocks.cfo = line.cfo;
+        for (std::size_t symbol = 0; symbol < line.turns.size(); ++symbol)
+            clocks.turns[symbol] = { line.turns[symbol].phase, clocks.turns[symbol].slope, 1 };
+        return clocks;
+    }
+
     double slope_walk() const
     {
         const double duration = d_frame.cells.time(fit.model.n_symbols - 1),
@@ -229,7 +295,8 @@ private:
     const frame& d_frame;
     const frame_fit& d_head;
     tap_prior d_prior;
-    int d_length = 1;
+    list<int> d_ends;
+    bool d_has_data = false;
     double d_last_excess = 0;
     list<snapshot> d_snapshots;
     list<std::pair<int, int>> d_segments;

@@ -127,6 +127,18 @@ def test_lte_is_found_again_after_samples_are_lost_and_threads_change_nothing():
     np.testing.assert_array_equal(values(threaded, "response"), values(frames, "response"))
 
 
+@pytest.mark.parametrize("n_ports, subframes", [(4, "DSUUUDDDDD"), (2, "DSUUUDSUUU")])
+def test_paths_that_fade_across_the_uplink_leave_the_noise_as_it_is(n_ports, subframes):
+    rng = np.random.default_rng(17)
+    sent = tx.lte_cell(rng, 123, range(10), 256, 15, n_ports, subframes=subframes)
+    turns = np.exp(2j * np.pi * np.outer([-70, -25, 40, 65], np.arange(sent.shape[-1]) / 2 / RATE))
+    paths = ((0, -4), (0.4, -6), (1.1, -9), (2.5, -14))
+    air = sum(turn * tx.through(sent, 2 * RATE, [path], rng) for turn, path in zip(turns, paths))
+    frames = receive(near_lte(2 * RATE), tx.record(air, 2 * RATE, rng, 20)[0])
+    assert values(frames, "valid") == [True] * 10
+    assert 10 * np.log10(np.divide(values(frames, "noise_var"), 2.56)) == pytest.approx(0, abs=2)
+
+
 def test_a_dead_first_antenna_loses_no_cell():
     rng = np.random.default_rng(5)
     sent = tx.lte_cell(rng, 5, range(2))
