@@ -171,6 +171,22 @@ frame_fit best_data_from(const frame& given, const frame_fit& head, modulation_f
     return fits.take();
 }
 
+/*!
+ * Under a wrong alias the data are decided a turn of their points away on some carriers. The
+ * response then fits every cell, but is far from the head's, and no longer sparse as that is.
+ */
+bool is_scrambled(const frame& given, const frame_fit& head, const frame_fit& fit)
+{
+    constexpr double most_growth = 4, least_likeness = 0.97;
+    const complex_row &own = fit.channel.response, &before = head.channel.response;
+    return given.pilots.delay_period < given.pilots.by_all.usual.latest &&
+           fit.channel.freedom >
+               std::max<double>(head.seen.n_carriers, most_growth * head.channel.freedom) &&
+           std::norm(row_math().inner(own, before)) < least_likeness *
+                                                          row_math().inner(own, own).real() *
+                                                          row_math().inner(before, before).real();
+}
+
 //! The same, and with the head's paths against their aliases.
 frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder& modulations)
 {
@@ -180,7 +196,7 @@ frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder
     // or for the same ones through further paths.
     const list<path>& paths = fit.channel.sparse.paths;
     const bool is_proven =
-        !paths.empty() && paths.back().delay <= given.pilots.by_all.usual.latest &&
+        !paths.empty() && paths.back().delay <= given.pilots.by_pilots.window.latest &&
         fit.model.data == data_model::stated_points && fit.channel.remainder == 0;
     if (!has_aliases || (is_proven && !symptoms_of(given, fit, head).misfits))
         return fit;
@@ -234,6 +250,7 @@ explanation explain(const frame& given, acquisition found, modulation_finder& mo
         found.is_crowded || given.pilots.mixes_ports || size_of(rivals) > most_rivals;
     rivals.resize(std::min(size_of(rivals), most_rivals));
     frame_fit first = best_from(given, rivals.front().fit, modulations);
+    const bool has_wrong_alias = is_scrambled(given, rivals.front().fit, first);
     // Data that are decided on may tell offsets apart that the known cells cannot.
     if (first.model.decides() || stated_symmetry(given) > 0) {
         list<rival> heads = std::exchange(rivals, {});
@@ -268,7 +285,7 @@ explanation explain(const frame& given, acquisition found, modulation_finder& mo
         }
     }
 
-    const bool is_ambiguous = rivals.size() > 1 || is_crowded ||
+    const bool is_ambiguous = rivals.size() > 1 || is_crowded || has_wrong_alias ||
                               guesses_between_pilots(given, first) ||
                               trades_offset_for_delay(first);
     const frame_status status = is_ambiguous                ? frame_status::ambiguous

@@ -96,10 +96,13 @@ def test_the_peaks_of_equal_cells_are_not_taken_for_clicks(equal):
     assert [frame["valid"] and frame["snr_db"] > 18 for frame in frames] == [True] * 2
 
 
-def test_a_long_silence_leaves_the_paths_where_the_pilots_tell_them_apart():
+@pytest.mark.parametrize("paths", [
+    tuple((11.3 * at, -at) for at in range(12)),
+    ((0, -3), (64, 0), (168, -6), (224, -10)),
+])
+def test_a_long_silence_leaves_no_path_at_an_alias(paths):
     rng = np.random.default_rng(1)
     fmt = comb_format(rng, 1024, 900, 896, 4)
-    paths = tuple((11.3 * at, -at) for at in range(12))
     sound = as_sound(in_bursts(fmt, rng, 2, 3, 1, True)[0], rng, 1.5, 6, 500, 25, paths=paths)
     frames = receive(sparsechan.layout_rx(fmt, 2, True, **SOUND), sound)
     assert [has_paths(frame, paths, 0.2, -25) for frame in frames] == [True] * 3

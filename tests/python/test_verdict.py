@@ -7,6 +7,7 @@ from gnuradio import sparsechan
 from gnuradio.sparsechan import simulation
 from gnuradio.sparsechan.simulation import Channel, qam, simulate
 
+from continuous_signals import comb_format
 from scoring import (above_bound_db, cfo_scores, channel_errors, db, packet, random_format,
                      with_pilots)
 
@@ -192,3 +193,24 @@ def test_the_prior_applies_to_a_moving_channel():
     opt = sparsechan.options(prior=sparsechan.prior.ridge)
     for delays in sparsechan.estimate(frames.symbols, packet(4), opt).delays:
         assert len(delays) > 16 and np.diff(delays) == pytest.approx(1, abs=1e-3)
+
+
+def through_a_comb(rng, delays, levels_db):
+    """The estimate, and its error in dB, of paths that pilots tell apart over only 256 samples."""
+    fmt = comb_format(rng, 1024, 900, 896, 4)
+    gains = 10 ** (np.array(levels_db) / 20) * np.exp(2j * np.pi * rng.random(len(delays)))
+    response = gains @ np.exp(-2j * np.pi * np.outer(delays, np.arange(-512, 512)) / 1024)
+    response /= response.std()
+    cells = simulation.draw_cells(fmt, 4, rng, 1)[0] * response
+    cells += simulation.noise(rng, *cells.shape) / 10
+    found = sparsechan.estimate(cells, fmt, sparsechan.options(max_cfo=0.2))
+    return found, 10 * np.log10(np.mean(abs(found.response - response)[64:960] ** 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_paths_beyond_what_the_pilots_tell_apart_are_ambiguous(seed):
+    rng = np.random.default_rng(seed)
+    shares = np.linspace(0, 1, 25) + rng.uniform(0, 0.03, 25)
+    near, error_db = through_a_comb(rng, 8 + 190 * shares, -12 * shares)
+    assert near.valid and error_db < -35
+    assert through_a_comb(rng, 8 + 400 * shares, -12 * shares)[0].status == "ambiguous"
