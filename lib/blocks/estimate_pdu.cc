@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "blocks/estimate_pdu.h"
 
-#include <array>
 #include <tuple>
 
 namespace gr::sparsechan {
@@ -14,14 +13,15 @@ namespace {
 const pmt::pmt_t& common_entries(const channel_estimate& estimate, double samp_rate)
 {
     using values = std::tuple<frame_status, bool, int, int, double, int, int>;
-    thread_local std::array<std::pair<values, pmt::pmt_t>, 64> cache;
+    constexpr std::size_t n_places = 64;
+    thread_local std::vector<std::pair<values, pmt::pmt_t>> cache(n_places);
 
     const values wanted{ estimate.status,    estimate.converged, estimate.iterations,
                          estimate.n_symbols, samp_rate,          estimate.n_antennas,
                          estimate.n_ports };
     const std::size_t place = estimate.iterations + 7 * estimate.n_symbols +
                               32 * estimate.converged + 11 * static_cast<int>(estimate.status);
-    auto& [held, dictionary] = cache[place % cache.size()];
+    auto& [held, dictionary] = cache[place % n_places];
     if (!dictionary || held != wanted) {
         const estimate_key_table& key = estimate_keys();
         held = wanted;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "kernels/pool.h"
 
+#include <memory>
+
 namespace gr::sparsechan::kernels {
 namespace {
 
@@ -14,11 +16,11 @@ constexpr bool keeps_blocks = true;
 #endif
 
 struct closer {
-    closer() { pool.state = thread_pool::open; }
+    closer() { pool = new thread_pool{}; }
     ~closer()
     {
-        pool.state = thread_pool::closed;
-        for (free_block*& first : pool.by_size)
+        const std::unique_ptr<thread_pool> own(std::exchange(pool, &no_pool));
+        for (free_block*& first : own->by_size)
             while (first != nullptr)
                 ::operator delete(std::exchange(first, first->next), alignment);
     }
@@ -30,8 +32,7 @@ void* new_block(std::size_t n_bytes)
 {
     if (!keeps_blocks)
         return ::operator new(n_bytes, alignment);
-    if (pool.state == thread_pool::unused)
-        thread_local const closer at_thread_exit;
+    thread_local const closer at_thread_exit;
     return ::operator new (std::size_t{ 1 } << log_size(n_bytes), alignment);
 }
 

@@ -14,12 +14,19 @@ struct free_block {
     free_block* next;
 };
 
-//! It has no destructor, so objects that outlive its closing may still return their blocks.
 struct thread_pool {
     free_block* by_size[std::numeric_limits<std::size_t>::digits];
-    enum { unused, open, closed } state;
 };
-inline thread_local thread_pool pool{};
+
+//! Stands in before a thread has its pool, and for objects that outlive it. It stays empty.
+inline thread_pool no_pool{};
+
+// On x86 a shared library finds a thread's variable by a call, which takes 4% of a short frame.
+// glibc keeps room to spare it that, if all of its thread_local variables are a few pointers.
+#if defined(__x86_64__) && defined(__GLIBC__)
+[[gnu::tls_model("initial-exec")]]
+#endif
+inline thread_local thread_pool* pool = &no_pool;
 
 //! Blocks come in powers of two.
 inline int log_size(std::size_t n_bytes)
@@ -35,16 +42,16 @@ void delete_block(void* block) noexcept;
 //! A block that is aligned for the widest vector.
 inline void* take_block(std::size_t n_bytes)
 {
-    free_block*& first = pool.by_size[log_size(n_bytes)];
+    free_block*& first = pool->by_size[log_size(n_bytes)];
     return first != nullptr ? std::exchange(first, first->next) : new_block(n_bytes);
 }
 
 //! Keeps the block for this thread's next request of that size, until the thread ends.
 inline void return_block(void* block, std::size_t n_bytes) noexcept
 {
-    if (pool.state != thread_pool::open)
+    if (pool == &no_pool)
         return delete_block(block);
-    free_block*& first = pool.by_size[log_size(n_bytes)];
+    free_block*& first = pool->by_size[log_size(n_bytes)];
     first = new (block) free_block{ first };
 }
 

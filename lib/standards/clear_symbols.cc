@@ -28,9 +28,9 @@ public:
     //! There are many decoders to a thread, and a plan takes a millisecond to make.
     static demodulator& of_this_thread(int fft_len)
     {
-        thread_local std::optional<demodulator> own;
+        thread_local std::unique_ptr<demodulator> own;
         if (!own || own->d_fft.inbuf_length() != fft_len)
-            own.emplace(fft_len);
+            own = std::make_unique<demodulator>(fft_len);
         return *own;
     }
 

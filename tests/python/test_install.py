@@ -39,6 +39,13 @@ def test_python_loads_the_library_beside_it(prefix):
     assert libraries and all(path.startswith(str(prefix)) for path in libraries)
 
 
+def test_thread_variables_fit_the_room_that_the_loader_keeps():
+    """Libraries that are loaded late share about 1,600 bytes: see lib/kernels/pool.h."""
+    headers = run("readelf", "--wide", "--segments", BUILD / "lib/libgnuradio-sparsechan.so")
+    (size,) = re.findall(r"^ +TLS(?: +\S+){4} +(\S+)", headers, re.MULTILINE)
+    assert int(size, 16) <= 192
+
+
 def test_the_command_finds_its_module(prefix):
     assert "--waveform" in run(prefix / "bin/gr_sparsechan", "--help")
 
