@@ -2,6 +2,8 @@
 // Prints the seconds that each frame takes in frame_estimator. workloads.py runs it, and writes to
 // its input, as complex floats: the constellation, the known cells of a frame's first three
 // symbols, a row that is 1 on the data carriers, and the frames.
+#include "kernels/dispatch.h"
+
 #include <gnuradio/sparsechan/frame_estimator.h>
 
 #include <hwy/targets.h>
@@ -56,6 +58,7 @@ int main(int argc, char** argv)
     const int fft_len = std::stoi(argv[1]), n_symbols = std::stoi(argv[2]);
     if (argv[5] == std::string("avx2"))
         hwy::DisableTargets(HWY_AVX2 - 1); // The better targets have the lower bits.
+    kernels::chosen_table::choose_all_again();
     frame_estimator estimator(read_format(fft_len, std::stoi(argv[3]), std::stoi(argv[4])));
 
     const std::size_t n_cells = static_cast<std::size_t>(n_symbols) * fft_len;

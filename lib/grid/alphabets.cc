@@ -110,8 +110,10 @@ void measure_information(alphabet& set)
             on_phase += snr * score.imag() * score.imag();
             doubt += snr * variances[i];
         }
-        if (doubt < 1e-4f * n_cells)
+        if (doubt < 1e-4f * n_cells) {
+            table.first_certain = entry;
             break;
+        }
         // One weight serves amplitude and phase. It leans to the larger, lest steps overshoot.
         const float on_response =
             std::max(on_amplitude + on_phase, 1.3f * std::max(on_amplitude, on_phase));

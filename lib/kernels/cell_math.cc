@@ -22,12 +22,10 @@ struct no_data {
 decision_rows prepare(const point_set& points, const assumed_channel& channel, float least_power)
 {
     const reader response(channel.response);
-    decision_rows made{ &points, real_row(response.width), real_row(response.width),
-                        real_row(response.width) };
+    decision_rows made{ &points, real_row(response.width), real_row(response.width) };
     const vec inverse_noise = all(1 / channel.noise_var);
     for (int i = 0; i < response.width; i += lanes) {
         const vec power = norm(response(i));
-        store(all(1) / (power + all(tiny_power)), made.inverse_power.data() + i);
         const vec counted = hn::IfThenElseZero(power >= all(least_power), power);
         const information worth = information_at(
             points.information, counted * load(channel.noise_weights.data() + i) * inverse_noise);
@@ -48,7 +46,6 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
     const reader cells(symbol.received), known(symbol.known), responses(channel.response);
     const writer gradients(sums.gradient);
     const float *is_data_at = symbol.is_data.data(), *noise_weights = channel.noise_weights.data(),
-                *inverse_powers = data.inverse_power.data(),
                 *informations = data.information.data(),
                 *phase_informations = data.phase_information.data();
     float *weights = sums.weight.data(), *residuals = sums.residual.data(),
@@ -69,7 +66,8 @@ HWY_INLINE symbol_sums expect_with(const Posterior& posterior,
         const auto is_known = weight > zero();
         vec share = hn::IfThenElseZero(is_known, all(1));
         if constexpr (!std::is_same_v<Posterior, no_data>) {
-            const cvec cell = scaled(conj_times(response, received), load(inverse_powers + i));
+            const cvec cell =
+                scaled(conj_times(response, received), all(1) / (norm(response) + all(tiny_power)));
             const vec precision = power * inverse_noise, information = load(informations + i);
             const mask is_ignored = load(is_data_at + i) * information == zero();
             const moments point = posterior(cell, precision, is_ignored);
@@ -172,7 +170,7 @@ float log_match(const point_set& points, const complex_row& cells, const real_ro
     return sum(total);
 }
 
-const cell_kernels* cell_table()
+const void* cell_table()
 {
     static constexpr cell_kernels table = { prepare, expect, posterior, log_match };
     return &table;
@@ -186,7 +184,7 @@ HWY_AFTER_NAMESPACE();
 namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(cell_table);
-const cell_kernels& cell_math() { return *HWY_DYNAMIC_DISPATCH(cell_table)(); }
+chosen_table chosen_cell_kernels([] { return HWY_DYNAMIC_DISPATCH(cell_table)(); });
 
 } // namespace gr::sparsechan::kernels
 #endif

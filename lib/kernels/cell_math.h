@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "kernels/dispatch.h"
 #include "kernels/stacks.h"
 
 #include <array>
@@ -23,6 +24,8 @@ struct information_table {
     static constexpr int size = 20 * steps_per_octave;
     //! The signal-to-noise ratio |response|^2 / noise_var of the first entry.
     float lowest_snr = 1;
+    //! From this entry on every decision is certain, and the table stays as it is.
+    int first_certain = size - 1;
     std::array<float, size> on_response{};
     std::array<float, size> on_phase{};
 };
@@ -51,7 +54,6 @@ struct assumed_channel {
 //! What deciding on one constellation through one channel takes, for each carrier.
 struct decision_rows {
     const point_set* points = nullptr;
-    real_row inverse_power; //!< Of the response.
     real_row information, phase_information;
 };
 
@@ -134,7 +136,7 @@ struct cell_kernels {
                        const real_row& precisions);
 };
 
-//! The versions for the best instruction set that this CPU has.
-const cell_kernels& cell_math();
+extern chosen_table chosen_cell_kernels;
+inline const cell_kernels& cell_math() { return chosen_cell_kernels.as<cell_kernels>(); }
 
 } // namespace gr::sparsechan::kernels

@@ -14,26 +14,61 @@ namespace {
 //! The first index of the vector that holds \p index.
 constexpr int vector_of(int index) { return index / lanes * lanes; }
 
+//! A row of the factor, by which later rows are reduced.
+struct pivot_row {
+    HWY_INLINE pivot_row(complex_matrix& system, int k, float least) : values(system, k)
+    {
+        float& pivot = system.real(k, k);
+        if (!(pivot > least))
+            pivot = least;
+        inverse = 1 / pivot;
+    }
+
+    HWY_INLINE cvec lead(int i) const { return scaled(values(i), all(inverse)); }
+
+    //! \p own is a vector of row \p below, and \p lead this row's over its pivot.
+    HWY_INLINE cvec reduce(cvec own, int below, cvec lead) const
+    {
+        const vec re = all(values.values[below]), im = all(values.values[values.width + below]);
+        return { hn::NegMulAdd(im, lead.im, hn::NegMulAdd(re, lead.re, own.re)),
+                 hn::MulAdd(im, lead.re, hn::NegMulAdd(re, lead.im, own.im)) };
+    }
+
+    reader values;
+    float inverse;
+};
+
+//! Applies reducer_at(i) to the vector at i of the rows from \p first to before \p end.
+template <class Reducer>
+HWY_INLINE void reduce_rows(complex_matrix& system, int first, int end, const Reducer& reducer_at)
+{
+    const int width = system.width();
+    float* const first_row = system.row(first);
+    for (int i = vector_of(first); i < width; i += lanes) {
+        const auto reduce = reducer_at(i);
+        float* row = first_row + i;
+        for (int below = first; below < std::min(end, i + lanes); ++below, row += 2L * width)
+            store(reduce(load(row, width), below), row, width);
+    }
+}
+
 void eliminate(complex_matrix& system, int count, float least)
 {
-    const int width = system.width(), n_rows = system.n_rows();
-    const std::ptrdiff_t stride = std::ptrdiff_t{ 2 } * width;
-    float* pivot_row = system.row(0);
-    for (int k = 0; k < count; ++k, pivot_row += stride) {
-        if (!(pivot_row[k] > least))
-            pivot_row[k] = least;
-        const vec inverse = all(1 / pivot_row[k]);
-        for (int i = vector_of(k + 1); i < width; i += lanes) {
-            const cvec lead = scaled(load(pivot_row + i, width), inverse);
-            float* row = pivot_row + stride + i;
-            for (int below = k + 1; below < std::min(n_rows, i + lanes); ++below, row += stride) {
-                const vec re = all(pivot_row[below]), im = all(pivot_row[width + below]);
-                const cvec own = load(row, width);
-                store({ hn::NegMulAdd(im, lead.im, hn::NegMulAdd(re, lead.re, own.re)),
-                        hn::MulAdd(im, lead.re, hn::NegMulAdd(re, lead.im, own.im)) },
-                      row, width);
-            }
-        }
+    // Two pivots at a time halve the loads and stores.
+    for (int k = 0; k < count; k += 2) {
+        const pivot_row first(system, k, least);
+        reduce_rows(system, k + 1, k + 1 < count ? k + 2 : system.n_rows(), [&](int i) HWY_ATTR {
+            return [&, lead = first.lead(i)](cvec own, int below)
+                       HWY_ATTR { return first.reduce(own, below, lead); };
+        });
+        if (k + 1 == count)
+            return;
+        const pivot_row second(system, k + 1, least);
+        reduce_rows(system, k + 2, system.n_rows(), [&](int i) HWY_ATTR {
+            return [&, one = first.lead(i), two = second.lead(i)](cvec own, int below) HWY_ATTR {
+                return second.reduce(first.reduce(own, below, one), below, two);
+            };
+        });
     }
 }
 
@@ -82,7 +117,7 @@ real_row column_energies(const complex_matrix& factor, int count)
     return energies;
 }
 
-const hermitian_kernels* hermitian_table()
+const void* hermitian_table()
 {
     static constexpr hermitian_kernels table = { eliminate, forward, backward, column_energies };
     return &table;
@@ -96,7 +131,7 @@ HWY_AFTER_NAMESPACE();
 namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(hermitian_table);
-const hermitian_kernels& hermitian() { return *HWY_DYNAMIC_DISPATCH(hermitian_table)(); }
+chosen_table chosen_hermitian_kernels([] { return HWY_DYNAMIC_DISPATCH(hermitian_table)(); });
 
 } // namespace gr::sparsechan::kernels
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "kernels/dispatch.h"
 #include "kernels/rows.h"
 
 namespace gr::sparsechan::kernels {
@@ -30,7 +31,10 @@ struct hermitian_kernels {
     real_row (*column_energies)(const complex_matrix& factor, int count);
 };
 
-//! The versions for the best instruction set that this CPU has.
-const hermitian_kernels& hermitian();
+extern chosen_table chosen_hermitian_kernels;
+inline const hermitian_kernels& hermitian()
+{
+    return chosen_hermitian_kernels.as<hermitian_kernels>();
+}
 
 } // namespace gr::sparsechan::kernels

@@ -329,7 +329,7 @@ void equalize(const symbol_cells& symbol,
     }
 }
 
-const link_kernels* link_table()
+const void* link_table()
 {
     static constexpr link_kernels table = { expect, make_filter, equalize };
     return &table;
@@ -343,7 +343,7 @@ HWY_AFTER_NAMESPACE();
 namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(link_table);
-const link_kernels& link_math() { return *HWY_DYNAMIC_DISPATCH(link_table)(); }
+chosen_table chosen_link_kernels([] { return HWY_DYNAMIC_DISPATCH(link_table)(); });
 
 stream_prior::stream_prior(const point_set& set, int n_ports, float least_response_power)
     : points(&set), least_power(least_response_power)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cell_math.h"
+#include "kernels/dispatch.h"
 
 namespace gr::sparsechan::kernels {
 
@@ -54,7 +55,7 @@ struct link_kernels {
                      std::complex<float>* out);
 };
 
-//! The versions for the best instruction set that this CPU has.
-const link_kernels& link_math();
+extern chosen_table chosen_link_kernels;
+inline const link_kernels& link_math() { return chosen_link_kernels.as<link_kernels>(); }
 
 } // namespace gr::sparsechan::kernels

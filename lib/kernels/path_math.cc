@@ -46,7 +46,7 @@ complex_row combine(const complex_matrix& steering, const list<complex>& gains)
     for (int i = 0; i < out.width; i += lanes) {
         cvec total = czero();
         for (int p = 0; p < n_paths; ++p)
-            total = total + times(all(gains[p]), reader(steering, p)(i));
+            total = plus_times(total, all(gains[p]), reader(steering, p)(i));
         out(i, total);
     }
     return response;
@@ -186,7 +186,7 @@ list<path_overlap> interpolate(const complex_row& points, const list<double>& pl
     return overlaps;
 }
 
-const path_kernels* path_table()
+const void* path_table()
 {
     static constexpr path_kernels table = { steer,     combine,    fold, normal_equations,
                                             sharpened, interpolate };
@@ -201,7 +201,7 @@ HWY_AFTER_NAMESPACE();
 namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(path_table);
-const path_kernels& path_math() { return *HWY_DYNAMIC_DISPATCH(path_table)(); }
+chosen_table chosen_path_kernels([] { return HWY_DYNAMIC_DISPATCH(path_table)(); });
 
 } // namespace gr::sparsechan::kernels
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "kernels/dispatch.h"
 #include "kernels/rows.h"
 
 #include <array>
@@ -47,7 +48,7 @@ struct path_kernels {
                                       int size);
 };
 
-//! The versions for the best instruction set that this CPU has.
-const path_kernels& path_math();
+extern chosen_table chosen_path_kernels;
+inline const path_kernels& path_math() { return chosen_path_kernels.as<path_kernels>(); }
 
 } // namespace gr::sparsechan::kernels

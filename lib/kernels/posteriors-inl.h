@@ -38,6 +38,9 @@ HWY_INLINE information information_at(const information_table& table, vec snr)
     const auto quarter = hn::ShiftRight<21>(hn::BitCast(integers, ratio));
     const auto entry = hn::Min(hn::Max(quarter - hn::Set(integers, 127 * 4), hn::Zero(integers)),
                                hn::Set(integers, information_table::size - 1));
+    // Gathers are slow, and only fades need them.
+    if (hn::AllTrue(integers, entry > hn::Set(integers, table.first_certain - 1)))
+        return { all(table.on_response.back()), all(table.on_phase.back()) };
     return { hn::GatherIndex(tag(), table.on_response.data(), entry),
              hn::GatherIndex(tag(), table.on_phase.data(), entry) };
 }

@@ -189,6 +189,21 @@ real_row powers(const complex_row& row)
     return made;
 }
 
+real_row inverses(const real_row& row)
+{
+    real_row made(row.width());
+    for (int i = 0; i < row.width(); i += lanes)
+        store(inverse_or_zero(load(row.data() + i)), made.data() + i);
+    return made;
+}
+
+float distance(const real_row& row, const real_row& other)
+{
+    return sum_over(row.width(), [&](int i) HWY_ATTR {
+        return hn::Abs(load(row.data() + i) - load(other.data() + i));
+    });
+}
+
 float total(const real_row& row)
 {
     return sum_over(row.width(), [&](int i) HWY_ATTR { return load(row.data() + i); });
@@ -266,6 +281,8 @@ list<int> find_peaks(const real_row& row, int count, float least)
     for (int next = 1; next < count - 1; next += lanes) {
         const int i = std::min(next, count - 1 - lanes);
         const vec own = hn::LoadU(tag(), values + i);
+        if (hn::AllFalse(tag(), own > all(least)))
+            continue;
         const auto is_peak = hn::And(own > hn::Max(all(least), hn::LoadU(tag(), values + i - 1)),
                                      own >= hn::LoadU(tag(), values + i + 1));
         std::uint8_t bytes[8] = {};
@@ -277,14 +294,15 @@ list<int> find_peaks(const real_row& row, int count, float least)
     return places;
 }
 
-const row_kernels* row_table()
+const void* row_table()
 {
-    static constexpr row_kernels table = {
-        peak,     scale,  read,        write,     add_tone,      turned,
-        plus,     add,    row_times,   weighted,  plus_weighted, row_conj_times,
-        filtered, powers, total,       log_total, dot,           count_positive,
-        inner,    energy, energy_over, misfit_of, find_peaks
-    };
+    static constexpr row_kernels table = { peak,      scale,     read,          write,
+                                           add_tone,  turned,    plus,          add,
+                                           row_times, weighted,  plus_weighted, row_conj_times,
+                                           filtered,  powers,    inverses,      total,
+                                           distance,  log_total, dot,           count_positive,
+                                           inner,     energy,    energy_over,   misfit_of,
+                                           find_peaks };
     return &table;
 }
 
@@ -296,7 +314,7 @@ HWY_AFTER_NAMESPACE();
 namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(row_table);
-const row_kernels& row_math() { return *HWY_DYNAMIC_DISPATCH(row_table)(); }
+chosen_table chosen_row_kernels([] { return HWY_DYNAMIC_DISPATCH(row_table)(); });
 
 } // namespace gr::sparsechan::kernels
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "kernels/dispatch.h"
 #include "kernels/rows.h"
 
 namespace gr::sparsechan::kernels {
@@ -50,7 +51,12 @@ struct row_kernels {
     //! |row|^2
     real_row (*powers)(const complex_row& row);
 
+    //! 1 / row, where it is above zero; else zero.
+    real_row (*inverses)(const real_row& row);
+
     float (*total)(const real_row& row);
+    //! The sum of |row - other|.
+    float (*distance)(const real_row& row, const real_row& other);
     //! The sum of the logarithms of the values above zero.
     float (*log_total)(const real_row& row);
     float (*dot)(const real_row& row, const real_row& other);
@@ -68,7 +74,7 @@ struct row_kernels {
     list<int> (*find_peaks)(const real_row& row, int count, float least);
 };
 
-//! The versions for the best instruction set that this CPU has.
-const row_kernels& row_math();
+extern chosen_table chosen_row_kernels;
+inline const row_kernels& row_math() { return chosen_row_kernels.as<row_kernels>(); }
 
 } // namespace gr::sparsechan::kernels

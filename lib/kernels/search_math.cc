@@ -46,7 +46,7 @@ void correlate(const complex_matrix& cells, const cell_pair* pairs, int n_pairs,
     }
 }
 
-const search_kernels* search_table()
+const void* search_table()
 {
     static constexpr search_kernels table = { limit, correlate };
     return &table;
@@ -60,7 +60,7 @@ HWY_AFTER_NAMESPACE();
 namespace gr::sparsechan::kernels {
 
 HWY_EXPORT(search_table);
-const search_kernels& search_math() { return *HWY_DYNAMIC_DISPATCH(search_table)(); }
+chosen_table chosen_search_kernels([] { return HWY_DYNAMIC_DISPATCH(search_table)(); });
 
 } // namespace gr::sparsechan::kernels
 #endif

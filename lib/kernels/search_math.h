@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "kernels/dispatch.h"
 #include "kernels/rows.h"
 
 namespace gr::sparsechan::kernels {
@@ -30,7 +31,7 @@ struct search_kernels {
                       real_row& scores);
 };
 
-//! The versions for the best instruction set that this CPU has.
-const search_kernels& search_math();
+extern chosen_table chosen_search_kernels;
+inline const search_kernels& search_math() { return chosen_search_kernels.as<search_kernels>(); }
 
 } // namespace gr::sparsechan::kernels

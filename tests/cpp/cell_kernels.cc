@@ -244,14 +244,11 @@ BOOST_AUTO_TEST_CASE(prepare_weighs_data_by_their_fisher_information)
             }
         }
         for_each_simd_target([&] {
-            const auto [unused, inverse_power, on_response, found] = kernels::cell_math().prepare(
+            const auto [unused, on_response, found] = kernels::cell_math().prepare(
                 alphabet_of(points), { response, real_row(width, 1), noise_var, 0 }, 0);
             BOOST_CHECK_SMALL(distance(values_of(found), on_phase), 0.1);
             BOOST_CHECK_EQUAL(on_response[0], 0);
-            BOOST_CHECK(std::isfinite(inverse_power[0]));
             BOOST_CHECK_SMALL(on_response[width - 1] - 1.0, 1e-6);
-            for (int i = 1; i < width; ++i)
-                BOOST_CHECK_SMALL(inverse_power[i] * snr_at(i) * noise_var - 1, 1e-6);
         });
     }
 }

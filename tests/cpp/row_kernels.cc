@@ -128,6 +128,9 @@ BOOST_AUTO_TEST_CASE(sums_and_steps_match_plain_loops)
         math.add(weights, powers);
         check_row(powers, [&](int i) { return std::norm(a[i]) + w[i]; });
 
+        check_row(math.inverses(weights), [&](int i) { return w[i] == 0.0 ? 0 : 1.0 / w[i]; });
+
+        check_sum(math.distance(weights, powers), [&](int i) { return std::norm(a[i]); });
         check_sum(math.total(weights), [&](int i) { return w[i]; });
         check_sum(math.count_positive(weights), [&](int i) { return w[i] == 0.0 ? 0 : 1; });
         check_sum(math.log_total(weights), [&](int i) { return w[i] == 0.0 ? 0 : std::log(w[i]); });
