@@ -14,6 +14,8 @@ namespace {
 constexpr double blend_temperature = 7;
 //! A lead of this many temperatures leaves the other explanation no share worth its time.
 constexpr double decisive = 2;
+//! In nats: where no path stands alone, this lead in a draft is seldom lost to more cells.
+constexpr double lasting_lead = 4;
 //! In nats: the taps' variances are learnt from the frame too, which their evidence leaves out.
 constexpr double variances_cost = 4;
 //! On fewer carriers, the paths that stand for a cluster cost no more than its taps would.
@@ -52,15 +54,6 @@ channel_fit of_paths(path_fit paths, const carrier_statistics& seen, const delay
     return fit;
 }
 
-carrier_statistics without(const carrier_statistics& seen, const complex_row& response)
-{
-    carrier_statistics rest = seen;
-    kernels::misfit left = seen.misfit_of(response);
-    rest.match = std::move(left.residual);
-    rest.energy = left.energy;
-    return rest;
-}
-
 //! \p fit_rest fits the diffuse part to the statistics that the lone paths leave.
 template <class Fit>
 diffuse_fit with_lone_paths(list<path> lone,
@@ -71,8 +64,8 @@ diffuse_fit with_lone_paths(list<path> lone,
     if (lone.empty())
         return fit_rest(seen);
     path_fit paths = evaluate_paths(std::move(lone), seen);
-    diffuse_fit diffuse = fit_rest(without(seen, paths.response));
-    carrier_statistics rest = without(seen, diffuse.taps.response);
+    diffuse_fit diffuse = fit_rest(seen.without(paths.response));
+    carrier_statistics rest = seen.without(diffuse.taps.response);
     rest.noise_var = diffuse.noise_var;
     paths = fit_delays(evaluate_paths(std::move(paths.paths), rest), rest, search.window,
                        fit_effort::final);
@@ -158,8 +151,8 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         list<path> lone = earlier.diffuse->lone_paths;
         if (!lone.empty()) {
             // Their own step comes first, or the taps would take up their error.
-            carrier_statistics rest = without(
-                seen, row_math().plus(earlier.response, evaluate_paths(lone, seen).response, -1));
+            carrier_statistics rest = seen.without(
+                row_math().plus(earlier.response, evaluate_paths(lone, seen).response, -1));
             lone = fit_delays(evaluate_paths(std::move(lone), rest), rest, search.window,
                               fit_effort::draft)
                        .paths;
@@ -221,8 +214,12 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         hopeful_lead() < blend_temperature)
         fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, false), seen, search);
     const double lead = lead_of(diffuse, fit, seen);
+    const bool stays_diffuse =
+        effort == fit_effort::draft && lead > lasting_lead && diffuse.lone_paths.empty();
     soften();
-    return with_remainder(blended(std::move(fit), std::move(diffuse), lead, seen), seen, effort);
+    return with_remainder(
+        blended(std::move(fit), std::move(diffuse), stays_diffuse ? HUGE_VAL : lead, seen), seen,
+        effort);
 }
 
 channel_fit fit_channel(const channel_fit& earlier,

@@ -34,11 +34,12 @@ delay_grid delay_grid::oversampled(const band& carriers,
     return { carriers, window, fft_plans::fast_size(oversampling * carriers.count), plans };
 }
 
-delay_grid delay_grid::from_zero() const
+complex_row delay_grid::lags(const real_row& weight) const
 {
-    delay_grid moved = *this;
-    moved.d_first = 0;
-    return moved;
+    complex_row weights = complex_row::zeros(weight.width());
+    std::copy_n(weight.data(), weight.width(), weights.data());
+    return transform(d_plans->forward(d_size), weights, { d_size, d_band.origin(), d_band.count },
+                     { d_size, 0, d_count });
 }
 
 complex_row delay_grid::correlate(const complex_row& row) const

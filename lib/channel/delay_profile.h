@@ -40,11 +40,12 @@ public:
     {
         return d_size == other.d_size && d_first == other.d_first && d_count == other.d_count;
     }
-    //! The same number of taps, from delay zero on.
-    delay_grid from_zero() const;
 
     //! For each tap, the sum over the band of conj(its response) row.
     complex_row correlate(const complex_row& row) const;
+    //! The sums over the band of weight conj(a tap's response) times that of the tap 0, 1, 2...
+    //! steps later.
+    complex_row lags(const real_row& weight) const;
     //! The response of these taps.
     complex_row respond(const complex_row& taps) const;
     //! The delay profile: the power of that correlation.

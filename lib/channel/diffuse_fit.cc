@@ -55,15 +55,25 @@ taper_of(const list<delay_window>& support, const delay_grid& grid, double per_t
     constexpr double deepest = 23; // 100 dB
     // A delay at the edge of a run needs the taps on both sides of it.
     constexpr double flat_taps = 0.4;
-    const double reach = deepest / per_tap;
+    const auto fall = static_cast<float>(std::exp(-per_tap));
+    const auto reach = static_cast<int>(deepest / per_tap);
     real_row taper(grid.count(), 0);
+    const auto raise = [&](int tap, float height) {
+        if (tap >= 0 && tap < grid.count())
+            taper[tap] = std::max(taper[tap], height);
+    };
     for (const delay_window run : support) {
-        const double first = grid.place(run.earliest), last = grid.place(run.latest);
-        const int end = std::min(grid.count(), static_cast<int>(last + reach) + 1);
-        for (int tap = std::max(0, static_cast<int>(std::ceil(first - reach))); tap < end; ++tap) {
-            const double outside = std::max(first - tap, tap - last) - flat_taps;
-            taper[tap] = std::max(
-                taper[tap], outside > 0 ? std::exp(static_cast<float>(-per_tap * outside)) : 1);
+        const double start = grid.place(run.earliest) - flat_taps,
+                     end = grid.place(run.latest) + flat_taps;
+        const auto first = static_cast<int>(std::ceil(start)),
+                   last = static_cast<int>(std::floor(end));
+        for (int tap = first; tap <= last; ++tap)
+            raise(tap, 1);
+        float before = std::exp(static_cast<float>(per_tap * (first - start))),
+              after = std::exp(static_cast<float>(per_tap * (end - last)));
+        for (int apart = 1; apart <= reach; ++apart) {
+            raise(first - apart, before *= fall);
+            raise(last + apart, after *= fall);
         }
     }
     return taper;
@@ -226,8 +236,8 @@ diffuse_fit fit_diffuse(const list<path>& seeds,
         span += run.span() / seen.carriers.resolution() + 1;
     const delay_grid& grid = span < short_support ? search.close : search.coarse;
     const learner steps(seen, search, grid, effort);
-    return steps.improve(steps.solve(std::move(support),
-                                     steps.evidence_of(seen.profile(grid, seen.match)), noise_var));
+    return steps.improve(
+        steps.solve(std::move(support), steps.evidence_of(seen.profile(grid)), noise_var));
 }
 
 diffuse_fit fit_diffuse(const diffuse_fit& earlier,

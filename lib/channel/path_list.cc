@@ -199,9 +199,11 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
     const bool is_diffuse = fit.diffuse_share > 0.9;
     const path_thresholds needed(search, em::one_in::ten_thousand, seen.n_links);
     path_fit listed = fit.sparse;
-    if (is_diffuse)
+    // A lone path has a delay worth finding. The others of a diffuse part only sample it.
+    const bool is_smear = is_diffuse && fit.diffuse->lone_paths.empty();
+    if (is_diffuse && !is_smear)
         listed = fit_delays(std::move(listed), seen, search.window, fit_effort::draft);
-    else
+    else if (!is_diffuse)
         listed = without_surplus(std::move(listed), seen, search.window, needed.beside);
 
     list<path> paths = listed.paths;
@@ -212,7 +214,7 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
             has_skirts |= is_shorter = drop_skirt(paths, resolution);
     }
     const bool may_move = !is_diffuse && !has_skirts;
-    if (paths.size() < listed.paths.size()) {
+    if (is_smear || paths.size() < listed.paths.size()) {
         // The others are still where those that are gone had pushed them. But if those are missed,
         // moving would only make the others stand in for them.
         const double whole_misfit = listed.misfit.energy;

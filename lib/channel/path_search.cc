@@ -11,6 +11,8 @@ constexpr int most_rounds = most_paths;
 constexpr int most_paths_to_retry = 10;
 //! So many paths that each have a neighbour are a crowd.
 constexpr int least_crowd = 5;
+//! A crowd of more is nearly always scatter, and moving them all would take longer than its taps.
+constexpr int most_placed_in_crowd = 15;
 
 // In resolution cells.
 //! Paths this close share their main lobes, and count as neighbours.
@@ -243,6 +245,11 @@ path_fit search_paths(list<path> start,
         if (stops_at_crowd && is_crowded(fit.paths, seen))
             return fit;
         if (list<path> grown = steps.with_newborn(fit); !grown.empty()) {
+            if (stops_at_crowd && size_of(grown) > most_placed_in_crowd) {
+                path_fit born = evaluate_paths(grown, seen);
+                if (is_crowded(born.paths, seen))
+                    return fit_gains(std::move(born), seen);
+            }
             path_fit trial = steps.settle(std::move(grown));
             const int added = size_of(trial.paths) - size_of(fit.paths);
             const double gained = (fit.misfit.energy - trial.misfit.energy) / trial.noise_var;
@@ -362,7 +369,7 @@ double complexity_of(const list<path>& paths,
         const bool follows = p > 0 && paths[p].delay - paths[p - 1].delay < reach;
         const auto n_links = static_cast<float>(paths[p].gains.size());
         const float snr = paths[p].explained / (n_links * static_cast<float>(noise_var));
-        complexity += (n_links + 0.5) * std::log1p(snr) + n_links +
+        complexity += (n_links + 0.5) * std::log(1 + snr) + n_links +
                       (follows ? std::log(neighbourhood) : search.log_cells);
     }
     return complexity;

@@ -48,37 +48,84 @@ carrier_statistics carrier_statistics::of_link(int link) const
     return own;
 }
 
+carrier_statistics carrier_statistics::without(const complex_row& response) const
+{
+    sums_of(0);
+    carrier_statistics rest = *this;
+    kernels::misfit left = misfit_of(response);
+    rest.match = std::move(left.residual);
+    rest.energy = left.energy;
+    rest.d_taps.clear();
+    return rest;
+}
+
+carrier_statistics::weight_sums& carrier_statistics::sums_of(int link) const
+{
+    if (!d_weight_sums)
+        d_weight_sums =
+            std::allocate_shared<list<weight_sums>>(kernels::pool_allocator<char>(), n_links);
+    return (*d_weight_sums)[link];
+}
+
 const complex_matrix& carrier_statistics::folded_weights(int link) const
 {
-    d_folded.reserve(n_links);
-    for (int own = size_of(d_folded); own <= link; ++own)
-        d_folded.push_back(
-            kernels::path_math().fold(*part(weight, own, carriers.width()), carriers.origin()));
-    return d_folded[link];
+    complex_matrix& folded = sums_of(link).folded;
+    if (folded.n_rows() == 0)
+        folded =
+            kernels::path_math().fold(*part(weight, link, carriers.width()), carriers.origin());
+    return folded;
 }
 
 const weight_transform& carrier_statistics::transform_of(int link) const
 {
-    d_transforms.resize(n_links);
-    if (!d_transforms[link])
-        d_transforms[link].emplace(carriers, *part(weight, link, carriers.width()));
-    return *d_transforms[link];
+    std::optional<weight_transform>& transform = sums_of(link).transform;
+    if (!transform)
+        transform.emplace(carriers, *part(weight, link, carriers.width()));
+    return *transform;
 }
 
-real_row carrier_statistics::profile(const delay_grid& grid, const complex_row& matches) const
+const complex_row& carrier_statistics::lags_on(const delay_grid& grid, int link) const
+{
+    row_on_grid& lags = sums_of(link).lags;
+    if (!(lags.grid == grid))
+        lags = { grid, grid.lags(*part(weight, link, carriers.width())) };
+    return lags.row;
+}
+
+const complex_row& carrier_statistics::taps_on(const delay_grid& grid, int link) const
+{
+    d_taps.resize(n_links);
+    if (!(d_taps[link].grid == grid))
+        d_taps[link] = { grid, grid.correlate(*part(match, link, carriers.width())) };
+    return d_taps[link].row;
+}
+
+template <class Powers>
+real_row carrier_statistics::over_links(const Powers& powers_of) const
 {
     if (n_links == 1)
-        return grid.profile(matches);
-    real_row total(grid.count(), 0);
+        return powers_of(0);
+    real_row total;
     for (int link = 0; link < n_links; ++link) {
-        if (!(weight_of(link) > 0))
-            continue;
-        const real_row own = grid.profile(*part(matches, link, carriers.width()));
-        const float factor = total_weight / weight_of(link);
+        const real_row own = powers_of(link);
+        const float factor = weight_of(link) > 0 ? total_weight / weight_of(link) : 0;
+        if (link == 0)
+            total = real_row(own.width(), 0);
         for (int tap = 0; tap < total.width(); ++tap)
             total[tap] += factor * own[tap];
     }
     return total;
+}
+
+real_row carrier_statistics::profile(const delay_grid& grid, const complex_row& matches) const
+{
+    return over_links(
+        [&](int link) { return grid.profile(*part(matches, link, carriers.width())); });
+}
+
+real_row carrier_statistics::profile(const delay_grid& grid) const
+{
+    return over_links([&](int link) { return row_math().powers(taps_on(grid, link)); });
 }
 
 } // namespace gr::sparsechan

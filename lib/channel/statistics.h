@@ -6,6 +6,7 @@
 #include "em/significance.h"
 #include "kernels/stacks.h"
 
+#include <memory>
 #include <optional>
 
 namespace gr::sparsechan {
@@ -45,14 +46,26 @@ struct carrier_statistics {
     //! None for a single link.
     list<float> prior_shares() const;
     carrier_statistics of_link(int link) const;
-    //! These two are made when they are first asked for, so `weight` must not change.
+    //! The same, of what \p response leaves.
+    carrier_statistics without(const complex_row& response) const;
+    //! What each carrier has measured: match / weight.
+    complex_row measured() const { return row_math().weighted(match, row_math().inverses(weight)); }
+
+    // These are made when they are first asked for, so `match` and `weight` must not change.
     const complex_matrix& folded_weights(int link) const;
     const weight_transform& transform_of(int link) const;
+    //! `delay_grid::lags` of the weights.
+    const complex_row& lags_on(const delay_grid& grid, int link) const;
+    //! The matches' correlation with the grid's taps.
+    const complex_row& taps_on(const delay_grid& grid, int link) const;
+
     /*!
      * The delay profile of a stack of matches. A path gives its power times total_weight^2, and
      * the noise on each link gives noise_var times total_weight.
      */
     real_row profile(const delay_grid& grid, const complex_row& matches) const;
+    //! That of `match`.
+    real_row profile(const delay_grid& grid) const;
 
     band carriers;
     complex_row match;
@@ -74,8 +87,23 @@ private:
         float weight, prior_share;
     };
     list<link_level> d_links;
-    mutable list<complex_matrix> d_folded;
-    mutable list<std::optional<weight_transform>> d_transforms;
+
+    struct row_on_grid {
+        delay_grid grid;
+        complex_row row;
+    };
+    struct weight_sums {
+        complex_matrix folded;
+        std::optional<weight_transform> transform;
+        row_on_grid lags;
+    };
+    weight_sums& sums_of(int link) const;
+    template <class Powers>
+    real_row over_links(const Powers& powers_of) const;
+
+    //! Of each link. Statistics that differ only in their matches share them.
+    mutable std::shared_ptr<list<weight_sums>> d_weight_sums;
+    mutable list<row_on_grid> d_taps;
 };
 
 } // namespace gr::sparsechan

@@ -37,8 +37,6 @@ public:
     int count() const { return size_of(d_places); }
     int place(int i) const { return d_places[i]; }
 
-    complex_row correlate(const complex_row& row) const { return from_grid(d_grid.correlate(row)); }
-
     complex_row from_grid(const complex_row& all) const
     {
         complex_row own = complex_row::zeros(count());
@@ -58,26 +56,27 @@ public:
     complex_row apply(const complex_row& x) const
     {
         const complex_row match = row_math().weighted(d_grid.respond(on_grid(x)), d_weight);
-        return row_math().plus_weighted(correlate(match), x, precisions);
+        return row_math().plus_weighted(from_grid(d_grid.correlate(match)), x, precisions);
     }
 
     //! G is Toeplitz, and its entries are the transform of the weights.
-    complex_matrix factor() const
+    complex_matrix factor(const complex_row& lags) const
     {
-        complex_row weights = complex_row::zeros(d_weight.width());
-        std::copy_n(d_weight.data(), weights.width(), weights.data());
-        const complex_row lags = d_grid.from_zero().correlate(weights);
         const float least = rounding * d_total_weight;
         complex_matrix system = complex_matrix::zeros(count(), count());
-        const float *real_lags = lags.data(), *imag_lags = real_lags + lags.width();
-        for (int i = 0; i < count(); ++i) {
-            float *reals = system.row(i), *imags = reals + system.width();
-            for (int j = i + 1; j < count(); ++j) {
-                reals[j] = real_lags[d_places[j] - d_places[i]];
-                imags[j] = -imag_lags[d_places[j] - d_places[i]];
+        for (int first = 0, end = 0; first < count(); first = end) {
+            // A run of neighbouring taps takes a run of the lags.
+            for (++end; end < count() && d_places[end] == d_places[end - 1] + 1;)
+                ++end;
+            for (int i = 0; i < end; ++i) {
+                const int from = std::max(i, first);
+                const float* lag = lags.data() + d_places[from] - d_places[i];
+                std::copy_n(lag, end - from, system.row(i) + from);
+                std::copy_n(lag + lags.width(), end - from, system.row(i) + system.width() + from);
             }
-            reals[i] = d_total_weight + precisions[i] + least;
         }
+        for (int i = 0; i < count(); ++i)
+            system.set(i, i, d_total_weight + precisions[i] + least);
         hermitian().eliminate(system, count(), least);
         return system;
     }
@@ -95,10 +94,7 @@ bool are_alike(const real_row& weight, const real_row& other, float total)
 {
     // The step then errs by about this share of itself.
     constexpr float most_change = 0.04f;
-    float change = 0;
-    for (int k = 0; k < weight.width(); ++k)
-        change += std::abs(weight[k] - other[k]);
-    return change <= most_change * total;
+    return row_math().distance(weight, other) <= most_change * total;
 }
 
 } // namespace
@@ -126,7 +122,7 @@ complex_row tap_filter::fit_link(const carrier_statistics& seen,
 
     const auto apply = [&](const complex_row& x) { return system.apply(x); };
     const double enough = close_enough * count * noise_var;
-    complex_row taps = system.correlate(*part(seen.match, link, seen.carriers.width()));
+    complex_row taps = system.from_grid(seen.taps_on(prior.grid, link));
     if (count <= most_direct_taps) {
         auto found = std::find_if(d_recent.begin(), d_recent.end(), [&](const factored& own) {
             return own.link == link && are_alike(own.weight, *weight, total_weight);
@@ -134,9 +130,13 @@ complex_row tap_filter::fit_link(const carrier_statistics& seen,
         if (found == d_recent.end()) {
             if (size_of(d_recent) == most_patterns * seen.n_links)
                 d_recent.erase(d_recent.begin());
-            found = d_recent.insert(d_recent.end(), { link, *weight, system.factor(), 0 });
+            found = d_recent.insert(
+                d_recent.end(),
+                { link, *weight, system.factor(seen.lags_on(prior.grid, link)), 0 });
+            real_row ratios(count, 0);
             for (int i = 0; i < count; ++i)
-                found->complexity += std::log(found->factor(i, i).real() / system.precisions[i]);
+                ratios[i] = found->factor(i, i).real() / system.precisions[i];
+            found->complexity = row_math().log_total(ratios);
         }
         const complex_matrix& factor = found->factor;
         const auto solve = [&](const complex_row& pull) {
@@ -158,8 +158,8 @@ complex_row tap_filter::fit_link(const carrier_statistics& seen,
             first,
             kernels::conjugate_gradients(std::move(taps), apply, scale, enough / std::sqrt(count)),
             1);
-        for (int i = 0; i < count; ++i)
-            fit.complexity -= density * std::log(inverse_diagonal[i] * system.precisions[i]);
+        fit.complexity -=
+            density * row_math().log_total(product(inverse_diagonal, system.precisions));
     }
     fit.complexity += row_math().energy(taps, system.precisions) / noise_var;
     for (int i = 0; i < count; ++i) {

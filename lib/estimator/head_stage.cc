@@ -139,11 +139,9 @@ void follow_each_carrier(frame_fit& fit, const noise_weights& weights)
 {
     // The data soon tell the noise. Anything from a tenth to a thousandth starts them as well.
     constexpr double noise_share = 0.03;
-    real_row inverses = fit.seen.weight;
-    for (int k = 0; k < inverses.width(); ++k)
-        inverses[k] = inverses[k] > 0 ? 1 / inverses[k] : 0;
     fit.channel.response = row_math().plus_weighted(
-        fit.channel.response, fit.seen.misfit_of(fit.channel.response).residual, inverses);
+        fit.channel.response, fit.seen.misfit_of(fit.channel.response).residual,
+        row_math().inverses(fit.seen.weight));
     fit.weights = weights;
     fit.noise_var *= noise_share;
 }

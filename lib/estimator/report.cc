@@ -150,11 +150,7 @@ void report_measurements(const frame& given,
                          channel_estimate& result)
 {
     const band& carriers = given.carriers();
-    real_row inverses = fit.seen.weight;
-    for (int k = 0; k < inverses.width(); ++k)
-        inverses[k] = static_cast<float>(inverses[k] > 0) / (inverses[k] + 1e-30f);
-    const complex_row measured =
-        given.radios.applied_to(row_math().weighted(fit.seen.match, inverses));
+    const complex_row measured = given.radios.applied_to(fit.seen.measured());
     const real_row weights = given.radios.whole_weights(fit.seen.weight);
     for (const reported_link& link : links) {
         const double size = link.start.gain * link.unscaling;
