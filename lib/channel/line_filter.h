@@ -64,12 +64,11 @@ struct line_covariance {
     }
 };
 
-//! The filter, which remembers its steps so that it can smooth them afterwards.
 template <class Value>
-class line_smoother
+class line_filter
 {
 public:
-    line_smoother(line<Value> start, line_covariance prior)
+    line_filter(line<Value> start, line_covariance prior)
         : state(std::move(start)), covariance(prior)
     {
     }
@@ -78,30 +77,56 @@ public:
     {
         state.level = state.at(time);
         covariance.advance(time, noise);
-        d_elapsed += time;
     }
 
     //! \p innovation is the measured value less the level.
     line_covariance::gains measure(const Value& innovation, double weight)
     {
-        const line_covariance predicted = covariance;
-        const line_covariance::gains gains = covariance.measure(weight);
-        d_steps.push_back({ state, innovation, std::exchange(d_elapsed, 0), predicted, gains });
-        gains.correct(state, innovation);
-        d_determinant *= 1 + predicted.level * weight;
+        d_determinant *= 1 + covariance.level * weight;
         if (d_determinant > largest_product)
             d_log_determinant += std::log(std::exchange(d_determinant, 1));
+        const line_covariance::gains gains = covariance.measure(weight);
+        gains.correct(state, innovation);
         return gains;
     }
 
     //! Of the innovations' covariance, in units of the measurements' own.
     double log_determinant() const { return d_log_determinant + std::log(d_determinant); }
 
+    line<Value> state;
+    line_covariance covariance;
+
+private:
+    static constexpr double largest_product = 1e100;
+
+    double d_determinant = 1, d_log_determinant = 0;
+};
+
+//! A filter that remembers its steps, so that it can smooth them afterwards. That is slower.
+template <class Value>
+class line_smoother : public line_filter<Value>
+{
+public:
+    using line_filter<Value>::line_filter;
+
+    void advance(double time, line_noise noise)
+    {
+        line_filter<Value>::advance(time, noise);
+        d_elapsed += time;
+    }
+
+    line_covariance::gains measure(const Value& innovation, double weight)
+    {
+        d_steps.push_back(
+            { this->state, innovation, std::exchange(d_elapsed, 0), this->covariance, {} });
+        return d_steps.back().gains = line_filter<Value>::measure(innovation, weight);
+    }
+
     //! The line at each measurement, given all: the Bryson-Frazier form, which inverts nothing.
     list<line<Value>> smooth() const
     {
         list<line<Value>> out(d_steps.size());
-        const Value nothing = plus(state.level, state.level, -1);
+        const Value nothing = plus(this->state.level, this->state.level, -1);
         line<Value> pull{ nothing, nothing };
         for (std::size_t i = d_steps.size(); i-- > 0;) {
             const step& now = d_steps[i];
@@ -118,12 +143,7 @@ public:
         return out;
     }
 
-    line<Value> state;
-    line_covariance covariance;
-
 private:
-    static constexpr double largest_product = 1e100;
-
     struct step {
         line<Value> predicted;
         Value innovation;
@@ -133,7 +153,7 @@ private:
     };
 
     list<step> d_steps;
-    double d_elapsed = 0, d_determinant = 1, d_log_determinant = 0;
+    double d_elapsed = 0;
 };
 
 } // namespace gr::sparsechan

@@ -25,25 +25,29 @@ double precision_of(const snapshot& seen, double noise_var)
     return seen.weight / (noise_var * std::max(seen.freedom, 1.0));
 }
 
-line_smoother<complex_row> start_at(const complex_row& response, double power, double doppler)
+template <class Filter>
+Filter start_at(const complex_row& response, double power, double doppler)
 {
     return { { response, complex_row::zeros(response.width()) },
              { power, 0, power * square(two_pi * doppler) } };
 }
 
+template <class Filter>
 struct filtered {
-    line_smoother<complex_row> filter;
+    Filter filter;
     double cost;       //!< -log likelihood of the snapshots, over the freedom of one.
     double last_share; //!< How far the last snapshot moved the level.
     double n_knots;    //!< In effect.
 };
 
-filtered run_filter(const list<snapshot>& snapshots, double noise_var, double power, double walk)
+template <class Filter = line_filter<complex_row>>
+filtered<Filter>
+run_filter(const list<snapshot>& snapshots, double noise_var, double power, double walk)
 {
     const double duration = snapshots.back().time - snapshots.front().time + 1;
     // The rate is of the size that the walk gives it while the response stays coherent.
     const double doppler = std::cbrt(walk / power) / two_pi + least_turns / duration;
-    filtered made{ start_at(snapshots.front().response, power, doppler), 0, 0, 0 };
+    filtered<Filter> made{ start_at<Filter>(snapshots.front().response, power, doppler), 0, 0, 0 };
     double time = snapshots.front().time;
     for (const snapshot& seen : snapshots) {
         made.filter.advance(seen.time - std::exchange(time, seen.time), { 0, walk });
@@ -57,6 +61,39 @@ filtered run_filter(const list<snapshot>& snapshots, double noise_var, double po
     }
     made.cost += made.filter.log_determinant();
     return made;
+}
+
+//! With a few of the carriers for each parameter: a response is smooth, so these tell as much.
+list<snapshot> thinned(const list<snapshot>& snapshots, double freedom)
+{
+    constexpr double carriers_per_parameter = 3;
+    real_row weights(snapshots.front().weights.width(), 0);
+    for (const snapshot& seen : snapshots)
+        row_math().add(seen.weights, weights);
+    const int stride =
+        std::max(1, static_cast<int>(row_math().count_positive(weights) /
+                                     (carriers_per_parameter * freedom + kernels::row_block)));
+    list<int> kept;
+    for (int k = 0, n_seen = 0; k < weights.width(); ++k)
+        if (weights[k] > 0 && n_seen-- == 0) {
+            kept.push_back(k);
+            n_seen = stride - 1;
+        }
+
+    real_row shares(size_of(kept), 0);
+    for (int i = 0; i < size_of(kept); ++i)
+        shares[i] = weights[kept[i]];
+    const float total = row_math().total(shares);
+    list<snapshot> sample;
+    for (const snapshot& seen : snapshots) {
+        snapshot& own = sample.emplace_back(snapshot{ seen.time, complex_row::zeros(size_of(kept)),
+                                                      shares, seen.weight, seen.freedom });
+        for (int i = 0; i < size_of(kept); ++i) {
+            own.response.set(i, seen.response[kept[i]]);
+            own.weights[i] *= static_cast<float>(seen.weight) / total;
+        }
+    }
+    return sample;
 }
 
 } // namespace
@@ -76,7 +113,7 @@ snapshot take_snapshot(double time,
 }
 
 motion_filter::motion_filter(const complex_row& start, double power)
-    : d_filter(start_at(start, power, usual_doppler))
+    : d_filter(start_at<line_filter<complex_row>>(start, power, usual_doppler))
 {
 }
 
@@ -134,15 +171,17 @@ motion_fit fit_motion(const list<snapshot>& snapshots, double noise_var)
     const double duration = fit.times.back() - fit.times.front() + 1;
     const double fastest = 3 * fit.power * std::pow(size_of(snapshots) / duration, 3);
     fit.walk = std::min(fastest, 10 / (precision * std::pow(duration, 3)));
-    filtered best = run_filter(snapshots, noise_var, fit.power, fit.walk);
+    const list<snapshot> sample = thinned(snapshots, freedom);
+    double least_cost = run_filter(sample, noise_var, fit.power, fit.walk).cost;
     while (fit.walk * walk_step < fastest) {
-        filtered trial = run_filter(snapshots, noise_var, fit.power, fit.walk * walk_step);
-        if (!(trial.cost < best.cost))
+        const double cost = run_filter(sample, noise_var, fit.power, fit.walk * walk_step).cost;
+        if (!(cost < std::exchange(least_cost, cost)))
             break;
-        best = std::move(trial);
         fit.walk *= walk_step;
     }
 
+    const auto best =
+        run_filter<line_smoother<complex_row>>(snapshots, noise_var, fit.power, fit.walk);
     fit.knots = best.filter.smooth();
     for (std::size_t i = 0; i < snapshots.size(); ++i) {
         fit.misfit += snapshots[i].weight *

@@ -33,7 +33,7 @@ public:
     void add(const snapshot& seen, double noise_var);
 
 private:
-    line_smoother<complex_row> d_filter;
+    line_filter<complex_row> d_filter;
     double d_time = 0, d_walk = 0;
 };
 

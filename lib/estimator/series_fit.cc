@@ -13,19 +13,21 @@ constexpr double walk_step = 4;
 //! The first level's variance: far wider than any measurement's, in turns or in gain.
 constexpr double unknown_level = 1;
 
+template <class Filter>
 struct filtered {
-    line_smoother<double> filter;
+    Filter filter;
     double cost = 0; //!< -2 log likelihood
     int n_jumps = 0;
 };
 
-filtered run_filter(const list<timed_measurement>& series,
-                    double first_level,
-                    measurement rate,
-                    double walk,
-                    bool may_jump)
+template <class Filter = line_filter<double>>
+filtered<Filter> run_filter(const list<timed_measurement>& series,
+                            double first_level,
+                            measurement rate,
+                            double walk,
+                            bool may_jump)
 {
-    filtered made{ { { first_level, rate.value }, { unknown_level, 0, 1 / rate.weight } } };
+    filtered<Filter> made{ { { first_level, rate.value }, { unknown_level, 0, 1 / rate.weight } } };
     double time = series.front().time;
     for (const timed_measurement& own : series) {
         made.filter.advance(own.time - std::exchange(time, own.time), { walk, 0 });
@@ -98,28 +100,30 @@ series_fit fit_wandering_line(const list<timed_measurement>& series, measurement
         return fit;
 
     const double straight = run_filter(series, fit.levels.front(), rate_prior, 0, false).cost;
-    filtered best = run_filter(series, fit.levels.front(), rate_prior, 0, true);
+    double least_cost = run_filter(series, fit.levels.front(), rate_prior, 0, true).cost;
     double best_walk = 0, last_cost = HUGE_VAL;
     // From a walk that explains all of the error in each step, downwards.
     for (double walk = 2 * squares / total_weight; walk * total_weight * count > 1;
          walk /= walk_step) {
-        filtered trial = run_filter(series, fit.levels.front(), rate_prior, walk, true);
-        trial.cost += evidence_needed;
-        if (trial.cost > std::exchange(last_cost, trial.cost) + evidence_needed)
+        const double cost =
+            run_filter(series, fit.levels.front(), rate_prior, walk, true).cost + evidence_needed;
+        if (cost > std::exchange(last_cost, cost) + evidence_needed)
             break;
-        if (trial.cost < best.cost) {
-            best = std::move(trial);
+        if (cost < least_cost) {
+            least_cost = cost;
             best_walk = walk;
         }
     }
-    if (!(best.cost < straight))
+    if (!(least_cost < straight))
         return fit;
 
+    const auto best =
+        run_filter<line_smoother<double>>(series, fit.levels.front(), rate_prior, best_walk, true);
     const list<line<double>> smoothed = best.filter.smooth();
     for (std::size_t i = 0; i < series.size(); ++i)
         fit.levels[i] = smoothed[i].level;
     const double complexity =
-        (best.cost - squared_error(series, fit.levels) - (straight - squares)) / 2;
+        (least_cost - squared_error(series, fit.levels) - (straight - squares)) / 2;
     return { std::move(fit.levels),
              { smoothed.front().rate, 1 / best.filter.covariance.rate },
              best_walk,
