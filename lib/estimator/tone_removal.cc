@@ -122,14 +122,26 @@ bool has_dc_spur(
                em::one_in::thousand;
 }
 
+//! The most by which a bin is above one two away. Beyond its two bins a tone falls, and fading not.
+float sharpest_peak(const real_row& powers, int size)
+{
+    float most = 0;
+    for (int bin = 0; bin < size; ++bin)
+        most = std::max(most,
+                        powers[bin] - std::min(powers[bin < 2 ? bin + size - 2 : bin - 2],
+                                               powers[bin + 2 < size ? bin + 2 : bin + 2 - size]));
+    return most;
+}
+
 //! \p powers are those of the bins of two symbols.
 pieces without_strong_tones(const frame& given, int antenna, const real_row& powers)
 {
     const int size = given.carriers().fft_len;
     const double n_used = row_math().total(given.cells.is_used()),
                  least = strongest_carrier(n_used, given.cells.n_symbols());
-    const bool may_have_tone = row_math().peak(powers.data(), size) * (n_used + least) >
-                               scalloping * least * row_math().total(powers);
+    const double least_peak = scalloping * least * row_math().total(powers) / (n_used + least);
+    const bool may_have_tone = row_math().peak(powers.data(), size) > least_peak &&
+                               sharpest_peak(powers, size) > least_peak;
     const bool has_spur = has_dc_spur(given, antenna, powers, 2, n_used);
     if (!may_have_tone && !has_spur)
         return {};
