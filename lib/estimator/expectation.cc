@@ -146,11 +146,16 @@ void expectation::assume(const complex_row& response, double noise_var, double r
     // While noise hides that error, decisions on weak carriers are soft and lock to nothing.
     constexpr double hidden_share = 0.4;
     d_response_error = lock_margin * response_error > hidden_share * noise_var ? response_error : 0;
+    follow(response);
+    d_noise_var = static_cast<float>(noise_var);
+    d_decider = {};
+}
+
+void expectation::follow(const complex_row& response)
+{
     d_response = d_frame.radios.is_known()
                      ? &(d_whole_response = d_frame.radios.applied_to(response))
                      : &response;
-    d_noise_var = static_cast<float>(noise_var);
-    d_decider = {};
 }
 
 void expectation::add(int symbol)
@@ -201,7 +206,8 @@ void expectation::add(int symbol)
         const auto [of_pilots, error, noise_var] = measure({}, discarded);
         turn = clock_filter(*d_filter).update(of_pilots, noise_var);
     }
-    if (points != nullptr && (points != d_decider.points() || d_fit.weights.n_noisy_symbols > 0)) {
+    if (points != nullptr && (points != d_decider.points() || weight != d_decider_weight)) {
+        d_decider_weight = weight;
         const kernels::assumed_channel usual = channel();
         d_decider = decider(*points,
                             { usual.response, usual.noise_weights,

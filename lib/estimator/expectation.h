@@ -58,6 +58,9 @@ public:
      * wrong alike, and are left out.
      */
     void assume(const complex_row& response, double noise_var, double response_error = 0);
+    //! The same for a \p response so near the last that its data tell as much.
+    void follow(const complex_row& response);
+
     void add(int symbol);
     //! What the filter has added to the last symbol's turn, on seeing it.
     symbol_turn last_correction() const;
@@ -76,6 +79,8 @@ private:
     complex_row d_whole_response;
     const complex_row* d_response = nullptr;
     float d_noise_var = 0;
+    //! That of the symbols for which the decider was made.
+    double d_decider_weight = 1;
     double d_response_error = 0;
     decider d_decider;
     //! The sums of the open segment; its errors and counts are those of the whole frame.

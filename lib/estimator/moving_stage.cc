@@ -129,7 +129,10 @@ public:
                     map.known_energy +
                     (points != nullptr ? points->mean_energy * static_cast<float>(map.n_data) : 0);
                 const complex_row response = response_at(d_frame.cells.time(symbol));
-                pass.assume(response, noise_var);
+                if (symbol == first)
+                    pass.assume(response, noise_var);
+                else
+                    pass.follow(response);
                 pass.add(symbol);
                 time += energy * d_frame.cells.time(symbol);
                 count += energy;

@@ -74,6 +74,9 @@ public:
             model.n_symbols >= least_moving_symbols && (!is_moving || drift > least_drift);
         if (may_move && is_moving && !enter_moving(model, sfo, n_steady).misfits)
             return;
+        // Symbols that seem noisy to a still fit are no news if motion explains them.
+        if (best().motion && !d_symptoms.misfits)
+            return;
         frame_model agile = model;
         agile.is_agile = true;
         if ((found.misfits || found.is_restless) && model.decides() &&

@@ -26,6 +26,8 @@ struct still_model {
     double tolerance;
     bool gives_way_to_motion;
     int n_steps = 0, n_noisy_in_fit = 0;
+    //! Whether the last E-step has weighed the symbols anew.
+    bool has_new_weights = false;
     //! The response at which the E-step is taken, and the last M-step's change to it.
     complex_row assumed{}, change{};
 
@@ -62,6 +64,7 @@ struct still_model {
         const bool is_causal =
             n_steps == 0 && (head.model.n_symbols < fit.model.n_symbols || fit.model.is_agile);
         for (int retakes = 0;; ++retakes) {
+            has_new_weights = retakes > 0;
             fit.sums = expect_still(given, fit, assumed, is_causal);
             auto weights = retakes < most_retakes ? judge_symbols(fit.weights, fit.sums.errors,
                                                                   least_interference(now.seen))
@@ -79,9 +82,10 @@ struct still_model {
         fit.seen = statistics(before);
         fit.search = &search_for(given, fit);
         // What was fitted to an interferer would outlast it.
-        const bool starts_afresh =
-            fit.weights.n_noisy_carriers > n_noisy_in_fit && given.opt.prior == prior::adaptive;
-        n_noisy_in_fit = fit.weights.n_noisy_carriers;
+        const bool starts_afresh = fit.weights.n_noisy_carriers > n_noisy_in_fit &&
+                                   given.opt.prior == prior::adaptive && is_interfered();
+        if (starts_afresh)
+            n_noisy_in_fit = fit.weights.n_noisy_carriers;
         static const channel_fit none;
         fit.channel = fit_channel(starts_afresh ? none : before, fit.seen, *fit.search, given.opt);
         move_towards(fit.channel.response);
@@ -105,12 +109,22 @@ struct still_model {
             fit.weights = std::move(*weights);
         const bool is_cleared = (weights || n_steps < most_reweighings) && clear_carriers();
         const double of_offset = square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight;
-        const bool is_reweighed = (weights || is_cleared || fit.weights.n_noisy_symbols > 0) &&
-                                  n_steps < most_reweighings;
+        const bool is_reweighed =
+            (weights || is_cleared || has_new_weights) && n_steps < most_reweighings;
         const double step = std::max({ way_left(noise_before), most_left * of_offset,
                                        is_reweighed ? 1.0 : 0.0, tuning_error(given, fit) });
         ++n_steps;
         return fit.channel.freedom > 0 ? step : 0;
+    }
+
+    //! Whether the noisy carriers add enough to all the noise to have passed for paths.
+    bool is_interfered() const
+    {
+        constexpr float least_share = 0.5f;
+        const real_row& weights = fit.weights.carriers;
+        return row_math().total(row_math().inverses(weights)) -
+                   static_cast<float>(weights.width()) >
+               least_share * static_cast<float>(given.carriers().count);
     }
 
     //! Returns whether some carriers were noisy only to the fit.
