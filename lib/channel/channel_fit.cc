@@ -30,6 +30,8 @@ constexpr int paths_per_lone = 6;
 constexpr double longest_cluster = 12;
 //! Above this SNR the taps' own error shows, so paths are always worth seeking.
 constexpr double finest_taps = 1e4;
+//! There they are sought again if the SNR has risen so far since they lost.
+constexpr double telling_rise = 10;
 //! Doubtful decisions leave the scatter within carriers up to this much too low.
 constexpr double scatter_slack = 1.25;
 
@@ -145,9 +147,12 @@ channel_fit fit_adaptive(const channel_fit& earlier,
                          const delay_search& search,
                          fit_effort effort)
 {
-    if (earlier.diffuse_share == 1 && (earlier.diffuse->prior.grid == search.coarse ||
-                                       earlier.diffuse->prior.grid == search.close)) {
+    if (earlier.diffuse_up_to > 0 &&
+        seen.power() * seen.scatter.count <= earlier.diffuse_up_to * seen.scatter.energy &&
+        (earlier.diffuse->prior.grid == search.coarse ||
+         earlier.diffuse->prior.grid == search.close)) {
         channel_fit paths = of_paths(evaluate_paths(earlier.sparse.paths, seen), seen, search);
+        paths.diffuse_up_to = earlier.diffuse_up_to;
         list<path> lone = earlier.diffuse->lone_paths;
         if (!lone.empty()) {
             // Their own step comes first, or the taps would take up their error.
@@ -214,12 +219,11 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         hopeful_lead() < blend_temperature)
         fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, false), seen, search);
     const double lead = lead_of(diffuse, fit, seen);
-    const bool stays_diffuse =
-        effort == fit_effort::draft && lead > lasting_lead && diffuse.lone_paths.empty();
+    const bool is_lasting = effort == fit_effort::draft && diffuse.lone_paths.empty();
+    if (lead > (is_lasting ? lasting_lead : decisive * blend_temperature))
+        fit.diffuse_up_to = std::max(finest_taps, telling_rise * seen.power() / diffuse.noise_var);
     soften();
-    return with_remainder(
-        blended(std::move(fit), std::move(diffuse), stays_diffuse ? HUGE_VAL : lead, seen), seen,
-        effort);
+    return with_remainder(blended(std::move(fit), std::move(diffuse), lead, seen), seen, effort);
 }
 
 channel_fit fit_channel(const channel_fit& earlier,

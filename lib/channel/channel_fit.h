@@ -25,6 +25,8 @@ struct channel_fit {
     std::optional<diffuse_fit> diffuse;
     //! The probability that the diffuse part is the better explanation.
     double diffuse_share = 0;
+    //! If the paths have lost for good: the SNR up to which that holds. Else zero.
+    double diffuse_up_to = 0;
     //! The variance of what no delays in the window explain. It is zero on most frames.
     double remainder = 0;
 };

@@ -70,7 +70,7 @@ private:
         // The first step has taken the gains' error for noise.
         trial.channel.sparse = fit_gains(std::move(trial.channel.sparse), trial.seen);
         trial.channel.response = trial.channel.sparse.response;
-        trial.channel.diffuse_share = 0;
+        trial.channel.diffuse_share = trial.channel.diffuse_up_to = 0;
         const double score = posterior_of(d_frame, trial).log_density;
         if (!(score > d_score + em::one_in::ten_thousand))
             return false;

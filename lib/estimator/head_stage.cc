@@ -66,7 +66,7 @@ struct head_model {
             // Paths that were fitted to leakage would outlast it.
             if (tuning_error(given, fit) > 1) {
                 fit.channel.sparse.paths.clear();
-                fit.channel.diffuse_share = 0;
+                fit.channel.diffuse_up_to = 0;
             }
             fit.tuned = tuning_for(given, fit, most_error);
         }

@@ -150,7 +150,10 @@ struct still_model {
         const double of_ports = given.pilots.ports_overlap || fit.model.decides()
                                     ? port_coupling * (given.cells.n_ports() - 1)
                                     : 0;
-        const double doubt = doubt_of(fit), left = std::min(doubt, most_left);
+        // Noisy symbols weigh little in the frame's doubt, but their own gains settle slowly.
+        const double doubt =
+                         std::max(doubt_of(fit), fit.weights.n_noisy_symbols > 0 ? most_left : 0),
+                     left = std::min(doubt, most_left);
         const double unit = fit.noise_var * (fit.channel.freedom + 1);
         const double of_noise = std::abs(std::log(noise_before / fit.noise_var));
         const double left_of_clocks = fit.model.decides() ? least_doubt + square(doubt) : most_left;
