@@ -49,7 +49,7 @@ def test_angles_are_as_good_as_their_bars_say(array, elevations):
 
 
 @pytest.mark.parametrize("threads, chunk", [(1, 1 << 20), (2, 3)])
-def test_the_estimator_agrees_with_the_function_and_passes_each_antenna_on(threads, chunk):
+def test_the_estimator_agrees_with_the_function_and_passes_antennas_on_with_threads(threads, chunk):
     block = sparsechan.estimator(TWO_PORTS, sparsechan.options(threads=threads), antennas=LINE)
     block.set_options(sparsechan.options())
     got = hear(STREAMS, block, tags=LENGTHS, outputs=4, chunk=chunk)
