@@ -10,7 +10,7 @@ import pmt
 from gnuradio import blocks, dtv, fft, gr, sparsechan
 from gnuradio.sparsechan import simulation
 
-from wifi import run
+from receiving import lowest_snr, run
 from workloads import print_head, print_row
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
@@ -112,10 +112,7 @@ def least_snr(front_end: Callable[[float], list[Any]], packets: set[bytes]) -> A
     most = count(high)
     if most < len(packets) / 4:
         return "none"
-    while high - low > 0.1:
-        middle = (low + high) / 2
-        low, high = (low, middle) if count(middle) >= 0.9 * most else (middle, high)
-    return high
+    return lowest_snr(lambda snr_db: count(snr_db) >= 0.9 * most, low, high, 0.1)
 
 
 def television_row(name: str, paths: Paths, sent: np.ndarray, packets: set[bytes]) -> None:

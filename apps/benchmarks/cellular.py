@@ -9,7 +9,7 @@ import numpy as np
 from gnuradio import blocks, sparsechan
 from gnuradio.sparsechan import simulation
 
-from wifi import good_frames, run
+from receiving import good_frames, lowest_snr, run
 from workloads import print_head, print_row
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
@@ -53,12 +53,10 @@ def sensitivity(receiver: Receiver, air: np.ndarray, rate: float) -> float:
         run(samples, len(samples), block)
         return good_frames(block) > 0
 
-    low, high = -16.0, 0.0
-    while high - low > 0.5:
-        middle = (low + high) / 2
-        works = sum(is_found(seed, middle) for seed in range(TRIALS)) >= 0.9 * TRIALS
-        low, high = (low, middle) if works else (middle, high)
-    return high
+    def is_enough(snr_db: float) -> bool:
+        return sum(is_found(seed, snr_db) for seed in range(TRIALS)) >= 0.9 * TRIALS
+
+    return lowest_snr(is_enough, -16.0, 0.0, 0.5)
 
 
 def main() -> None:

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """CPU time of fit_linear beside scikit-learn's Lasso. See docs/method.md."""
 
-import time
-import timeit
 import warnings
 from typing import Any, Callable
 
@@ -11,6 +9,8 @@ from gnuradio import sparsechan
 from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso
+
+from workloads import least
 
 SIGMA = 0.1
 # Rows, taps, taps in use, and the correlation of neighbouring columns.
@@ -27,7 +27,7 @@ PROBLEMS = [
 
 
 def timed(fit: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
-    return fit(), 1e3 * min(timeit.repeat(fit, timer=time.process_time, repeat=3, number=1))
+    return fit(), 1e3 * least(fit)
 
 
 def compare(rows: int, taps: int, used: int, correlation: float) -> list[Any]:
@@ -61,7 +61,3 @@ def main() -> None:
     print("|---" * 6 + "|")
     for problem in PROBLEMS:
         print("|", " | ".join(map(str, compare(*problem))), "|", flush=True)
-
-
-if __name__ == "__main__":
-    main()

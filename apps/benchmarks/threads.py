@@ -10,6 +10,7 @@ from gnuradio import sparsechan
 import receiver
 import wifi
 from channels import CHANNELS, INDOOR
+from receiving import run
 from workloads import Workload, print_head, print_row, read_messages
 
 SECONDS, ROUNDS, SAMPLES = 0.4, 5, 8_000_000
@@ -38,7 +39,7 @@ def on_symbols(load: Workload, n_frames: int, threads: int) -> list[float]:
 
 
 def on_samples(samples: np.ndarray, block: Any) -> float:
-    return wifi.run(samples, SAMPLES, block, time.perf_counter)
+    return run(samples, SAMPLES, block, time.perf_counter)
 
 
 def main() -> None:

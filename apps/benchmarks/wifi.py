@@ -2,16 +2,16 @@
 """wifi_rx on a 20 MHz channel that is busy half the time, and its sensitivity."""
 
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gnuradio import blocks, gr, sparsechan
+from gnuradio import blocks, sparsechan
 from gnuradio.sparsechan import simulation
 
-from workloads import Clock, print_head, print_row, read_messages
+from receiving import good_frames, lowest_snr, run
+from workloads import print_head, print_row
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
 import wifi_transmitter as tx  # noqa: E402
@@ -44,22 +44,6 @@ def crowded(mbps: int, length: int) -> np.ndarray:
     return samples + simulation.noise(rng, len(samples)) * 10 ** (-30 / 20)
 
 
-def run(samples: np.ndarray, count: int, block: Any, clock: Clock = time.process_time) -> float:
-    """Seconds to pass `count` of each antenna's samples, repeated, into the block."""
-    graph = gr.top_block()
-    for antenna, row in enumerate(np.atleast_2d(samples)):
-        source, head = blocks.vector_source_c(row, True), blocks.head(8, count)
-        for feeder in (source, head):
-            feeder.set_min_output_buffer(0, 1 << 17)
-        graph.connect(source, head, (block, antenna))
-    if block.output_signature().min_streams() > 0:
-        graph.connect(block, blocks.null_sink(block.output_signature().sizeof_stream_item(0)))
-    read_messages(graph, block)
-    start = clock()
-    graph.run()
-    return clock() - start
-
-
 def receiver_for(samples: np.ndarray, width: int) -> Any:
     rate = width * SAMP_RATE
     return sparsechan.wifi_rx(rate, bandwidth=rate, antennas=len(np.atleast_2d(samples)))
@@ -78,20 +62,15 @@ def count_good(samples: np.ndarray, width: int = 1) -> int:
     return good_frames(block)
 
 
-def good_frames(block: Any) -> int:
-    return block.frames_detected() - block.bad_headers() - block.bad_crcs()
-
-
 def sensitivity(mbps: int, length: int, n_frames: int = 200) -> float:
     """The SNR of the samples, to a quarter of a decibel, at which nine frames of ten arrive."""
     clean = half_busy(mbps, length, np.inf, 1, n_frames)
     noise = simulation.noise(np.random.default_rng(1), len(clean))
-    low, high = -4.0, 28.0
-    while high - low > 0.25:
-        middle = (low + high) / 2
-        is_enough = count_good(clean + noise * 10 ** (-middle / 20)) >= 0.9 * n_frames
-        low, high = (low, middle) if is_enough else (middle, high)
-    return high
+
+    def is_enough(snr_db: float) -> bool:
+        return count_good(clean + noise * 10 ** (-snr_db / 20)) >= 0.9 * n_frames
+
+    return lowest_snr(is_enough, -4.0, 28.0, 0.25)
 
 
 def main() -> None:
