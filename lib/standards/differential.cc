@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "standards/differential.h"
 
+#include "kernels/median.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -17,9 +19,7 @@ float level(std::vector<gr_complex>& changes, int n_phases)
     std::transform(changes.begin(), changes.end(), sizes.begin(), [](gr_complex change) {
         return static_cast<float>(std::sqrt(std::norm(std::complex<double>(change))));
     });
-    std::vector<float> sorted = sizes;
-    const auto median = sorted.begin() + static_cast<std::ptrdiff_t>(sorted.size() / 2);
-    std::nth_element(sorted.begin(), median, sorted.end());
+    const float median = median_of(sizes);
     gr_complex agreement;
     for (std::size_t at = 0; at < changes.size(); ++at) {
         if (!std::isnormal(sizes[at]))
@@ -28,7 +28,7 @@ float level(std::vector<gr_complex>& changes, int n_phases)
         for (int power = 1; power < n_phases; power *= 2)
             phase *= phase;
         agreement += phase;
-        changes[at] /= std::max(*median, sizes[at] / largest_size);
+        changes[at] /= std::max(median, sizes[at] / largest_size);
     }
     return std::abs(agreement) / static_cast<float>(changes.size());
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "em/require.h"
-#include "track/conversion.h"
+#include "track/report.h"
 
 #include <list>
 

@@ -2,6 +2,7 @@
 #include "track/doppler_search.h"
 
 #include "em/significance.h"
+#include "kernels/median.h"
 #include "kernels/path_math.h"
 #include "track/variations.h"
 
@@ -77,10 +78,8 @@ int bins_each_way(const variations& run)
     list<double> gaps(run.times.size() - 1);
     std::transform(run.times.begin() + 1, run.times.end(), run.times.begin(), gaps.begin(),
                    std::minus<>());
-    const auto median = gaps.begin() + size_of(gaps) / 2;
-    std::nth_element(gaps.begin(), median, gaps.end());
     return static_cast<int>(std::min<double>(most_bins_per_snapshot * run.count(),
-                                             oversampling * run.span() / (2 * *median)));
+                                             oversampling * run.span() / (2 * median_of(gaps))));
 }
 
 //! The highest at each delay; the strongest first.

@@ -2,6 +2,7 @@
 #include "track/movers.h"
 
 #include "em/significance.h"
+#include "track/mover_likelihood.h"
 
 #include <Eigen/LU>
 
@@ -9,15 +10,9 @@ namespace gr::sparsechan::tracking {
 namespace {
 
 using complex = std::complex<double>;
+using namespace mover_state;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-
-/*!
- * A mover's states. A frame shows the first three. The last two are the error of the still part at
- * its delay, which it would otherwise take for a wobble of its own, and so hide for ever.
- */
-enum state { real_part, imag_part, delay, speed, acceleration, still_real, still_imag, n_states };
-constexpr int n_seen = speed, n_moving = still_real;
 
 constexpr int most_frames_in_doubt = 32;
 
@@ -38,79 +33,6 @@ Eigen::Map<MatrixXd> as_matrix(std::vector<double>& values, std::size_t n_movers
 {
     const auto size = static_cast<Eigen::Index>(n_states * n_movers);
     return { values.data(), size, size };
-}
-
-//! What a frame says of the states that it shows: the log-likelihood's curvature and slope.
-struct evidence {
-    MatrixXd information;
-    VectorXd pull;
-};
-
-/*!
- * Each mover has two complex columns: its response, and that times the carrier's place. So has the
- * expected response, for the port's offsets, which are then eliminated.
- */
-evidence evidence_of(const std::vector<mover>& movers,
-                     const measurement& left,
-                     const responses& expected,
-                     const track_grid& grid)
-{
-    // It keeps the elimination clear of the rounding of floats.
-    constexpr double offset_prior = 1e-5;
-    const int count = size_of(movers), size = n_seen * count;
-    responses columns;
-    list<complex> factors;
-    for (const mover& own : movers) {
-        columns.push_back(grid.steering(own.delay));
-        columns.push_back(row_math().times(columns.back(), grid.places));
-    }
-    columns.resize(columns.size() + 2);
-    const auto column_of = [](int index) { return index / n_seen * 2 + (index % n_seen == delay); };
-
-    evidence all{ MatrixXd::Zero(size, size), VectorXd::Zero(size) };
-    const int n_columns = size_of(columns);
-    list<complex> products(square(columns.size())), pulls(columns.size());
-    for (int port = 0; port < grid.n_ports; ++port) {
-        MatrixXd information = MatrixXd::Zero(size + n_seen, size + n_seen);
-        VectorXd pull = VectorXd::Zero(size + n_seen);
-        for (int link = port; link < grid.n_links(); link += grid.n_ports) {
-            columns[n_columns - 2] = expected[link];
-            columns[n_columns - 1] = row_math().times(expected[link], grid.places);
-            for (int i = 0; i < n_columns; ++i) {
-                const complex_row weighted = row_math().weighted(columns[i], left[link].weight);
-                for (int j = i; j < n_columns; ++j)
-                    products[i * n_columns + j] = row_math().inner(weighted, columns[j]);
-                pulls[i] = row_math().inner(columns[i], left[link].match);
-            }
-            factors.clear();
-            for (const mover& own : movers) {
-                const complex unit = own.signature[link];
-                factors.insert(factors.end(), { unit, complex(0, 1) * unit,
-                                                complex(0, -two_pi / grid.carriers.resolution()) *
-                                                    own.amplitude * unit });
-            }
-            factors.insert(factors.end(), { 1, complex(0, 1), complex(0, 1) });
-            for (int i = 0; i < size + n_seen; ++i) {
-                const complex twice = 2.0 * std::conj(factors[i]);
-                for (int j = i; j < size + n_seen; ++j)
-                    information(j, i) = information(i, j) +=
-                        (twice * products[column_of(i) * n_columns + column_of(j)] * factors[j])
-                            .real();
-                pull[i] += (twice * pulls[column_of(i)]).real();
-            }
-        }
-        for (int last = size + n_seen - 1; last >= size; --last) {
-            if (!(information(last, last) > 0))
-                continue;
-            const VectorXd shares =
-                information.col(last) / (information(last, last) * (1 + offset_prior));
-            pull -= shares * pull[last];
-            information -= shares * information.row(last).eval();
-        }
-        all.information += information.topLeftCorner(size, size);
-        all.pull += pull.head(size);
-    }
-    return all;
 }
 
 //! From a column for each state, one for each thing that a frame shows.
@@ -222,7 +144,7 @@ responses mover_filter::update(const measurement& seen,
 {
     const int count = size_of(d_movers), size = n_seen * count;
     const measurement left = without(seen, expected);
-    evidence frame = evidence_of(d_movers, left, expected, grid);
+    const mover_likelihood frame = likelihood_of(d_movers, left, expected, grid);
     auto covariance = as_matrix(d_covariance, count);
     const MatrixXd with_seen = seen_columns(covariance),
                    among_seen = seen_columns(with_seen.transpose());
@@ -231,7 +153,7 @@ responses mover_filter::update(const measurement& seen,
     const MatrixXd inverse =
         MatrixXd(noise_var * MatrixXd::Identity(size, size) + frame.information * among_seen)
             .inverse();
-    const VectorXd innovation = inverse * frame.pull;
+    const VectorXd innovation = inverse * frame.gradient;
     const MatrixXd spread = inverse * frame.information;
     const VectorXd change = with_seen * innovation;
     covariance -= with_seen * spread * with_seen.transpose();

@@ -2,6 +2,7 @@
 #include "standards/cellular/short_code.h"
 
 #include "em/significance.h"
+#include "kernels/median.h"
 
 #include <numeric>
 
@@ -18,12 +19,8 @@ constexpr double least_variance = 1e-2;
 
 void limit_outliers(std::vector<gr_complex>& cells)
 {
-    std::vector<float> powers(cells.size());
-    std::transform(cells.begin(), cells.end(), powers.begin(),
-                   [](gr_complex cell) { return std::norm(cell); });
-    const auto median = powers.begin() + static_cast<std::ptrdiff_t>(powers.size() / 2);
-    std::nth_element(powers.begin(), median, powers.end());
-    const auto most = static_cast<float>(em::one_in::thousand / M_LN2) * *median;
+    // The median of exponential powers is ln 2 times their mean.
+    const auto most = static_cast<float>(em::one_in::thousand / M_LN2) * median_power(cells);
     for (gr_complex& cell : cells)
         if (const float power = std::norm(cell); power > most)
             cell *= most / power;

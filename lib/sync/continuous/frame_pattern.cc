@@ -3,6 +3,7 @@
 
 #include "em/require.h"
 #include "kernels/fft_plans.h"
+#include "kernels/median.h"
 #include "sync/continuous/clicks.h"
 
 #include <algorithm>
@@ -147,9 +148,7 @@ double frame_pattern::delay_span_of(const frame_format& format, const symbol_gro
     std::vector<int> spacings(covered.size());
     std::adjacent_difference(covered.begin(), covered.end(), spacings.begin());
     spacings.front() = spacings.size() > 1 ? spacings.back() : shape.n_bins;
-    const auto median = spacings.begin() + size_of(spacings) / 2;
-    std::nth_element(spacings.begin(), median, spacings.end());
-    return static_cast<double>(shape.fft_len) / *median;
+    return static_cast<double>(shape.fft_len) / median_of(std::move(spacings));
 }
 
 //! Those that resolve the guard would lose that by being mixed with those that do not.

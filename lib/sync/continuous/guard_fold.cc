@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "sync/continuous/guard_fold.h"
 
+#include "kernels/median.h"
 #include "kernels/rows.h"
 
 #include <volk/volk.h>
@@ -14,8 +15,7 @@ namespace {
 //! Timing to this part of the guard is enough, since the known cells refine it.
 constexpr int bins_per_guard = 8;
 //! A bin counts for no more than this many times the median, or one click would be taken for a
-//! guard.
-//! A bin's power scatters less than its products do.
+//! guard. A bin's power scatters less than its products do.
 constexpr float most_over_median = 8, most_power_over_median = 2;
 
 //! The highest of a few sums of noise powers lies within so many deviations of the lowest.
@@ -47,12 +47,7 @@ binned_products(const stream_span& stream, sample_range range, int lag, int bin_
 
 void limit_clicks(std::vector<gr_complex>& sums, float most_ratio)
 {
-    std::vector<float> powers(sums.size());
-    std::transform(sums.begin(), sums.end(), powers.begin(),
-                   [](gr_complex sum) { return std::norm(sum); });
-    const auto median = powers.begin() + size_of(powers) / 2;
-    std::nth_element(powers.begin(), median, powers.end());
-    const float most = square(most_ratio) * *median;
+    const float most = square(most_ratio) * median_power(sums);
     for (gr_complex& sum : sums)
         if (std::norm(sum) > most && most > 0)
             sum *= std::sqrt(most / std::norm(sum));

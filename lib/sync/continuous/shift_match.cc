@@ -2,6 +2,7 @@
 #include "sync/continuous/shift_match.h"
 
 #include "kernels/fft_plans.h"
+#include "kernels/median.h"
 
 namespace gr::sparsechan {
 namespace {
@@ -19,11 +20,7 @@ int usual_spacing(const gr_complex* cells, int count)
             spacings.push_back(bin - last);
         last = bin;
     }
-    if (spacings.empty())
-        return 1;
-    const auto median = spacings.begin() + size_of(spacings) / 2;
-    std::nth_element(spacings.begin(), median, spacings.end());
-    return *median;
+    return spacings.empty() ? 1 : median_of(std::move(spacings));
 }
 
 //! The transform of cells[k + lag] conj(cells[k]), for \p count cells about the middle of \p size.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #pragma once
 
+#include "sync/continuous/sounding_profile.h"
 #include "sync/continuous/symbol_cutter.h"
 
 namespace gr::sparsechan {
@@ -15,31 +16,6 @@ struct known_symbol {
 
 //! Symbols that are close enough in time to measure the channel together, as staggered pilots do.
 using sounding = std::vector<known_symbol>;
-
-//! The power at each delay, as a mean of `n_looks` values to which a wrong guess would give 1 each.
-struct sounding_profile {
-    std::vector<float> powers;
-    //! In samples.
-    double first_delay = 0, step = 1, resolution = 1;
-    //! How many delays are told apart.
-    double n_cells = 1;
-    int n_looks = 0;
-    //! What a power of 1 stands for, on average.
-    double unit = 0;
-
-    //! In nats: how unlikely it is that chance gave some delays as much power as these have.
-    double evidence() const;
-    //! The sum of the squared powers. It is highest when the clocks are right.
-    double sharpness() const;
-    //! The most that any run of so many samples holds above the noise, as a share of all the power.
-    double share_within(double n_samples) const;
-    //! The level where there is no path.
-    float noise() const;
-    //! By how much each power stands out from the noise: zero but for the paths.
-    std::vector<float> paths() const;
-    //! How many independent values the mean over a run of so many taps holds.
-    double looks_in(double n_taps) const;
-};
 
 //! How the channel differs between soundings that are some time apart.
 struct sounding_change {
@@ -106,8 +82,5 @@ private:
     //! The taps that hold paths, and the share of each that is not noise.
     std::vector<std::pair<int, float>> d_path_taps;
 };
-
-//! The highest of \p values, between them: its place, and its height. Lobes are taken for Gaussian.
-std::pair<double, double> highest_lobe(const std::vector<float>& values);
 
 } // namespace gr::sparsechan

@@ -1,12 +1,27 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Between estimates, which hold the radios' response, and tracks, which are the air's alone.
+// From an estimate, which holds the radios' response, to what a track sees of the air alone.
 #pragma once
 
 #include "track/track.h"
 
-#include <gnuradio/sparsechan/channel_tracker.h>
+#include <gnuradio/sparsechan/channel_estimate.h>
+#include <gnuradio/sparsechan/options.h>
 
 namespace gr::sparsechan::tracking {
+
+inline int n_links_of(const channel_estimate& frame) { return frame.n_antennas * frame.n_ports; }
+inline int fft_len_of(const channel_estimate& frame)
+{
+    return size_of(frame.response) / n_links_of(frame);
+}
+
+//! One link's row of an estimate's values, times \p factor.
+inline complex_row
+read_link(const std::vector<gr_complex>& all, int link, const band& on, float factor)
+{
+    return row_math().read(&all[static_cast<std::size_t>(link) * on.fft_len],
+                           { on.fft_len, on.first, on.count }, factor);
+}
 
 //! Throws std::invalid_argument unless an estimator with these options could have given it.
 void check_frame(const channel_estimate& frame, const options& opt);
@@ -33,12 +48,5 @@ track_grid grid_for(const channel_estimate& frame,
                     const band& carriers,
                     const options& opt,
                     fft_plans& plans);
-
-//! Puts the track's findings in place of the frame's own, which \p result holds.
-void report(const tracked_frame& found,
-            const track_grid& grid,
-            const track_units& units,
-            const options& opt,
-            tracked_estimate& result);
 
 } // namespace gr::sparsechan::tracking
