@@ -162,18 +162,19 @@ hidden_posterior<T> bilinear_system<T>::expect(const tap_estimate<T>& at,
     matrix<T> seen = apply(f(epsilon), output(d_parts, at.h));
     seen.resize(d_y.size(), 1 + n_hidden());
     const view<T> b = seen.rightCols(n_hidden());
-    const vector<T> surprise = d_y - seen.col(0);
+    const vector<T> innovation = d_y - seen.col(0);
     matrix<T> precision = gram_of<T>(b);
     // Without a floor, rounding could leave it indefinite when y is free of noise.
-    const double ratio = std::max(at.noise_var / beta, 1e-15 * b.squaredNorm());
+    constexpr double rounding = 1e-15;
+    const double ratio = std::max(at.noise_var / beta, rounding * b.squaredNorm());
     precision.diagonal().array() += ratio;
     const cholesky<T> factor(std::move(precision));
 
     hidden_posterior<T> hidden;
-    hidden.mean = factor.solve(adjoint_product<T>(b, surprise));
+    hidden.mean = factor.solve(adjoint_product<T>(b, innovation));
     hidden.spread = std::sqrt(at.noise_var) * factor.whitener().adjoint();
     const double misfit =
-        (surprise - product<T>(b, hidden.mean)).squaredNorm() + ratio * hidden.mean.squaredNorm();
+        (innovation - product<T>(b, hidden.mean)).squaredNorm() + ratio * hidden.mean.squaredNorm();
     hidden.log_likelihood =
         log_density<T>(misfit, d_y.size(), at.noise_var) +
         log_density<T>(d_known_energy, d_n_known, beta) -
@@ -216,11 +217,11 @@ regression<T> bilinear_system<T>::observed(completion& data,
         adjoint_product<T>(mimicked, data.stack.topLeftCorner(d_y.size(), taps()));
     matrix<T> gram = data.problem.whole_gram() - gram_of<T>(lost) * (1 / at.noise_var);
 
-    const vector<T> pull = data.problem.correlation(at.h);
-    vector<T> match = pull + product<T>(gram, at.h);
+    const vector<T> gradient = data.problem.correlation(at.h);
+    vector<T> match = gradient + product<T>(gram, at.h);
     const double misfit =
         data.problem.misfit(at.h) + at.noise_var / beta * hidden.mean.squaredNorm();
-    const double energy = misfit + std::real(at.h.dot(pull + match));
+    const double energy = misfit + std::real(at.h.dot(gradient + match));
     return { std::move(gram), std::move(match), energy,
              d_y.size() + std::lround(mimicked.squaredNorm() / at.noise_var) };
 }
@@ -230,16 +231,18 @@ matrix<T> bilinear_system<T>::jacobian(const matrix<T>& moments,
                                        const vector<T>& h,
                                        const Eigen::VectorXd& epsilon) const
 {
+    // A central difference, made narrower while it moves the output by more than a small share.
+    constexpr double first_width = 1e-6, small_share = 1e-3;
+    constexpr int most_attempts = 4;
     const matrix<T> signal = output(moments, h);
     matrix<T> columns(d_y.size() * (1 + n_hidden()), epsilon.size());
     for (Index i = 0; i < epsilon.size(); ++i) {
-        // A central difference, made narrower if f is very sensitive to this entry.
-        double width = 1e-6 * std::max(1.0, std::abs(epsilon[i]));
-        for (int attempt = 0; attempt < 4; ++attempt, width /= 1e3) {
+        double width = first_width * std::max(1.0, std::abs(epsilon[i]));
+        for (int attempt = 0; attempt < most_attempts; ++attempt, width *= small_share) {
             const Eigen::VectorXd nudge = width * Eigen::VectorXd::Unit(epsilon.size(), i);
             const matrix<T> above = apply(f(epsilon + nudge), signal);
             columns.col(i) = above - apply(f(epsilon - nudge), signal);
-            const bool narrow = columns.col(i).norm() <= 1e-3 * above.norm();
+            const bool narrow = columns.col(i).norm() <= small_share * above.norm();
             columns.col(i) *= 1 / (2 * width);
             if (narrow)
                 break;
@@ -259,9 +262,10 @@ bilinear_system<T>::rough_fit(const Eigen::VectorXd& epsilon, double beta, vecto
     matrix<T> hidden = seen.bottomLeftCorner(n * n_hidden(), taps());
     hidden.resize(n, n_hidden() * taps());
 
-    // Taps of equal power, at an SNR of 20 dB, give y the covariance I + hidden hidden^H.
+    // Taps of equal power, at a usual SNR, give y the covariance I + hidden hidden^H.
+    constexpr double usual_snr = 100;
     const double gain = known.leftCols(taps()).squaredNorm() + beta * hidden.squaredNorm();
-    hidden *= gain > 0 ? std::sqrt(100 * n * beta / gain) : 0;
+    hidden *= gain > 0 ? std::sqrt(usual_snr * n * beta / gain) : 0;
     const bool low_rank = hidden.cols() < n;
     matrix<T> covariance = gram_of<T>(low_rank ? hidden : matrix<T>(hidden.adjoint()));
     covariance.diagonal().array() += 1;

@@ -89,6 +89,12 @@ public:
     }
 
 private:
+    //! A step of epsilon is halved so often at most, and ends below this share of the misfit.
+    static constexpr int most_halvings = 8;
+    static constexpr double least_gain = 1e-13;
+    //! The factor on a diagonal that keeps rounding from making its matrix indefinite.
+    static constexpr double loading = 1 + 1e-9;
+
     //! Judged on the completed data, a tap would seem far better known than it is.
     double learn_prior(completion& data)
     {
@@ -120,13 +126,13 @@ private:
         const matrix<T> jacobian = d_system.jacobian(moments, start.h, d_now.epsilon);
         const view<T> m = data.stack.leftCols(start.h.size());
         const vector<T> residual = data.target - product<T>(m, start.h);
-        const vector<double> pull = adjoint_product<T>(jacobian, residual).real();
+        const vector<double> gradient = adjoint_product<T>(jacobian, residual).real();
         const cholesky<double> curvature(concentrated_curvature(jacobian, data));
         if (!curvature.ok())
             return 0;
-        vector<double> move = curvature.solve(pull);
+        vector<double> move = curvature.solve(gradient);
 
-        for (int attempt = 0; attempt < 8 && move.dot(pull) > 1e-13 * misfit;
+        for (int attempt = 0; attempt < most_halvings && move.dot(gradient) > least_gain * misfit;
              ++attempt, move /= 2) {
             completion moved = d_system.complete(moments, d_now.epsilon + move);
             d_step.fit_taps(moved.problem);
@@ -135,7 +141,7 @@ private:
                 d_step.penalty_rise(start, d_step.estimate)) {
                 misfit = left;
                 d_now.epsilon += move;
-                return std::sqrt(move.dot(pull) / data.problem.energy());
+                return std::sqrt(move.dot(gradient) / data.problem.energy());
             }
             d_step.estimate = start;
         }
@@ -150,12 +156,12 @@ private:
         const matrix<T> all_overlaps = adjoint_product<T>(data.stack, jacobian);
         matrix<T> precision = data.problem.gram(used), overlaps(used.size(), jacobian.cols());
         for (Index i = 0; i < precision.cols(); ++i) {
-            precision(i, i) = (1 + 1e-9) * precision(i, i) + weights[used[i]];
+            precision(i, i) = loading * precision(i, i) + weights[used[i]];
             overlaps.row(i) = all_overlaps.row(used[i]);
         }
         matrix<double> curvature = gram_of<T>(jacobian).real();
         for (Index i = 0; i < curvature.cols(); ++i) // An entry of no effect stays where it is.
-            curvature(i, i) = curvature(i, i) > 0 ? (1 + 1e-9) * curvature(i, i) : 1;
+            curvature(i, i) = curvature(i, i) > 0 ? loading * curvature(i, i) : 1;
         return curvature - gram_of<T>(cholesky<T>(precision).whiten(overlaps)).real();
     }
 

@@ -9,7 +9,10 @@ namespace {
 //! A tap has settled when its step moves M h by less than this share of |y|.
 constexpr double settled = 1e-11;
 constexpr int max_rounds = 200;
+//! A round takes in as many zero taps as there are others, but at least so many.
 constexpr std::size_t least_newcomers = 16;
+//! A Newton step that must be cut to less is left to the sweeps.
+constexpr double least_step_share = 1e-3;
 
 //! std::abs guards against overflow, at several times the cost.
 template <class T>
@@ -28,7 +31,7 @@ class working_set
 public:
     working_set(matrix<T> gram, const vector<T>& match, vector<double> kinks, vector<T> start)
         : d_gram(std::move(gram)), d_kinks(std::move(kinks)), d_h(std::move(start)),
-          d_pull(match - product<T>(d_gram, d_h))
+          d_gradient(match - product<T>(d_gram, d_h))
     {
     }
 
@@ -52,14 +55,14 @@ private:
         double largest = 0;
         for (Index j = 0; j < d_h.size(); ++j) {
             const double curvature = std::real(d_gram(j, j));
-            const T free = d_pull[j] + curvature * d_h[j];
+            const T free = d_gradient[j] + curvature * d_h[j];
             const double size = magnitude(free);
             const T next = size > d_kinks[j] ? free * ((1 - d_kinks[j] / size) / curvature) : T{};
             const T step = next - d_h[j];
             if (step == T{})
                 continue;
             d_h[j] = next;
-            d_pull -= step * d_gram.col(j);
+            d_gradient -= step * d_gram.col(j);
             largest = std::max(largest, std::norm(step) * curvature);
         }
         return largest;
@@ -71,8 +74,8 @@ private:
         const index_list used = support(d_h);
         const Index count = used.size();
         vector<T> phase(count);
-        vector<double> size(count), pull(dimensions<T> * count);
-        matrix<double> hessian(pull.size(), pull.size());
+        vector<double> size(count), gradient(dimensions<T> * count);
+        matrix<double> hessian(gradient.size(), gradient.size());
         for (Index i = 0; i < count; ++i) {
             size[i] = magnitude(d_h[used[i]]);
             phase[i] = d_h[used[i]] / size[i];
@@ -87,15 +90,15 @@ private:
                     hessian(i, count + j) = -entry.imag();
                 }
             }
-            const T turned = Eigen::numext::conj(phase[j]) * d_pull[used[j]];
-            pull[j] = std::real(turned) - d_kinks[used[j]];
+            const T turned = Eigen::numext::conj(phase[j]) * d_gradient[used[j]];
+            gradient[j] = std::real(turned) - d_kinks[used[j]];
             if constexpr (dimensions<T> == 2) {
-                pull[count + j] = turned.imag();
+                gradient[count + j] = turned.imag();
                 hessian(count + j, count + j) += d_kinks[used[j]] / size[j];
             }
         }
 
-        const vector<double> move = descend_to_face(std::move(hessian), std::move(pull), size);
+        const vector<double> move = descend_to_face(std::move(hessian), std::move(gradient), size);
         vector<T> step = vector<T>::Zero(d_h.size());
         for (Index i = 0; i < count; ++i) {
             step[used[i]] = phase[i] * move[i];
@@ -109,14 +112,14 @@ private:
 
     //! Minimises the quadratic model. A tap whose size reaches zero on the way stays there.
     static vector<double>
-    descend_to_face(matrix<double> hessian, vector<double> pull, const vector<double>& size)
+    descend_to_face(matrix<double> hessian, vector<double> gradient, const vector<double>& size)
     {
         // With more taps than rows, this sends the step along the null space until one drops out.
         hessian.diagonal() *= 1 + 1e-11;
         cholesky<double> factor(hessian);
-        vector<double> move = vector<double>::Zero(pull.size());
+        vector<double> move = vector<double>::Zero(gradient.size());
         while (factor.ok()) {
-            const vector<double> step = factor.solve(pull);
+            const vector<double> step = factor.solve(gradient);
             double reach = 1;
             Index blocking = -1;
             for (Index i = 0; i < size.size(); ++i) {
@@ -128,10 +131,10 @@ private:
             move += reach * step;
             if (blocking < 0)
                 break;
-            pull *= 1 - reach;
+            gradient *= 1 - reach;
             for (Index i = blocking; i < move.size(); i += size.size()) {
                 const double end = i == blocking ? -size[i] : 0;
-                pull -= (end - move[i]) * hessian.col(i);
+                gradient -= (end - move[i]) * hessian.col(i);
                 move[i] = end;
                 factor.remove(i);
             }
@@ -142,14 +145,14 @@ private:
     void take_downhill_part(const vector<T>& step)
     {
         const vector<T> bend = product<T>(d_gram, step);
-        const double slope = std::real(step.dot(d_pull)), curvature = std::real(step.dot(bend));
-        for (double share = 1; share > 1e-3; share /= 2) {
+        const double slope = std::real(step.dot(d_gradient)), curvature = std::real(step.dot(bend));
+        for (double share = 1; share > least_step_share; share /= 2) {
             double rise = share * (share * curvature / 2 - slope);
             for (Index j = 0; j < d_h.size(); ++j)
                 rise += d_kinks[j] * (magnitude(d_h[j] + share * step[j]) - magnitude(d_h[j]));
             if (rise <= 0) {
                 d_h += share * step;
-                d_pull -= share * bend;
+                d_gradient -= share * bend;
                 return;
             }
         }
@@ -158,7 +161,7 @@ private:
     matrix<T> d_gram;
     vector<double> d_kinks;
     vector<T> d_h;
-    vector<T> d_pull; //!< M^H y - G h
+    vector<T> d_gradient; //!< M^H y - G h
 };
 
 //! The zero taps that the data pull hardest past their kinks, \p most of them at most.
@@ -169,12 +172,13 @@ index_list newcomers(const regression<T>& problem,
                      double tolerance,
                      std::size_t most)
 {
-    const vector<T> pull = problem.correlation(h);
+    const vector<T> gradient = problem.correlation(h);
     std::vector<std::pair<double, Index>> ranked;
     for (Index j = 0; j < h.size(); ++j) {
-        if (h[j] != T{} || magnitude(pull[j]) <= kinks[j])
+        if (h[j] != T{} || magnitude(gradient[j]) <= kinks[j])
             continue;
-        const double excess = (magnitude(pull[j]) - kinks[j]) / std::sqrt(problem.diagonal()[j]);
+        const double excess =
+            (magnitude(gradient[j]) - kinks[j]) / std::sqrt(problem.diagonal()[j]);
         if (excess > 2 * tolerance)
             ranked.emplace_back(-excess, j);
     }

@@ -10,18 +10,26 @@ namespace {
 
 //! Stands in for zero where a formula divides by t.
 constexpr double least_t = 1e-8;
+//! g has a corner if its slope this close to zero is above the second.
+constexpr double at_corner = 1e-30, least_corner = 1e-12;
+//! A slope is checked at so many t from exp(-reach) to exp(reach), and may rise by rounding.
+constexpr int n_checked = 64;
+constexpr double checked_reach = 7, rounding = 1e-6;
 
 } // namespace
 
 scale_mixture::scale_mixture(penalty_slope slope_of_penalty, int dimensions)
     : d_slope(std::move(slope_of_penalty)), d_dimensions(dimensions)
 {
-    const double at_zero = slope(ArrayXd::Constant(1, 1e-30))[0];
-    d_corner = at_zero > 1e-12 ? at_zero : 0;
+    const double at_zero = slope(ArrayXd::Constant(1, at_corner))[0];
+    d_corner = at_zero > least_corner ? at_zero : 0;
 
-    const ArrayXd precision = expected_precision(ArrayXd::LinSpaced(64, -7, 7).exp());
-    require((precision.tail(63) <= (1 + 1e-6) * precision.head(63)).all() && precision[0] > 0,
-            "slope", "g'(t) / t must start above 0 and never rise, or g is no Gaussian mixture");
+    const ArrayXd precision =
+        expected_precision(ArrayXd::LinSpaced(n_checked, -checked_reach, checked_reach).exp());
+    require(
+        (precision.tail(n_checked - 1) <= (1 + rounding) * precision.head(n_checked - 1)).all() &&
+            precision[0] > 0,
+        "slope", "g'(t) / t must start above 0 and never rise, or g is no Gaussian mixture");
 }
 
 scale_mixture scale_mixture::ridge(int dimensions)
@@ -66,7 +74,7 @@ double scale_mixture::rise(const ArrayXd& from, const ArrayXd& to) const
     const ArrayXd middle = (to.sqrt() + from.sqrt()) / 2, half = (to.sqrt() - from.sqrt()) / 2;
     double sum = 0;
     for (const int node : { -1, 0, 1 }) {
-        const ArrayXd root = (middle + node * std::sqrt(0.6) * half).max(1e-15);
+        const ArrayXd root = (middle + node * std::sqrt(0.6) * half).max(std::sqrt(at_corner));
         sum += (node == 0 ? 8 : 5) * (2 * root * slope(root.square()) * half).sum() / 9;
     }
     return sum;
@@ -75,11 +83,13 @@ double scale_mixture::rise(const ArrayXd& from, const ArrayXd& to) const
 double scale_mixture::likeliest_scale(const ArrayXd& sizes) const
 {
     // EM on the mixture: tau^2 = mean of E[1 / lambda] size^2.
+    constexpr int most_iterations = 100;
+    constexpr double tolerance = 1e-9;
     double tau = sizes.mean() / d_dimensions;
-    for (int i = 0; i < 100 && tau > 0; ++i) {
+    for (int i = 0; i < most_iterations && tau > 0; ++i) {
         const double before = tau;
         tau = std::sqrt((expected_precision(sizes / tau) * sizes.square()).mean());
-        if (std::abs(tau - before) < 1e-9 * before)
+        if (std::abs(tau - before) < tolerance * before)
             break;
     }
     return tau;

@@ -11,22 +11,32 @@
 namespace gr::sparsechan::em {
 namespace {
 
-//! The price of a tap when nearly all are in use. Any less, and some would dither for ever.
-constexpr double least_price = 0.05;
+//! The penalty of a tap when nearly all are in use. Any less, and some would dither for ever.
+constexpr double least_penalty = 0.05;
 //! The taps in use explain all but this share of a column that adds nothing to them.
 constexpr double dependent = 1e-10;
 constexpr int max_rounds = 50;
 //! The log-odds against taps that are not sparse at all.
-constexpr double tied_price = 3;
+constexpr double tied_penalty = 3;
 //! Up to this many taps, that is always tried.
 constexpr Index cheap_taps = 128;
+//! In nats: what a tap pays for its variance, and what a trial must gain to be kept.
+constexpr double variance_penalty = 1.25, least_gain = 0.1;
+//! A round adds as many taps as there are, and an exploration half as many; but at least these.
+constexpr Index least_batch = 8, least_explored = 12;
+constexpr int exploring_rounds = 3, most_refits = 8;
+//! Weights have settled when they change by less: a tied one, and each tap's own.
+constexpr double tied_tolerance = 0.02, own_tolerance = 0.1;
+//! Of a column's energy: a smaller weight is lost in rounding, and a tied one that is larger
+//! leaves no tap.
+constexpr double least_weight = 1e-13, most_tied_weight = 1e3;
 
 template <class T>
 cholesky<T> posterior_precision(regression<T>& problem, const relevant_taps& prior)
 {
     matrix<T> precision = problem.gram(prior.taps);
     for (Index i = 0; i < precision.cols(); ++i)
-        precision(i, i) += std::max(prior.weights[i], 1e-13 * std::real(precision(i, i)));
+        precision(i, i) += std::max(prior.weights[i], least_weight * std::real(precision(i, i)));
     return cholesky<T>(std::move(precision));
 }
 
@@ -50,7 +60,8 @@ public:
     void settle()
     {
         prune();
-        for (int round = 0; round < max_rounds && grow(std::max<Index>(size(), 8)); ++round) {
+        for (int round = 0; round < max_rounds && grow(std::max<Index>(size(), least_batch));
+             ++round) {
             const Index grown = size();
             prune();
             if (size() < grown && stalled())
@@ -66,7 +77,7 @@ public:
             evidence_search trial = *this;
             trial.explore();
             trial.retreat(size() + 1);
-            if (!(trial.score() > score() + 0.1))
+            if (!(trial.score() > score() + least_gain))
                 return;
             *this = std::move(trial);
         }
@@ -83,10 +94,10 @@ public:
             const double next =
                 1 /
                 relevance<double>{ d_mean.squaredNorm() / noise_var(), learned }.next_variance();
-            if (!(next > 0 && next < 1e3 * d_problem->diagonal().sum()))
+            if (!(next > 0 && next < most_tied_weight * d_problem->diagonal().sum()))
                 return;
             d_prior.weights.assign(size(), next);
-            if (std::abs(next / weight - 1) < 0.02)
+            if (std::abs(next / weight - 1) < tied_tolerance)
                 return;
         }
     }
@@ -97,12 +108,12 @@ public:
         update_mean(factor);
         double cost = d_problem->observations() * std::log(noise_var()) + d_misfit / noise_var() +
                       factor.log_determinant();
-        double prices = 0;
+        double penalties = 0;
         for (Index i = 0; i < size(); ++i) {
             cost -= std::log(d_prior.weights[i]);
-            prices += price(i + 1);
+            penalties += penalty(i + 1);
         }
-        return -dimensions<T> * cost / 2 - (d_prior.tied ? tied_price : prices);
+        return -dimensions<T> * cost / 2 - (d_prior.tied ? tied_penalty : penalties);
     }
 
 private:
@@ -117,18 +128,18 @@ private:
     static double gain(double z) { return z > 1 ? dimensions<T> * (z - 1 - std::log(z)) / 2 : 0; }
 
     //! The log-odds against an n-th tap if all counts are as likely, and more for its variance.
-    double price(Index n) const
+    double penalty(Index n) const
     {
         const double odds = static_cast<double>(d_problem->taps() - n + 1) / n;
-        return d_free ? least_price : std::max(least_price, 1.25 + std::log(odds));
+        return d_free ? least_penalty : std::max(least_penalty, variance_penalty + std::log(odds));
     }
 
     //! Lets in many taps for nothing, then settles: some pay only together, or in another's place.
     void explore()
     {
         d_free = true;
-        const Index batch = std::max<Index>(size() / 2, 12);
-        for (int round = 0; round < 3 && grow(batch); ++round)
+        const Index batch = std::max<Index>(size() / 2, least_explored);
+        for (int round = 0; round < exploring_rounds && grow(batch); ++round)
             prune();
         d_free = false;
         settle();
@@ -168,7 +179,7 @@ private:
     bool stalled()
     {
         const double before = std::exchange(d_last_score, score());
-        return std::abs(d_last_score - before) < least_price;
+        return std::abs(d_last_score - before) < least_penalty;
     }
 
     void update_mean(const cholesky<T>& factor)
@@ -213,7 +224,7 @@ private:
                 }
             }
             const double z = explained / noise_var();
-            if (gain(z) <= price(size() + 1))
+            if (gain(z) <= penalty(size() + 1))
                 break;
             const double weight = s[best] / (z - 1), pivot = std::sqrt(s[best] + weight);
             const vector<T> overlap = shared.row(best).head(size()).adjoint();
@@ -234,7 +245,7 @@ private:
     //! Refits the weights by MacKay's rule, and drops the taps that do not pay.
     void prune()
     {
-        for (int pass = 0; pass < 8; ++pass) {
+        for (int pass = 0; pass < most_refits; ++pass) {
             const cholesky<T> factor = posterior_precision(*d_problem, d_prior);
             update_mean(factor);
             matrix<T> covariance = gram_of<T>(factor.whitener());
@@ -250,7 +261,7 @@ private:
                 change = std::max(change, std::abs(next / weight - 1));
                 weight = next;
             }
-            if (size() == before && change < 0.1)
+            if (size() == before && change < own_tolerance)
                 return;
         }
     }
@@ -271,7 +282,7 @@ private:
                 weakest = i;
             }
         }
-        if (weakest < 0 || gain(least) > price(size()))
+        if (weakest < 0 || gain(least) > penalty(size()))
             return false;
 
         const Index last = size() - 1;
@@ -324,7 +335,7 @@ double learn_relevance(regression<T>& problem,
         relevant_taps all{ index_list(taps), std::vector(taps, problem.diagonal().mean()), true };
         std::iota(all.taps.begin(), all.taps.end(), 0);
         evidence_search<T> dense(problem, noise_var, std::move(all));
-        dense.refit_tied(8);
+        dense.refit_tied(most_refits);
         if (dense.score() > best.score())
             best = std::move(dense);
     }

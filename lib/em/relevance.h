@@ -13,9 +13,10 @@ struct relevant_taps {
 };
 
 /*!
- * \brief Improves \p prior by the evidence p(y | prior), less a price for each tap.
+ * \brief Improves \p prior by the evidence p(y | prior), less a penalty for each tap.
  *
- * A prior with no taps gets a search from scratch. Returns the logarithm of that priced evidence.
+ * A prior with no taps gets a search from scratch. Returns the logarithm of that penalized
+ * evidence.
  */
 template <class T>
 double learn_relevance(regression<T>& problem,

@@ -56,10 +56,10 @@ warm_start(const bilinear_model<T>& model, const bilinear_system<T>& system, boo
         return fit.now();
     };
     const auto merit = [&](const parameters<T>& at) {
-        const double price =
+        const double penalty =
             std::log(system.taps()) + dimensions<T> * std::log(system.y().size()) / 2;
         return system.expect(at.taps, at.epsilon, at.beta).log_likelihood -
-               price * support(at.taps.h).size();
+               penalty * support(at.taps.h).size();
     };
     const parameters<T> guess = first_guess(model, system);
     parameters<T> direct = refined(guess, prior::adaptive);

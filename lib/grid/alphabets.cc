@@ -11,6 +11,21 @@ namespace {
 using kernels::axis_levels;
 using kernels::information_table;
 
+//! As a share of the rms size: points that differ by less lie on one level of a grid.
+constexpr float level_rounding = 1e-5f;
+//! In noise variances: the least squared spacing at which three levels hold the posterior.
+constexpr float least_level_snr = 1.5f;
+//! The information is measured on so many cells; on fewer where each must weigh so many points.
+constexpr int usual_cells = 1024, fewer_cells = 128;
+constexpr std::size_t many_points = 256;
+//! A prime above any number of points, so that its multiples visit them all.
+constexpr std::size_t point_stride = 7919;
+//! The table begins at this SNR, and ends where the posterior's variance is this share of the
+//! noise.
+constexpr float lowest_snr = 1.0f / 16, negligible_variance = 1e-4f;
+//! One weight serves amplitude and phase. It leans to the larger, lest steps overshoot.
+constexpr float larger_weight = 1.3f;
+
 std::optional<axis_levels> even_levels(std::vector<float> values, float slack)
 {
     std::sort(values.begin(), values.end());
@@ -33,7 +48,7 @@ void find_grid(alphabet& set)
         reals.push_back(point.real());
         imags.push_back(point.imag());
     }
-    const float slack = 1e-5f * std::sqrt(set.mean_energy);
+    const float slack = level_rounding * std::sqrt(set.mean_energy);
     const auto real = even_levels(reals, slack), imag = even_levels(imags, slack);
     if (!real || !imag)
         return;
@@ -66,7 +81,8 @@ void study_outermost(alphabet& set)
 bool posterior_is_accurate(const alphabet& set, float snr)
 {
     const auto suits = [&](const axis_levels& axis) {
-        return axis.count <= 2 || axis.count == 4 || snr * axis.spacing * axis.spacing >= 1.5f;
+        return axis.count <= 2 || axis.count == 4 ||
+               snr * axis.spacing * axis.spacing >= least_level_snr;
     };
     return !set.is_grid || (suits(set.real_levels) && suits(set.imag_levels));
 }
@@ -74,13 +90,13 @@ bool posterior_is_accurate(const alphabet& set, float snr)
 //! Fisher information is the mean square of the score. A spiral samples the noise evenly.
 void measure_information(alphabet& set)
 {
-    const int n_cells = set.is_grid || set.points.size() <= 256 ? 1024 : 128;
+    const int n_cells = set.is_grid || set.points.size() <= many_points ? usual_cells : fewer_cells;
     constexpr double golden_ratio = 1.618033988749895;
     std::vector<gr_complex> noise(n_cells), sent(n_cells);
     float ideal_on_response = 0, ideal_on_phase = 0;
     for (int i = 0; i < n_cells; ++i) {
         noise[i] = std::polar(std::sqrt(-std::log((i + 0.5) / n_cells)), two_pi * golden_ratio * i);
-        sent[i] = set.points[static_cast<std::size_t>(i) * 7919 % set.points.size()];
+        sent[i] = set.points[static_cast<std::size_t>(i) * point_stride % set.points.size()];
         const gr_complex score = std::conj(sent[i]) * noise[i];
         ideal_on_response += std::norm(score);
         ideal_on_phase += score.imag() * score.imag();
@@ -88,7 +104,7 @@ void measure_information(alphabet& set)
 
     complex_row cells(n_cells);
     information_table& table = set.information;
-    table.lowest_snr = 1 / (16 * set.mean_energy);
+    table.lowest_snr = lowest_snr / set.mean_energy;
     table.on_response.fill(set.mean_energy);
     table.on_phase.fill(set.mean_energy);
     for (int entry = 0; entry < information_table::size; ++entry) {
@@ -103,20 +119,19 @@ void measure_information(alphabet& set)
             cells.set(i, sent[i] + noise[i] / std::sqrt(snr));
         const auto [means, variances] = kernels::cell_math().posterior(set, cells, snr);
 
-        float on_amplitude = 0, on_phase = 0, doubt = 0;
+        float on_amplitude = 0, on_phase = 0, variance = 0;
         for (int i = 0; i < n_cells; ++i) {
             const gr_complex score = std::conj(means[i]) * (cells[i] - means[i]) - variances[i];
             on_amplitude += snr * score.real() * score.real();
             on_phase += snr * score.imag() * score.imag();
-            doubt += snr * variances[i];
+            variance += snr * variances[i];
         }
-        if (doubt < 1e-4f * n_cells) {
+        if (variance < negligible_variance * static_cast<float>(n_cells)) {
             table.first_certain = entry;
             break;
         }
-        // One weight serves amplitude and phase. It leans to the larger, lest steps overshoot.
         const float on_response =
-            std::max(on_amplitude + on_phase, 1.3f * std::max(on_amplitude, on_phase));
+            std::max(on_amplitude + on_phase, larger_weight * std::max(on_amplitude, on_phase));
         table.on_response[entry] *= std::min(1.0f, on_response / ideal_on_response);
         table.on_phase[entry] *= std::min(1.0f, on_phase / ideal_on_phase);
     }

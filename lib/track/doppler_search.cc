@@ -140,12 +140,12 @@ struct path_trial {
         for (int port = 0; port < grid.n_ports; ++port) {
             // The normal equations are diagonal but for the two axes: Woodbury's identity.
             struct terms {
-                complex pull, first, second;
+                complex match, first, second;
                 double weight;
             };
             list<terms> links;
             double first_left = 1, second_left = 1;
-            complex cross = 0, first_pull = 0, second_pull = 0;
+            complex cross = 0, first_match = 0, second_match = 0;
             for (int link = port; link < grid.n_links(); link += grid.n_ports) {
                 const terms own{ row_math().inner(steering, tone[link]),
                                  row_math().inner(steering, run.weighted_axes[0][link]),
@@ -154,20 +154,20 @@ struct path_trial {
                 first_left -= std::norm(own.first) / own.weight;
                 second_left -= std::norm(own.second) / own.weight;
                 cross += std::conj(own.first) * own.second / own.weight;
-                first_pull += std::conj(own.first) * own.pull / own.weight;
-                second_pull += std::conj(own.second) * own.pull / own.weight;
+                first_match += std::conj(own.first) * own.match / own.weight;
+                second_match += std::conj(own.second) * own.match / own.weight;
                 links.push_back(own);
             }
             const double determinant = first_left * second_left - std::norm(cross);
-            const complex first = (second_left * first_pull + cross * second_pull) / determinant,
-                          second = (first_left * second_pull + std::conj(cross) * first_pull) /
+            const complex first = (second_left * first_match + cross * second_match) / determinant,
+                          second = (first_left * second_match + std::conj(cross) * first_match) /
                                    determinant;
             int link = port;
             for (const terms& own : links) {
                 const complex gain =
-                    (own.pull + own.first * first + own.second * second) / own.weight;
+                    (own.match + own.first * first + own.second * second) / own.weight;
                 gains[link] = gain;
-                explained += (std::conj(own.pull) * gain).real();
+                explained += (std::conj(own.match) * gain).real();
                 link += grid.n_ports;
             }
         }
@@ -210,7 +210,8 @@ double delay_of(const responses& tone, double peak, const variations& run, const
     return score(hidden) > least_lead * score(own) + by_chance ? hidden : own;
 }
 
-sighting sighting_at(double peak, double doppler, const variations& run, const track_grid& grid)
+mover_detection
+detection_at(double peak, double doppler, const variations& run, const track_grid& grid)
 {
     const list<gr_complex> turns = run.undoing(doppler);
     const complex constant = run.constant_part(turns);
@@ -222,11 +223,11 @@ sighting sighting_at(double peak, double doppler, const variations& run, const t
 
     const double delay = delay_of(tone, peak, run, grid);
     path_trial found(delay, tone, run, grid);
-    sighting made{ { delay, 0, doppler, std::move(found.gains) },
-                   run.total.time,
-                   run.span(),
-                   found.explained * varying,
-                   run.total };
+    mover_detection made{ { delay, 0, doppler, std::move(found.gains) },
+                          run.total.time,
+                          run.span(),
+                          found.explained * varying,
+                          run.total };
     made.path.n_frames = run.total.n_frames;
     for (int link = 0; link < grid.n_links(); ++link)
         add_scaled(made.still.sums[link].match, tone[link], gr_complex(-constant));
@@ -253,7 +254,8 @@ void snapshot::add(const snapshot& more)
     n_frames += more.n_frames;
 }
 
-std::optional<sighting> find_mover(const std::deque<snapshot>& snapshots, const track_grid& grid)
+std::optional<mover_detection> find_mover(const std::deque<snapshot>& snapshots,
+                                          const track_grid& grid)
 {
     if (snapshots.size() < least_snapshots)
         return std::nullopt;
@@ -286,7 +288,7 @@ std::optional<sighting> find_mover(const std::deque<snapshot>& snapshots, const 
         if (n_looks >= least_snapshots && std::abs(doppler) * run.span() >= least_cycles &&
             std::norm(run.constant_part(run.undoing(doppler))) < most_constant &&
             em::evidence_of_excess(tone, rest) > needed)
-            return sighting_at(grid.search.coarse.delay(peak.tap), doppler, run, grid);
+            return detection_at(grid.search.coarse.delay(peak.tap), doppler, run, grid);
     }
     return std::nullopt;
 }

@@ -20,7 +20,7 @@ struct snapshot {
 };
 
 //! A path whose gains turn steadily over a run of snapshots.
-struct sighting {
+struct mover_detection {
     traced_path path;
     double time; //!< At which it has those gains: the run's middle.
     double span; //!< Of the run.
@@ -35,6 +35,6 @@ struct sighting {
  * What a frame's own delay, phase and level could explain counts for nothing. So a path close to
  * the still ones leaves no image at the opposite Doppler.
  */
-std::optional<sighting> find_mover(const std::deque<snapshot>& run, const track_grid& grid);
+std::optional<mover_detection> find_mover(const std::deque<snapshot>& run, const track_grid& grid);
 
 } // namespace gr::sparsechan::tracking

@@ -45,7 +45,7 @@ struct traced_path {
     list<gr_complex> gains;
     //! How many frames have gone into the gains, in effect.
     double n_frames = 1;
-    //! 0 until it has been named.
+    //! 0 until it has been given one.
     int id = 0;
 };
 

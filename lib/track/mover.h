@@ -24,7 +24,7 @@ struct mover {
     double signature_memory = 0;
     list<std::complex<double>> signature_lag;
     //! For how many frames it has not stood out from its own error.
-    int frames_in_doubt = 0;
+    int frames_unconfirmed = 0;
     //! The span of the run that showed it; and how far it has turned in the time at rest.
     double span = 0, turned = 0, time_at_rest = 0;
     //! How often it has lately lost its phase in a short gap.

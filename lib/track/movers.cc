@@ -14,7 +14,7 @@ using namespace mover_state;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-constexpr int most_frames_in_doubt = 32;
+constexpr int most_frames_unconfirmed = 32;
 
 //! The amplitude's power over its variance, from which a path is listed.
 constexpr double least_significance = em::one_in::thousand;
@@ -112,13 +112,13 @@ void mover_filter::predict(double elapsed)
     for (int index = 0; index < size_of(d_movers); ++index) {
         advance(index, elapsed);
         // Where the frames say nothing, fading would raise the variance without end.
-        if (d_movers[index].frames_in_doubt == 0)
+        if (d_movers[index].frames_unconfirmed == 0)
             covariance.block<n_moving, n_moving>(n_states * index, n_states * index) *=
                 1 + 1 / d_movers[index].memory;
     }
 }
 
-void mover_filter::doubt_gains()
+void mover_filter::forget_gains()
 {
     for (int index = 0; index < size_of(d_movers); ++index)
         lose_phase(index);
@@ -139,7 +139,7 @@ void mover_filter::adapt(int index, const std::array<double, 3>& innovation)
 responses mover_filter::update(const measurement& seen,
                                const responses& expected,
                                double noise_var,
-                               double unrest,
+                               double model_error,
                                const track_grid& grid)
 {
     const int count = size_of(d_movers), size = n_seen * count;
@@ -166,7 +166,7 @@ responses mover_filter::update(const measurement& seen,
         const int at = n_seen * index;
         const auto in_deviations = [&](const Eigen::Vector3d& way) {
             const double variance =
-                (1 + unrest / noise_var) * way.dot(spread.block<n_seen, n_seen>(at, at) * way);
+                (1 + model_error / noise_var) * way.dot(spread.block<n_seen, n_seen>(at, at) * way);
             return variance > 0 ? way.dot(innovation.segment<n_seen>(at)) / std::sqrt(variance) : 0;
         };
         const double real = own.amplitude.real(), imag = own.amplitude.imag();
@@ -179,8 +179,8 @@ responses mover_filter::update(const measurement& seen,
         own.delay += own_change[delay];
         own.speed += own_change[speed];
         own.acceleration += own_change[acceleration];
-        own.frames_in_doubt =
-            significance(index) > least_significance ? 0 : own.frames_in_doubt + 1;
+        own.frames_unconfirmed =
+            significance(index) > least_significance ? 0 : own.frames_unconfirmed + 1;
     }
     if (grid.n_links() > 1) {
         const measurement still_left =
@@ -191,7 +191,7 @@ responses mover_filter::update(const measurement& seen,
     return still_change;
 }
 
-bool mover_filter::add(const sighting& found, double elapsed, const track_grid& grid)
+bool mover_filter::add(const mover_detection& found, double elapsed, const track_grid& grid)
 {
     const double power = mean_power(found.path.gains), resolution = grid.carriers.resolution();
     const auto is_known = [&](const mover& own) {
@@ -222,7 +222,7 @@ bool mover_filter::add(const sighting& found, double elapsed, const track_grid& 
     own.memory = own.signature_memory = found.path.n_frames / 2;
     own.span = found.span;
 
-    // The bounds for a tone and a delay at this SNR. The sighting's model is simpler than the
+    // The bounds for a tone and a delay at this SNR. The detection's model is simpler than the
     // filter's, so it is trusted only so far; and it looked for no acceleration.
     constexpr double most_snr = 100, sweep = 1;
     const double snr = std::min(found.snr, most_snr);
@@ -277,8 +277,8 @@ responses mover_filter::retire(const track_grid& grid)
     responses at_rest;
     for (int index = size_of(d_movers) - 1; index >= 0; --index) {
         const mover& own = d_movers[index];
-        const bool is_lost = own.frames_in_doubt > most_frames_in_doubt || own.slips > most_slips ||
-                             !grid.search.window.holds(own.delay) ||
+        const bool is_lost = own.frames_unconfirmed > most_frames_unconfirmed ||
+                             own.slips > most_slips || !grid.search.window.holds(own.delay) ||
                              !std::isfinite(std::norm(own.amplitude) + own.speed);
         const bool rests = !is_lost && own.time_at_rest > spans_to_rest * own.span;
         if (rests) {
@@ -305,7 +305,7 @@ list<traced_path> mover_filter::paths() const
     const int size = n_states * size_of(d_movers);
     for (int index = 0; index < size_of(d_movers); ++index) {
         const mover& own = d_movers[index];
-        if (own.frames_in_doubt > 0)
+        if (own.frames_unconfirmed > 0)
             continue;
         listed.push_back({ own.delay, d_covariance[(n_states * index + delay) * (size + 1)],
                            own.speed / two_pi, own.signature, own.signature_memory, own.id });
@@ -315,11 +315,11 @@ list<traced_path> mover_filter::paths() const
     return listed;
 }
 
-void mover_filter::name(const list<traced_path>& named)
+void mover_filter::take_ids(const list<traced_path>& named)
 {
     auto next = named.begin();
     for (mover& own : d_movers)
-        if (own.frames_in_doubt == 0)
+        if (own.frames_unconfirmed == 0)
             own.id = (next++)->id;
 }
 

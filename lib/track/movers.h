@@ -21,23 +21,22 @@ public:
     //! Moves on to the next frame. Time may also have gone back, which loses the phases.
     void predict(double elapsed);
     //! Forgets the gains, for when a path has stopped or turned at once.
-    void doubt_gains();
+    void forget_gains();
     /*!
      * \param seen An aligned frame.
      * \param expected All that was predicted of it, these paths included.
      * \param noise_var The factor by which the frame's noise is taken to exceed its weights' word.
-     * \param unrest What frames lately leave beyond noise. A lag must stand out from all of it, or
-     * a mover would chase a second one at its delay, and hide it from the search. \return What must
-     * be added to the still part.
+     * \param model_error What frames lately leave beyond noise. A lag must stand out from all of
+     *        it, or a mover would chase a second one at its delay, and hide it from the search.
+     * \return What must be added to the still part.
      */
     responses update(const measurement& seen,
                      const responses& expected,
                      double noise_var,
-                     double unrest,
+                     double model_error,
                      const track_grid& grid);
-    //! \p elapsed is the time since the sighting's. False if the path is known, or there is no
-    //! room.
-    bool add(const sighting& found, double elapsed, const track_grid& grid);
+    //! \p elapsed counts from the detection. False if the path is known, or there is no room.
+    bool add(const mover_detection& found, double elapsed, const track_grid& grid);
     //! Drops those that have faded or come to rest. Returns the response of the latter, if any.
     responses retire(const track_grid& grid);
 
@@ -45,7 +44,7 @@ public:
     //! Those that stand out.
     list<traced_path> paths() const;
     //! Takes the ids that those paths have been given.
-    void name(const list<traced_path>& named);
+    void take_ids(const list<traced_path>& named);
 
 private:
     void advance(int index, double elapsed);

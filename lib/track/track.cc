@@ -11,8 +11,8 @@ constexpr int most_still_frames = 1024;
 //! The still part is fitted again after so many, or when it has grown by half.
 constexpr int frames_between_fits = 32;
 constexpr int frames_between_freedoms = 64;
-constexpr double unrest_frames = 16;
-//! Surprises this close together are the channel's habit, and not a step.
+constexpr double model_error_frames = 16;
+//! Jumps this close together are the channel's habit, and not a step.
 constexpr int frames_to_calm = 64;
 
 //! Each history's snapshots are this many times as long as those of the one before, so that slow
@@ -22,18 +22,16 @@ constexpr int least_snapshots = 16, most_snapshots = 64, snapshots_between_searc
 //! Large formats keep fewer snapshots, to stay near this.
 constexpr std::size_t history_bytes = 8 << 20;
 
-//! A step is this many times the usual unrest.
+//! A step is this many times the usual model error.
 constexpr double step_factor = 10;
 //! A frame with more of its energy unexplained is of another channel: at a step, and at any time.
 constexpr double most_unexplained_step = 0.5, most_unexplained = 0.8;
-//! With more than this unexplained, the still paths no longer describe the frame, and its own are
-//! listed.
+//! With more than this unexplained, the frame's own paths are listed in place of the still ones.
 constexpr double most_unlisted = 0.03;
-//! Motion is relative. Once the movers have this many times the power, the wrong paths count as
-//! still.
+//! Motion is relative. With movers of this many times the power, the wrong paths count as still.
 constexpr double most_moving = 2;
 //! In resolution cells.
-constexpr double naming_reach = 0.5;
+constexpr double association_gate = 0.5;
 
 std::size_t snapshot_bytes(const track_grid& grid)
 {
@@ -77,8 +75,8 @@ std::size_t track::bytes() const
     return (n_histories * (history_length() + 1) + 3) * snapshot_bytes(d_grid);
 }
 
-//! Unrest lies at the channel's own delays, where it acts as further noise.
-double track::noise_var() const { return 1 + std::max(0.0, d_unrest) / d_frame_freedom; }
+//! The model error lies at the channel's own delays, where it acts as further noise.
+double track::noise_var() const { return 1 + std::max(0.0, d_model_error) / d_frame_freedom; }
 
 track::comparison
 track::compare(const observation& frame, const responses& still, alignment start) const
@@ -97,27 +95,27 @@ void track::comparison::move_to(alignment found, const observation& frame, const
     offsets = std::move(found);
     seen = aligned(frame.seen, offsets, grid);
     own = aligned(frame.own, offsets, grid);
-    shortfall = misfit_of(seen, expected) - misfit_of(seen, own);
+    excess_misfit = misfit_of(seen, expected) - misfit_of(seen, own);
 }
 
-bool track::is_surprise(const comparison& now) const
+bool track::is_jump(const comparison& now) const
 {
-    return now.shortfall > em::most_by_chance(d_frame_freedom, em::one_in::million) +
-                               step_factor * std::max(0.0, d_unrest);
+    return now.excess_misfit > em::most_by_chance(d_frame_freedom, em::one_in::million) +
+                                   step_factor * std::max(0.0, d_model_error);
 }
 
-//! A surprise that the movers cannot explain is the still part's, and must not mislead them.
+//! A jump that the movers cannot explain is the still part's, and must not mislead them.
 track::comparison track::follow_movers(const observation& frame, const comparison& predicted)
 {
     const mover_filter before = d_movers;
     for (const bool has_jumped : { false, true }) {
         if (has_jumped)
-            d_movers.doubt_gains();
-        const responses change =
-            d_movers.update(predicted.seen, predicted.expected,
-                            noise_var() + 1.0 / d_still.n_frames, std::max(0.0, d_unrest), d_grid);
+            d_movers.forget_gains();
+        const responses change = d_movers.update(predicted.seen, predicted.expected,
+                                                 noise_var() + 1.0 / d_still.n_frames,
+                                                 std::max(0.0, d_model_error), d_grid);
         comparison now = compare(frame, plus(d_fit.response, change, 1), predicted.offsets);
-        if (!is_surprise(now)) {
+        if (!is_jump(now)) {
             add_to_still(change);
             return now;
         }
@@ -171,7 +169,7 @@ void track::remember(const snapshot& latest)
             own.n_unsearched < snapshots_between_searches)
             continue;
         own.n_unsearched = 0;
-        std::optional<sighting> found = find_mover(own.run, d_grid);
+        std::optional<mover_detection> found = find_mover(own.run, d_grid);
         if (found && d_movers.add(*found, d_time - found->time, d_grid)) {
             replace_still(std::move(found->still));
             d_histories = {};
@@ -185,34 +183,34 @@ list<traced_path> track::with_movers(list<traced_path>& still, int& last_id)
     list<traced_path> paths = d_movers.paths();
     const int n_moving = size_of(paths);
     paths.insert(paths.end(), still.begin(), still.end());
-    d_names.name(paths, naming_reach * d_grid.carriers.resolution(), last_id);
-    d_movers.name(paths);
+    d_association.assign_ids(paths, association_gate * d_grid.carriers.resolution(), last_id);
+    d_movers.take_ids(paths);
     std::copy(paths.begin() + n_moving, paths.end(), still.begin());
     std::sort(paths.begin(), paths.end(),
               [](const traced_path& a, const traced_path& b) { return a.delay < b.delay; });
     return paths;
 }
 
-bool track::is_off(const comparison& now) const
+bool track::exceeds_chance(const comparison& now) const
 {
-    return now.shortfall > em::most_by_chance(d_frame_freedom, em::one_in::thousand);
+    return now.excess_misfit > em::most_by_chance(d_frame_freedom, em::one_in::thousand);
 }
 
 bool track::is_another_channel(const comparison& now) const
 {
-    const double most = is_surprise(now) ? most_unexplained_step : most_unexplained;
-    return (is_off(now) && now.shortfall > most * energy_of(now.own, now.seen)) ||
+    const double most = is_jump(now) ? most_unexplained_step : most_unexplained;
+    return (exceeds_chance(now) && now.excess_misfit > most * energy_of(now.own, now.seen)) ||
            (!d_movers.empty() &&
             energy_of(now.moving, now.seen) > most_moving * energy_of(d_fit.response, now.seen));
 }
 
-void track::note_unrest(double excess, bool is_step)
+void track::update_model_error(double excess, bool is_step)
 {
     // Once its cause has been found, it must not linger.
-    const bool has_ended = d_unrest > step_factor * std::max(excess, d_frame_freedom);
+    const bool has_ended = d_model_error > step_factor * std::max(excess, d_frame_freedom);
     const bool was_calm = d_n_frames >= d_calm_from;
     if (!is_step || !was_calm)
-        d_unrest += (excess - d_unrest) / (has_ended ? 2 : unrest_frames);
+        d_model_error += (excess - d_model_error) / (has_ended ? 2 : model_error_frames);
     if (is_step && was_calm)
         d_histories = {};
     if (is_step)
@@ -222,8 +220,8 @@ void track::note_unrest(double excess, bool is_step)
 //! The track's error beside the frame's own decides how much of the latter to take.
 responses track::blended(const comparison& now) const
 {
-    const double error =
-        std::max({ 0.0, d_unrest, is_off(now) ? now.shortfall - d_frame_freedom : 0 });
+    const double error = std::max(
+        { 0.0, d_model_error, exceeds_chance(now) ? now.excess_misfit - d_frame_freedom : 0 });
     return plus(now.expected, plus(now.own, now.expected, -1),
                 static_cast<float>(error / (error + d_frame_freedom)));
 }
@@ -256,7 +254,7 @@ std::optional<tracked_frame> track::update(const observation& frame, int& last_i
     if (is_another_channel(now))
         return std::nullopt;
 
-    const bool is_step = is_surprise(now);
+    const bool is_step = is_jump(now);
     if (is_step || d_n_frames % frames_between_freedoms == 0) {
         const sparse_fit own = fit_sparse(now.seen, 1, 1, d_grid, own_paths(frame, now.offsets));
         d_frame_freedom = std::max(1.0, own.freedom);
@@ -265,8 +263,8 @@ std::optional<tracked_frame> track::update(const observation& frame, int& last_i
                 anchored(now.offsets, frame.own, own.paths, now.expected, d_fit.paths, d_grid),
                 frame, d_grid);
     }
-    const double excess = now.shortfall - d_frame_freedom;
-    note_unrest(excess, is_step);
+    const double excess = now.excess_misfit - d_frame_freedom;
+    update_model_error(excess, is_step);
     if (is_step)
         replace_still({});
 
@@ -275,7 +273,7 @@ std::optional<tracked_frame> track::update(const observation& frame, int& last_i
     list<traced_path> own = own_paths(frame, now.offsets);
     learn(latest, own);
     const bool lists_own =
-        is_off(now) && !is_step && excess > most_unlisted * energy_of(now.own, now.seen);
+        exceeds_chance(now) && !is_step && excess > most_unlisted * energy_of(now.own, now.seen);
     if (lists_own)
         own = fit_sparse(latest.sums, 1, 1, d_grid, own).paths;
     made.paths = with_movers(lists_own ? own : d_fit.paths, last_id);

@@ -3,7 +3,7 @@
 
 #include "track/alignment.h"
 #include "track/movers.h"
-#include "track/path_names.h"
+#include "track/path_association.h"
 #include "track/sparse_fit.h"
 
 namespace gr::sparsechan::tracking {
@@ -51,7 +51,7 @@ private:
         measurement seen;
         responses own, moving, expected;
         //! How much better the frame's own fit explains it, in noise variances.
-        double shortfall = 0;
+        double excess_misfit = 0;
 
         void move_to(alignment found, const observation& frame, const track_grid& grid);
     };
@@ -65,12 +65,13 @@ private:
 
     comparison compare(const observation& frame, const responses& still, alignment start) const;
     comparison follow_movers(const observation& frame, const comparison& predicted);
-    //! Three degrees of a shortfall: beyond chance; beyond the usual unrest too; beyond aligning.
-    bool is_off(const comparison& now) const;
-    bool is_surprise(const comparison& now) const;
+    //! Three degrees of an excess misfit: beyond chance; beyond the usual model error too; beyond
+    //! aligning.
+    bool exceeds_chance(const comparison& now) const;
+    bool is_jump(const comparison& now) const;
     bool is_another_channel(const comparison& now) const;
     responses blended(const comparison& now) const;
-    void note_unrest(double excess, bool is_step);
+    void update_model_error(double excess, bool is_step);
     void learn(const snapshot& latest, const list<traced_path>& own);
     double noise_var() const;
     int history_length() const;
@@ -91,12 +92,12 @@ private:
     bool d_needs_fit = true;
     mover_filter d_movers;
     std::array<history, n_histories> d_histories;
-    path_names d_names;
+    path_association d_association;
 
-    //! Of one frame's own fit: its shortfall when the track is right.
+    //! Of one frame's own fit: its excess misfit when the track is right.
     double d_frame_freedom = 0;
-    //! The recent mean of the shortfall beyond that: what changes too fast to be followed.
-    double d_unrest = 0;
+    //! The recent mean of the excess misfit beyond that: what changes too fast to be followed.
+    double d_model_error = 0;
     std::int64_t d_calm_from = 0;
 };
 

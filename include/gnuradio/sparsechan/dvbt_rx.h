@@ -9,10 +9,9 @@ namespace gr::sparsechan {
  * \brief Finds and follows a DVB-T multiplex, with any guard and modulation, and equalizes it.
  *
  * The output, which may be left open, is that of gr-dtv's `dvbt_demod_reference_signals`: each
- * symbol's 1,512 or 6,048 data cells, with the tag `symbol_index`. It begins, also after
- * a loss, with a frame that starts a transport packet, and marks that with `superframe_start`.
- * The port `estimate` gives a PDU for each frame, and the
- * port `symbols` its data cells.
+ * symbol's 1,512 or 6,048 data cells, with the tag `symbol_index`. It begins, also after a loss,
+ * with a frame that starts a transport packet, and marks that with `superframe_start`. The port
+ * `estimate` gives a PDU for each frame, and the port `symbols` its data cells.
  */
 class SPARSECHAN_API dvbt_rx : virtual public receiver
 {

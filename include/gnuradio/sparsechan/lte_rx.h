@@ -6,8 +6,7 @@
 namespace gr::sparsechan {
 
 /*!
- * \brief Finds and follows every cell of an LTE carrier, and estimates the channel of all its
- * ports.
+ * \brief Finds and follows every cell of an LTE carrier, and estimates each port's channel.
  *
  * The port `estimate` gives a PDU for each cell's radio frame, with what its MIB says. Nothing is
  * read but what a cell broadcasts about itself.

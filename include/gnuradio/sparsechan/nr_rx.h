@@ -19,8 +19,9 @@ public:
     /*!
      * \param samp_rate The input's, in Hz: from 3.6e6 on, and from 7.68e6 for 30 kHz carriers.
      * \param freq_offset Where a block is expected in the input, in Hz. Weaker ones are found
-     * there. \param center_freq The input's on the air, in Hz, which makes `cfo_hz` precise. Unset,
-     * it comes from `rx_freq` tags, if there are any.
+     *        there.
+     * \param center_freq The input's on the air, in Hz, which makes `cfo_hz` precise. Unset, it
+     *        comes from `rx_freq` tags, if there are any.
      */
     static sptr make(double samp_rate = 7.68e6,
                      const options& opt = {},

@@ -60,10 +60,10 @@ short_code::codeword short_code::codeword::operator^(const codeword& other) cons
 }
 
 //! Finds the sum of a few rows that leaves the least weight of bits against their soft values.
-class short_code::pattern_search
+class short_code::error_search
 {
 public:
-    explicit pattern_search(const std::vector<float>& soft) : d_costs((soft.size() + 7) / 8)
+    explicit error_search(const std::vector<float>& soft) : d_costs((soft.size() + 7) / 8)
     {
         for (std::size_t bit = 0; bit < soft.size(); ++bit) {
             auto& costs = d_costs[bit / 8];
@@ -159,7 +159,7 @@ decoded_message short_code::decode(const soft_word& heard) const
         if (soft[bit] < 0)
             errors.flip(bit);
 
-    pattern_search search(soft);
+    error_search search(soft);
     const auto best_of = [&](const std::vector<codeword>& rows, int order) {
         search.visit(rows, errors, 0, order);
         const std::vector<float> word = signs(search.best);

@@ -86,7 +86,7 @@ private:
         void flip(int bit) { words[bit / 64] ^= std::uint64_t{ 1 } << bit % 64; }
         codeword operator^(const codeword& other) const;
     };
-    class pattern_search;
+    class error_search;
 
     /*!
      * \brief The code's rows, each with one of the first \p bits that no other row has.

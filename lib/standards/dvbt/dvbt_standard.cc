@@ -27,14 +27,14 @@ public:
     }
 
     //! Any thread may call this.
-    std::shared_ptr<const frame_kind> kind_for(modulation data) const
+    shared_format format_for(modulation data) const
     {
         const std::lock_guard lock(d_mutex);
-        auto& kind = d_kinds[{ data.bits, data.alpha }];
-        if (!kind)
-            kind = std::make_shared<frame_kind>(
-                frame_kind{ format(pattern.shape.fft_len, guard_divisor, data) });
-        return kind;
+        shared_format& made = d_formats[{ data.bits, data.alpha }];
+        if (!made)
+            made =
+                std::make_shared<frame_format>(format(pattern.shape.fft_len, guard_divisor, data));
+        return made;
     }
 
     //! The signalling in so many symbols from \p place on.
@@ -56,7 +56,7 @@ public:
 
 private:
     mutable std::mutex d_mutex;
-    mutable std::map<std::pair<int, int>, std::shared_ptr<const frame_kind>> d_kinds;
+    mutable std::map<std::pair<int, int>, shared_format> d_formats;
 };
 
 std::vector<frame_reading::field>
@@ -114,8 +114,8 @@ private:
             std::optional<parameters> said =
                 read_parameters(soft_bits(worker.cells, frame_len, pattern.shape.fft_len).data());
             reading.fields = fields_of(said.value_or(expected), said.has_value(), cell_id);
-            estimate_frame(pattern, own.kind_for(said.value_or(expected).data), place, view, worker,
-                           reading);
+            estimate_frame(pattern, own.format_for(said.value_or(expected).data), place, view,
+                           worker, reading);
             return true;
         };
     }
@@ -146,7 +146,7 @@ public:
         const bool suits_first =
             opt.calibration.size() <=
             static_cast<std::size_t>(opt.antennas.size()) * first.pattern.shape.fft_len;
-        frame_estimator((suits_first ? first : d_modes.back()).kind_for({})->format, opt);
+        frame_estimator(*(suits_first ? first : d_modes.back()).format_for({}), opt);
     }
     double share_at_dc() const override { return d_modes.front().pattern.share_at_dc(); }
 
@@ -157,8 +157,8 @@ public:
     std::int64_t search_step(int n_followed, int) const override
     {
         return n_followed > 0 ? never
-                              : d_pace.step(std::int64_t{ search_spacing } *
-                                            d_modes.back().pattern.shape.fft_len);
+                              : d_backoff.step(std::int64_t{ search_spacing } *
+                                               d_modes.back().pattern.shape.fft_len);
     }
 
     signal_list search(const stream_span& stream, const signal_list&, frame_tools& tools) override
@@ -175,7 +175,7 @@ public:
                     best->search.find_frame(stream, guards, tools.opt.max_cfo, tools.cutter))
                 if (auto signal = first_frame(*best, stream, *place, tools))
                     found.push_back(std::move(signal));
-        d_pace.note(best != nullptr && found.empty());
+        d_backoff.note(best != nullptr && found.empty());
         return found;
     }
 
@@ -200,7 +200,7 @@ private:
 
     //! From the shortest symbols to the longest.
     std::list<mode> d_modes;
-    search_pace d_pace;
+    search_backoff d_backoff;
 };
 
 } // namespace

@@ -51,8 +51,7 @@ public:
 
     //! What the first of a run of frames said, from all of them. A lost frame has no soft bits.
     std::optional<master_information> decode(const std::vector<std::vector<float>>& frames) const;
-    //! What one frame says. If it is too weak to be read alone, it can still confirm what is \p
-    //! due.
+    //! What one frame says. One that is too weak to be read can still confirm what is \p due.
     std::optional<master_information> read(const std::vector<float>& frame,
                                            const master_information& due) const;
 

@@ -12,11 +12,13 @@ constexpr double whole_share = 0.96, clean_share = 0.86;
 //! The flywheel hears one port, and needs more signal than the MIB does. So some frames that it has
 //! missed are read all the same. A fade that outlasts some more is found again by a search.
 constexpr int most_unheard_frames = 6, most_missed_frames = 4;
-//! In Hz: the doubt that a search leaves, and what a crystal that warms up does in a frame.
-constexpr double first_cfo_doubt = 100, cfo_walk = 3;
+//! In Hz: the deviation that a search leaves, and what a crystal that warms up does in a frame.
+constexpr double first_cfo_std = 100, cfo_walk = 3;
 //! In seconds: how well a search places the ends of its samples.
-constexpr double timing_doubt = 1e-6;
+constexpr double timing_std = 1e-6;
+//! From here on, the flywheel can do with fewer soundings.
 constexpr double strong_snr_db = 6;
+//! What a crystal that warms up does in a frame.
 constexpr double sfo_walk = 0.02e-6;
 //! In FFT lengths. Staggered pilots tell a third apart, but the gap at DC leaves each path a faint
 //! image a sixth away, which should not draw the windows to it.
@@ -71,7 +73,7 @@ flywheel make_wheel(const found_cell& found,
         origin + found.place.start * rate / least_rate - lead_share * shape.guard_len;
     return { { shape,
                frame_time * shape.fft_len,
-               { first_cfo_doubt / rate, std::min(cellular::worst_clock, timing_doubt / seconds) },
+               { first_cfo_std / rate, std::min(cellular::worst_clock, timing_std / seconds) },
                { cfo_walk / rate, sfo_walk },
                std::max(normal_delay_span * shape.fft_len, 4.0 / 3 * shape.guard_len) },
              symbols.place(start, found.sync().cfo_hz, found.place.sfo) };
@@ -127,7 +129,7 @@ followed_cell::followed_cell(const found_cell& found,
 
 std::string followed_cell::name() const { return std::to_string(d_cell->identity.id); }
 
-int followed_cell::patience() const { return most_missed_frames; }
+int followed_cell::most_missed() const { return most_missed_frames; }
 
 double followed_cell::cfo_hz() const { return d_cell->symbols.cfo_hz(d_wheel.place()); }
 
@@ -149,16 +151,15 @@ std::optional<frame_task> followed_cell::take_frame(const stream_span& stream, f
     if (!is_held)
         return frame_task{};
 
-    return frame_task{ place.start, [cell = d_cell, odds = d_odds, place, due,
-                                     was_heard](const stream_span& samples, frame_tools& own_tools,
-                                                frame_reading& reading) {
-                          const heard_frame heard =
-                              cell->frames.read(samples, place, odds, own_tools, reading.estimate);
-                          const auto mib = cell->decoder.read(heard.soft_bits, due);
-                          cell->symbols.finish(place, 0, cell->frames.shape().n_bins, reading);
-                          cell->describe(mib.value_or(due), mib.has_value(), reading);
-                          return was_heard || mib;
-                      } };
+    auto read = [cell = d_cell, odds = d_odds, place, due, was_heard](
+                    const stream_span& samples, frame_tools& worker, frame_reading& reading) {
+        const heard_frame heard = cell->frames.read(samples, place, odds, worker, reading.estimate);
+        const auto mib = cell->decoder.read(heard.soft_bits, due);
+        cell->symbols.finish(place, 0, cell->frames.shape().n_bins, reading);
+        cell->describe(mib.value_or(due), mib.has_value(), reading);
+        return was_heard || mib;
+    };
+    return frame_task{ place.start, std::move(read) };
 }
 
 } // namespace gr::sparsechan::lte

@@ -17,7 +17,7 @@ public:
                   double seconds);
 
     std::string name() const override;
-    int patience() const override;
+    int most_missed() const override;
     sample_range next_frame() const override;
     std::optional<frame_task> take_frame(const stream_span& stream, frame_tools& tools) override;
 

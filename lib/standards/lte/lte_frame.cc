@@ -63,7 +63,7 @@ frame_reader::frame_reader(const cell_identity& cell,
                            int n_ports)
     : d_cell(cell), d_carriers(carriers),
       d_shape(symbols.shape(cell.structure.prefix(), bins_for(carriers, symbols.fft_len()))),
-      d_kind(kind_of(cell.structure, d_shape.n_bins, n_ports))
+      d_format(format_of(cell.structure, d_shape.n_bins, n_ports))
 {
     const int n_bins = d_shape.n_bins;
     for (const int symbol : cell.structure.reference_symbols(n_ports)) {
@@ -77,8 +77,7 @@ frame_reader::frame_reader(const cell_identity& cell,
     }
 }
 
-std::shared_ptr<const frame_kind>
-frame_reader::kind_of(const frame_structure& structure, int n_bins, int n_ports)
+shared_format frame_reader::format_of(const frame_structure& structure, int n_bins, int n_ports)
 {
     frame_format::arguments format{
         n_bins, {}, carrier_sets{}, carrier_sets{}, symbol_sets{}, symbol_sets{}, {}, n_ports
@@ -89,7 +88,7 @@ frame_reader::kind_of(const frame_structure& structure, int n_bins, int n_ports)
     };
     for (int symbol = 0; symbol < structure.symbols_per_slot(); ++symbol)
         format.cp_len.push_back(end_of(symbol) - end_of(symbol - 1) - n_bins);
-    return std::make_shared<frame_kind>(frame_kind{ frame_format(std::move(format)) });
+    return std::make_shared<frame_format>(std::move(format));
 }
 
 bool frame_reader::holds(const stream_span& stream, const signal_place& place, int symbol) const
@@ -187,7 +186,7 @@ heard_frame frame_reader::read(const stream_span& stream,
         if (odds[symbol] + heard.evidence[symbol] > 0)
             frame.pilots.push_back({ at, rows[at]->cells.data() });
     }
-    tools.estimator(d_kind).compute(frame, estimate);
+    tools.estimator(d_format).compute(frame, estimate);
 
     if (estimate.noise_var > 0) {
         frame.symbols = frame.symbol_at(0, frame.n_symbols, d_shape.n_bins);

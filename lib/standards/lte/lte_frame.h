@@ -8,8 +8,7 @@
 namespace gr::sparsechan::lte {
 
 /*!
- * \brief For each symbol of a radio frame, the log-odds that the cell sends reference signals in
- * it.
+ * \brief For each symbol of a radio frame, the log-odds that it holds reference signals.
  *
  * The MIB does not say which subframes are uplink or multicast, so that is learned from the signal.
  */
@@ -36,8 +35,7 @@ public:
                  carrier_range carriers,
                  int n_ports);
 
-    static std::shared_ptr<const frame_kind>
-    kind_of(const frame_structure& structure, int n_bins, int n_ports);
+    static shared_format format_of(const frame_structure& structure, int n_bins, int n_ports);
 
     const symbol_shape& shape() const { return d_shape; }
     carrier_range carriers() const { return d_carriers; }
@@ -76,7 +74,7 @@ private:
     cell_identity d_cell;
     carrier_range d_carriers;
     symbol_shape d_shape;
-    std::shared_ptr<const frame_kind> d_kind;
+    shared_format d_format;
     std::vector<reference_row> d_rows;
 };
 

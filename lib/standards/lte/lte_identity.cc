@@ -223,10 +223,9 @@ offset_peak best_offset(const stream_span& stream,
                 std::norm(std::inner_product(own.begin(), own.end(), turns.begin(), gr_complex()));
     }
     const auto [place, power] = highest_lobe(powers);
-    // What another cell leaves on these pilots is much the same in every frame, and does not
-    // average.
     if (sums.empty())
         return { 0, 0, false };
+    // What another cell leaves on these pilots is much alike in every frame, and does not average.
     const double n_looks = size_of(sums),
                  in_a_frame = std::min<double>(n_looks, n_summed_ports * subframes_per_frame);
     const double by_chance =

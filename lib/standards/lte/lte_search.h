@@ -12,8 +12,7 @@ constexpr double lead_share = 0.25;
 
 //! A cell whose MIB has been read.
 struct found_cell : located_cell {
-    //! `place` is that of the first frame whose broadcast channel is in the samples, and this its
-    //! MIB.
+    //! `place` is that of the first frame whose broadcast channel was heard, and this its MIB.
     master_information mib;
     pilot_odds odds;
     //! Of its last frame.

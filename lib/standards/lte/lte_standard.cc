@@ -54,8 +54,7 @@ void standard::check(const options& opt) const
 {
     const int longest = cellular::numerology(stream_rate(), carrier_spacing).fft_len();
     cellular::check_options(
-        frame_reader::kind_of({}, std::min(longest, channel_widths.back().fft_len), 1)->format,
-        opt);
+        *frame_reader::format_of({}, std::min(longest, channel_widths.back().fft_len), 1), opt);
 }
 
 void standard::set_input(double freq_offset, std::optional<double> center_freq)
@@ -70,8 +69,12 @@ std::int64_t standard::search_len() const { return samples_in(search_time); }
 
 std::int64_t standard::search_step(int n_followed, int n_fruitless) const
 {
-    // With a cell at hand the others are not urgent, and seldom come.
-    const int n_doublings = 2 * std::min(n_fruitless, 8) + (n_followed > 0 ? 3 : -2);
+    // Each fruitless search makes the pause four times as long, but for the first. With a cell at
+    // hand the others are not urgent, and seldom come.
+    constexpr int most_counted = 8, doublings_with_a_cell = 3;
+    const int n_counted = std::min(n_fruitless, most_counted);
+    const int n_doublings =
+        n_followed > 0 ? 2 * n_counted + doublings_with_a_cell : 2 * (n_counted - 1);
     return samples_in(std::clamp(std::ldexp(search_time, n_doublings), search_time, longest_pause));
 }
 

@@ -17,13 +17,12 @@ struct sync_candidate {
 };
 
 /*!
- * \brief Looks for primary signals at every time and frequency of the first antenna, rising in
- * time.
+ * \brief Looks for primary signals at every time and frequency of the first antenna.
  *
  * A correlation at each half carrier of a wide band would take seconds. The products of
  * neighbouring carriers do not depend on the timing, so one FFT matches them at all frequencies,
- * and only what stands out there is correlated. That costs a few dB, which the frequencies in \p
- * watched_hz are spared.
+ * and only what stands out there is correlated. That costs a few dB, which the frequencies in
+ * \p watched_hz are spared. The candidates come in order of time.
  */
 std::vector<sync_candidate> scan_band(const stream_span& stream,
                                       const cellular::numerology& symbols,

@@ -7,13 +7,14 @@ namespace gr::sparsechan::nr {
 namespace {
 
 //! In half frames: two of the longest period.
-constexpr int most_missed = 64;
+constexpr int most_missed_halves = 64;
 //! The offset that the raster implies may be so many deviations from the leakage's.
 constexpr double most_deviations = 4;
 //! In carriers: what a radio's phase noise adds to that deviation.
 constexpr double phase_noise_bias = 0.004;
-//! In carriers: the doubt that a search leaves. In Hz: what a crystal that warms up does in 5 ms.
-constexpr double first_cfo_doubt = 0.02, cfo_walk = 2;
+//! In carriers: the deviation that a search leaves. In Hz: what a crystal that warms up does in 5
+//! ms.
+constexpr double first_cfo_std = 0.02, cfo_walk = 2;
 constexpr double sfo_walk = 0.02e-6;
 //! In Hz: a block lies so many of these from the middle of its channel.
 constexpr double channel_grid = 15e3;
@@ -27,7 +28,7 @@ flywheel make_wheel(const block_format& format, const signal_place& first)
     const cellular::numerology& symbols = format.symbols;
     return { { format.shape(),
                half_frame_time * symbols.spacing() * symbols.fft_len(),
-               { first_cfo_doubt / symbols.fft_len(), cellular::worst_clock / 2 },
+               { first_cfo_std / symbols.fft_len(), cellular::worst_clock / 2 },
                { cfo_walk / symbols.samp_rate(), sfo_walk },
                delay_share * symbols.fft_len() },
              first };
@@ -80,6 +81,32 @@ followed_beam::channel followed_beam::locate(const found_block& block,
     return own;
 }
 
+void followed_beam::channel::describe(const master_information& mib,
+                                      bool crc_ok,
+                                      frame_reading& reading) const
+{
+    const double spacing = format.symbols.spacing();
+    if (channel_estimate& estimate = reading.estimate; estimate.noise_var > 0)
+        estimate.cfo_std = std::hypot(estimate.cfo_std, cfo_std_hz / spacing);
+    reading.lowest_carrier = -block_carriers / 2;
+    reading.highest_carrier = block_carriers / 2 - 1;
+    reading.fields = {
+        { "cell_id", long{ format.cell_id } },
+        { "ssb_index", long{ mib.ssb_index } },
+        { "frame_number", long{ mib.frame_number() } },
+        { "half_frame", long{ mib.half_frame() } },
+        { "crc_ok", crc_ok },
+        { "spacing_hz", spacing },
+        { "ssb_offset_hz", nominal_in_input_hz },
+        { "common_spacing_hz", mib.common_spacing() },
+        { "k_ssb", long{ mib.k_ssb() } },
+        { "pdcch_config_sib1", long{ mib.sib1_config() } },
+        { "cell_barred", mib.is_barred() },
+    };
+    if (radio_freq)
+        reading.fields.emplace_back("ssb_freq_hz", *radio_freq);
+}
+
 followed_beam::followed_beam(const found_block& first,
                              const cellular::stream_tuning& tuned,
                              double worst_offset_hz)
@@ -99,7 +126,7 @@ std::string followed_beam::name() const
     return megahertz == 0 ? beam : beam + "@" + std::to_string(megahertz);
 }
 
-int followed_beam::patience() const { return most_missed; }
+int followed_beam::most_missed() const { return most_missed_halves; }
 
 double followed_beam::frequency_hz() const
 {
@@ -152,41 +179,18 @@ std::optional<frame_task> followed_beam::take_frame(const stream_span& stream, f
     if (!format.is_held(stream, place))
         return frame_task{};
 
-    return frame_task{ place.start, [own = d_channel, place, dmrs_index,
-                                     due](const stream_span& samples, frame_tools& own_tools,
-                                          frame_reading& reading) {
-                          channel_estimate& estimate = reading.estimate;
-                          const auto read =
-                              read_block(samples, own.format, place, { dmrs_index, due.ssb_index },
-                                         own_tools, estimate);
-                          // Most half frames are empty, and now and then one passes for a block.
-                          if (!read && estimate.status == frame_status::no_signal)
-                              return false;
-                          const cellular::numerology& symbols = own.format.symbols;
-                          symbols.finish(place, own.nominal_hz, n_bins, reading);
-                          if (estimate.noise_var > 0)
-                              estimate.cfo_std =
-                                  std::hypot(estimate.cfo_std, own.cfo_std_hz / symbols.spacing());
-                          reading.lowest_carrier = -block_carriers / 2;
-                          reading.highest_carrier = block_carriers / 2 - 1;
-                          const master_information mib = read.value_or(due);
-                          reading.fields = {
-                              { "cell_id", long{ own.format.cell_id } },
-                              { "ssb_index", long{ mib.ssb_index } },
-                              { "frame_number", long{ mib.frame_number() } },
-                              { "half_frame", long{ mib.half_frame() } },
-                              { "crc_ok", read.has_value() },
-                              { "spacing_hz", symbols.spacing() },
-                              { "ssb_offset_hz", own.nominal_in_input_hz },
-                              { "common_spacing_hz", mib.common_spacing() },
-                              { "k_ssb", long{ mib.k_ssb() } },
-                              { "pdcch_config_sib1", long{ mib.sib1_config() } },
-                              { "cell_barred", mib.is_barred() },
-                          };
-                          if (own.radio_freq)
-                              reading.fields.emplace_back("ssb_freq_hz", *own.radio_freq);
-                          return true;
-                      } };
+    auto read = [own = d_channel, place, dmrs_index,
+                 due](const stream_span& samples, frame_tools& worker, frame_reading& reading) {
+        const auto mib = read_block(samples, own.format, place, { dmrs_index, due.ssb_index },
+                                    worker, reading.estimate);
+        // Most half frames are empty, and now and then one passes for a block.
+        if (!mib && reading.estimate.status == frame_status::no_signal)
+            return false;
+        own.format.symbols.finish(place, own.nominal_hz, n_bins, reading);
+        own.describe(mib.value_or(due), mib.has_value(), reading);
+        return true;
+    };
+    return frame_task{ place.start, std::move(read) };
 }
 
 } // namespace gr::sparsechan::nr

@@ -16,7 +16,7 @@ public:
                   double worst_offset_hz);
 
     std::string name() const override;
-    int patience() const override;
+    int most_missed() const override;
     sample_range next_frame() const override;
     std::optional<frame_task> take_frame(const stream_span& stream, frame_tools& tools) override;
 
@@ -38,6 +38,8 @@ private:
         std::optional<double> radio_freq = std::nullopt;
         //! What the turns between symbols, which the flywheel follows, cannot tell.
         double cfo_std_hz = 0;
+
+        void describe(const master_information& mib, bool crc_ok, frame_reading& reading) const;
     };
     static channel
     locate(const found_block& block, const cellular::stream_tuning& tuned, double worst_offset_hz);

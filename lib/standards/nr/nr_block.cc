@@ -9,8 +9,7 @@
 namespace gr::sparsechan::nr {
 namespace {
 
-//! In carriers. The turn from symbol to symbol is known better than that by the time of an
-//! estimate.
+//! In carriers. The turn from symbol to symbol is known better by the time of an estimate.
 constexpr double cfo_reach = 0.15;
 constexpr int second_half_dmrs = n_dmrs_sequences / 2;
 
@@ -22,7 +21,7 @@ void estimate_from(const body_cells& known,
     for (int row = 0; row < body_symbols; ++row)
         body.pilots.push_back({ row, &known[static_cast<std::size_t>(row) * n_bins] });
     body.cfo_reach = cfo_reach;
-    tools.estimator(body_kind()).compute(body, estimate);
+    tools.estimator(body_format()).compute(body, estimate);
 }
 
 //! Takes the sender's turn off the cells that were last cut, so that the pilots are the same in
@@ -91,18 +90,12 @@ body_cells block_format::turned(body_cells cells) const
     return cells;
 }
 
-const std::shared_ptr<const frame_kind>& body_kind()
+const shared_format& body_format()
 {
     constexpr auto prefix = static_cast<int>(cellular::normal_prefix * n_bins);
-    static const auto kind =
-        std::make_shared<const frame_kind>(frame_kind{ frame_format({ n_bins,
-                                                                      { prefix },
-                                                                      carrier_sets{},
-                                                                      carrier_sets{},
-                                                                      symbol_sets{},
-                                                                      symbol_sets{},
-                                                                      {} }) });
-    return kind;
+    static const shared_format format = std::make_shared<frame_format>(frame_format::arguments{
+        n_bins, { prefix }, carrier_sets{}, carrier_sets{}, symbol_sets{}, symbol_sets{}, {} });
+    return format;
 }
 
 std::optional<master_information> read_block(const stream_span& stream,

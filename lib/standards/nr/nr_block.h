@@ -11,8 +11,7 @@ struct block_format {
     cellular::numerology symbols;
     int cell_id = 0;
     /*!
-     * \brief The turns by which each symbol is ahead of the one before, beside what its offset
-     * gives.
+     * \brief The turns by which each symbol leads the last, beside what its offset gives.
      *
      * A sender starts each symbol's carrier anew, so this follows from the block's frequency on the
      * air (TS 38.211 clause 5.4).
@@ -35,7 +34,7 @@ struct beam_number {
     std::optional<int> ssb_index = std::nullopt;
 };
 
-const std::shared_ptr<const frame_kind>& body_kind();
+const shared_format& body_format();
 //! The known cells, and those of the broadcast channel that says this.
 body_cells all_cells(int cell_id, int dmrs_index, const master_information& mib);
 

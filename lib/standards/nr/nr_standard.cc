@@ -33,7 +33,7 @@ std::vector<double> watched_frequencies(const signal_list& followed, double spac
 
 //! Tells the beam that \p block belongs to, if \p is_its finds one.
 template <class Test>
-bool credit(const signal_list& beams, const found_block& block, Test is_its)
+bool attribute(const signal_list& beams, const found_block& block, Test is_its)
 {
     const auto beam = std::find_if(beams.begin(), beams.end(), [&](const auto& signal) {
         return (beam_of(signal).*is_its)(block);
@@ -53,10 +53,7 @@ standard::standard(double input_rate, std::optional<double> center_freq)
 {
 }
 
-void standard::check(const options& opt) const
-{
-    cellular::check_options(body_kind()->format, opt);
-}
+void standard::check(const options& opt) const { cellular::check_options(*body_format(), opt); }
 
 std::int64_t standard::search_len() const
 {
@@ -86,8 +83,8 @@ standard::search(const stream_span& stream, const signal_list& followed, frame_t
                            tools.cutter.plans()))
                 for (const found_block& block :
                      identify_blocks(antenna, symbols, candidate, search_tools()))
-                    if (!credit(followed, block, &followed_beam::expects) &&
-                        !credit(found, block, &followed_beam::has_sent))
+                    if (!attribute(followed, block, &followed_beam::expects) &&
+                        !attribute(found, block, &followed_beam::has_sent))
                         found.push_back(
                             std::make_unique<followed_beam>(block, tuned(), worst_offset));
         }

@@ -24,6 +24,8 @@ constexpr double alias_share = 0.8;
 constexpr double fine_slide = 0.1;
 //! Chance alone can make another clock this much the sharper.
 constexpr double tied_share = 0.95;
+//! In nepers a carrier: where the edges cannot tell, the smaller offset is the likelier.
+constexpr double tie_break = 1e-3;
 //! So many steps of one size are taken while they help.
 constexpr int most_steps = 4;
 
@@ -101,8 +103,7 @@ std::map<int, double> clock_search::edge_steps(const signal_place& place, int n_
     for (auto shift = static_cast<int>(std::ceil(expected - reach)); shift <= expected + reach;
          ++shift) {
         const int low = pattern.lowest_carrier + shift, high = pattern.highest_carrier + shift;
-        // Where the edges cannot tell, the smaller offset is the likelier.
-        double step = -1e-3 * std::abs(shift - expected);
+        double step = -tie_break * std::abs(shift - expected);
         for (int at = 0; at < width; ++at)
             step += level(low + at) - level(low - 1 - at) + level(high - at) - level(high + 1 + at);
         steps[shift] = step;

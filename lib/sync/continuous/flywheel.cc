@@ -43,7 +43,7 @@ std::vector<float> moved(const sounding_profile& profile, double lateness)
 
 } // namespace
 
-void flywheel::walker::observe(double measured, double measured_variance)
+void flywheel::random_walk::observe(double measured, double measured_variance)
 {
     const double error = measured - value;
     if (!std::isfinite(error + measured_variance))
@@ -58,8 +58,9 @@ void flywheel::walker::observe(double measured, double measured_variance)
 }
 
 flywheel::flywheel(const settings& given, const signal_place& first)
-    : d_settings(given), d_start(first.start), d_cfo{ first.cfo, square(given.doubt.cfo) }, d_sfo{
-          first.sfo, square(given.doubt.sfo)
+    : d_settings(given),
+      d_start(first.start), d_cfo{ first.cfo, square(given.deviation.cfo) }, d_sfo{
+          first.sfo, square(given.deviation.sfo)
       }
 {
     d_settings.shape.harmless_shift = harmless_shift;
@@ -111,7 +112,7 @@ bool flywheel::follow(const stream_span& stream,
             { stream, { d_start, d_cfo.value, d_sfo.value }, d_settings.shape, soundings, cutter },
             d_settings.delay_span, cutter);
     };
-    const walker cfo_forecast = d_cfo, sfo_forecast = d_sfo;
+    const random_walk cfo_forecast = d_cfo, sfo_forecast = d_sfo;
     const double reach = reach_deviations * std::sqrt(d_sfo.variance) * d_coasted;
     channel_soundings heard = listen();
     std::optional<double> lateness = find_remembered(heard.profile(), reach);
@@ -153,28 +154,28 @@ bool flywheel::follow(const stream_span& stream,
 bool flywheel::correct_clocks(channel_soundings& heard, const sounding& first)
 {
     // In turns. A phase that is less sure may be a peak of the noise; a forecast that is, an alias.
-    constexpr double useful_doubt = 0.08, unambiguous_doubt = 0.5 / reach_deviations;
-    constexpr double clear_doubt = useful_doubt / 4;
+    constexpr double useful_std = 0.08, unambiguous_std = 0.5 / reach_deviations;
+    constexpr double clear_std = useful_std / 4;
     // In FFT lengths: over so short a gap, no alias is likelier than the forecast.
     constexpr double short_gap = 16;
     const signal_place& cut = heard.place();
     const std::vector<double> gaps = heard.gaps();
     for (const double gap : gaps) {
-        const auto change_within = [&](double sfo_doubt) {
+        const auto change_within = [&](double sfo_std) {
             return heard.change_over(gap, (cut.sfo - d_sfo.value) * gap,
-                                     reach_deviations * sfo_doubt * gap);
+                                     reach_deviations * sfo_std * gap);
         };
         sounding_change change = change_within(std::sqrt(d_sfo.variance));
         // A few lost samples pass for a clock error, from which the truth is then out of reach.
-        if (!(change.turn_variance < square(clear_doubt)))
-            if (const sounding_change far = change_within(d_settings.doubt.sfo);
-                far.turn_variance < square(clear_doubt / 2))
+        if (!(change.turn_variance < square(clear_std)))
+            if (const sounding_change far = change_within(d_settings.deviation.sfo);
+                far.turn_variance < square(clear_std / 2))
                 change = far;
-        if (!(change.turn_variance < square(useful_doubt)))
+        if (!(change.turn_variance < square(useful_std)))
             continue;
         observe_sfo(cut.sfo - change.slide / gap, std::sqrt(change.slide_variance) / gap);
         if ((gap == gaps.front() && gap < short_gap * d_settings.shape.fft_len) ||
-            std::sqrt(d_cfo.variance) * gap < unambiguous_doubt) {
+            std::sqrt(d_cfo.variance) * gap < unambiguous_std) {
             const double surprise = std::remainder(change.turn - (d_cfo.value - cut.cfo) * gap, 1);
             d_cfo.observe(d_cfo.value + surprise / gap, change.turn_variance / square(gap));
         }

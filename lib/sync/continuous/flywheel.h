@@ -24,9 +24,9 @@ public:
         double period = 0;
         //! How wrong the first place may be. Its start must be within `delay_span` / 2 of the
         //! paths.
-        clock_doubt doubt;
+        clock_std deviation;
         //! How far the clocks may wander in a period.
-        clock_doubt walk;
+        clock_std walk;
         //! The range of delays that a sounding tells apart: fft_len over its cells' spacing.
         double delay_span = 0;
         //! In cycles for each sample: the carrier, where a change of time scale moves it too.
@@ -53,8 +53,7 @@ public:
     bool follow(const stream_span& stream,
                 const std::vector<sounding>& soundings,
                 symbol_cutter& cutter);
-    //! Take in what was measured in another way, as from the prefixes. Values are whole, not
-    //! errors.
+    //! Take in what was measured in another way, as by prefixes. Values are whole, not errors.
     void observe_cfo(double cfo, double deviation);
     void observe_sfo(double sfo, double deviation);
     //! Goes on to the next frame.
@@ -62,7 +61,7 @@ public:
 
 private:
     //! A value that wanders, and its variance.
-    struct walker {
+    struct random_walk {
         double value, variance;
         void observe(double measured, double measured_variance);
     };
@@ -76,7 +75,7 @@ private:
 
     settings d_settings;
     double d_start;
-    walker d_cfo, d_sfo;
+    random_walk d_cfo, d_sfo;
     //! The mean of the last frames' profiles, with delays from `d_start`.
     sounding_profile d_memory;
     //! In the sender's samples, since a frame was last there, and since the windows were moved.

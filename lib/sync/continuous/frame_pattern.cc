@@ -81,7 +81,7 @@ frame_pattern::frame_pattern(const frame_format& format, const settings& given)
     choose_head(format);
     choose_tracked(format);
     if (given.is_sound) {
-        choose_beats(format);
+        choose_segments(format);
         shape.blanks_clicks = !has_peaks(format);
     }
 }
@@ -238,31 +238,31 @@ void frame_pattern::choose_tracked(const frame_format& format)
         tracked.delay_span = std::min(tracked.delay_span, delay_span_of(format, group));
 }
 
-void frame_pattern::choose_beats(const frame_format& format)
+void frame_pattern::choose_segments(const frame_format& format)
 {
-    const int beat_len = size_of(resolving_groups(format, d_frame_len).back());
-    if (beat_len == d_frame_len || d_frame_len % beat_len != 0 || format.cp_len().size() > 1)
+    const int segment_len = size_of(resolving_groups(format, d_frame_len).back());
+    if (segment_len == d_frame_len || d_frame_len % segment_len != 0 || format.cp_len().size() > 1)
         return;
     double span = shape.fft_len;
-    for (int first = 0; first < d_frame_len; first += beat_len) {
+    for (int first = 0; first < d_frame_len; first += segment_len) {
         std::vector<symbol_group> pair(2);
-        for (int symbol = 0; symbol < 2 * beat_len; ++symbol)
-            pair[symbol / beat_len].push_back(first + symbol);
+        for (int symbol = 0; symbol < 2 * segment_len; ++symbol)
+            pair[symbol / segment_len].push_back(first + symbol);
         const auto is_unknown = [&](int symbol) { return known_carriers(format, symbol).empty(); };
         if (std::any_of(pair[0].begin(), pair[0].end(), is_unknown) ||
-            is_unknown((first + beat_len) % d_frame_len))
-            return beats.clear();
+            is_unknown((first + segment_len) % d_frame_len))
+            return segments.clear();
         span = std::min(span, delay_span_of(format, pair[0]));
-        for (sounding& own : beats.emplace_back(make_set(format, pair)).soundings)
+        for (sounding& own : segments.emplace_back(make_set(format, pair)).soundings)
             for (known_symbol& symbol : own)
                 symbol.window -= first * symbol_len;
     }
-    // A beat that resolves less than the frame does would misplace the windows. Silent guards
+    // A segment that resolves less than the frame does would misplace the windows. Silent guards
     // need no placing once the search has.
     if (!shape.zero_padded && span < std::min<double>(shape.guard_len, tracked.delay_span))
-        return beats.clear();
-    for (sounding_set& beat : beats)
-        beat.delay_span = span;
+        return segments.clear();
+    for (sounding_set& segment : segments)
+        segment.delay_span = span;
 }
 
 } // namespace gr::sparsechan

@@ -28,7 +28,7 @@ public:
         bool zero_padded = false;
         //! The stream's samples for each of the format's.
         int oversampling = 1;
-        //! The time scale may change within a frame, so `beats` are wanted; and there may be
+        //! The time scale may change within a frame, so `segments` are wanted; and there may be
         //! clicks.
         bool is_sound = false;
     };
@@ -43,7 +43,10 @@ public:
         return { (lowest_carrier - 0.5) / shape.fft_len, (highest_carrier + 0.5) / shape.fft_len };
     }
     //! The range of delays that the soundings which follow the signal tell apart.
-    double followed_span() const { return (beats.empty() ? tracked : beats.front()).delay_span; }
+    double followed_span() const
+    {
+        return (segments.empty() ? tracked : segments.front()).delay_span;
+    }
     //! That of a boosted pilot, which any offset may bring there.
     double share_at_dc() const { return 2.0 / (highest_carrier - lowest_carrier + 1); }
 
@@ -66,7 +69,7 @@ public:
     sounding_set tracked;
     //! A frame in equal parts, of which each resolves the guard, if it has several. Each set holds
     //! a part and the next, with times from the part's own start.
-    std::vector<sounding_set> beats;
+    std::vector<sounding_set> segments;
 
 private:
     //! Symbols that are counted on from one frame into the next.
@@ -80,7 +83,7 @@ private:
     sounding_set make_set(const frame_format& format, const std::vector<symbol_group>& groups);
     void choose_head(const frame_format& format);
     void choose_tracked(const frame_format& format);
-    void choose_beats(const frame_format& format);
+    void choose_segments(const frame_format& format);
     bool has_peaks(const frame_format& format) const;
 
     int d_frame_len;

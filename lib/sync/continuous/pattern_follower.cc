@@ -71,31 +71,30 @@ bool holds_frame(const stream_span& stream, const frame_pattern& pattern, const 
 }
 
 void estimate_frame(const frame_pattern& pattern,
-                    const std::shared_ptr<const frame_kind>& kind,
+                    const shared_format& format,
                     const signal_place& place,
                     frame_view view,
                     frame_tools& tools,
                     frame_reading& reading)
 {
-    const frame_format& format = kind->format;
     equalized_view equalized;
     if (reading.wants_cells) {
-        tools.equalized.resize(static_cast<std::size_t>(view.n_symbols - format.n_sync_words()) *
-                               format.ports() * format.fft_len());
+        tools.equalized.resize(static_cast<std::size_t>(view.n_symbols - format->n_sync_words()) *
+                               format->ports() * format->fft_len());
         equalized.cells = tools.equalized.data();
     }
-    const double reach = offset_deviations * place.doubt.cfo * pattern.shape.fft_len;
+    const double reach = offset_deviations * place.deviation.cfo * pattern.shape.fft_len;
     view.cfo_reach = std::min(view.cfo_reach.value_or(reach), reach);
-    tools.estimator(kind).compute(view, reading.estimate, equalized);
+    tools.estimator(format).compute(view, reading.estimate, equalized);
     add_clocks(place, pattern.shape, reading.estimate);
     reading.decimation = static_cast<double>(pattern.shape.fft_len) / pattern.shape.n_bins;
     reading.lowest_carrier = pattern.lowest_carrier;
     reading.highest_carrier = pattern.highest_carrier;
-    for (int row = 0; reading.wants_cells && row < view.n_symbols - format.n_sync_words(); ++row) {
+    for (int row = 0; reading.wants_cells && row < view.n_symbols - format->n_sync_words(); ++row) {
         const std::size_t first = reading.cells.size();
-        reading.cells.resize(first + format.occupied_carriers_at(row).size());
-        data_carriers(format, row)
-            .gather(&tools.equalized[static_cast<std::size_t>(row) * format.fft_len()],
+        reading.cells.resize(first + format->occupied_carriers_at(row).size());
+        data_carriers(*format, row)
+            .gather(&tools.equalized[static_cast<std::size_t>(row) * format->fft_len()],
                     reading.cells.data() + first);
     }
 }

@@ -43,7 +43,7 @@ bool holds_frame(const stream_span& stream,
 
 //! Fills \p reading, but for its fields, from the \p view of a frame that was cut at \p place.
 void estimate_frame(const frame_pattern& pattern,
-                    const std::shared_ptr<const frame_kind>& kind,
+                    const shared_format& format,
                     const signal_place& place,
                     frame_view view,
                     frame_tools& tools,

@@ -45,7 +45,7 @@ private:
 };
 
 //! Spaces out the searches that get past the guards and find nothing, as on another standard.
-class search_pace
+class search_backoff
 {
 public:
     void note(bool was_in_vain)

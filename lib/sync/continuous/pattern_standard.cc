@@ -33,7 +33,7 @@ private:
 pattern_standard::pattern_standard(const frame_format& format,
                                    const frame_pattern::settings& settings,
                                    const clock_limits& limits)
-    : d_limits(limits), d_kind(std::make_shared<frame_kind>(frame_kind{ format })),
+    : d_limits(limits), d_format(std::make_shared<frame_format>(format)),
       d_pattern(format, settings)
 {
 }
@@ -46,7 +46,7 @@ void pattern_standard::read(const frame_cutter& cut,
     const auto read_as = [&](const symbol_shape& shape, frame_reading& own) {
         const frame_view view = cut(shape);
         prepare(tools.cells, own);
-        estimate_frame(d_pattern, d_kind, place, view, tools, own);
+        estimate_frame(d_pattern, d_format, place, view, tools, own);
         shorten(view, place, tools, own);
     };
     const std::uint64_t n_blanked = tools.cutter.n_blanked();
@@ -74,15 +74,15 @@ void pattern_standard::shorten(frame_view view,
     // shorter one must gain more than fading would give.
     constexpr double suspect_snr = 3, least_gain = 6;
     channel_estimate& whole = reading.estimate;
-    if (d_pattern.beats.empty() || whole.status == frame_status::no_signal ||
+    if (d_pattern.segments.empty() || whole.status == frame_status::no_signal ||
         (whole.valid() && whole.snr_db > suspect_snr))
         return;
-    const int beat_len = view.n_symbols / size_of(d_pattern.beats);
+    const int segment_len = view.n_symbols / size_of(d_pattern.segments);
     view.antenna_stride = static_cast<std::size_t>(view.n_symbols) * d_pattern.shape.n_bins;
-    for (int n_beats = size_of(d_pattern.beats) / 2; n_beats > 0; n_beats /= 2) {
-        view.n_symbols = n_beats * beat_len;
+    for (int n_segments = size_of(d_pattern.segments) / 2; n_segments > 0; n_segments /= 2) {
+        view.n_symbols = n_segments * segment_len;
         frame_reading part;
-        estimate_frame(d_pattern, d_kind, place, view, tools, part);
+        estimate_frame(d_pattern, d_format, place, view, tools, part);
         const double least_snr = whole.valid() ? whole.snr_db + least_gain : suspect_snr;
         if (part.estimate.valid() && part.estimate.snr_db > least_snr) {
             whole = std::move(part.estimate);
@@ -94,7 +94,7 @@ void pattern_standard::shorten(frame_view view,
 
 std::unique_ptr<followed_signal> pattern_standard::follower_from(const signal_place& first) const
 {
-    if (d_pattern.beats.empty())
+    if (d_pattern.segments.empty())
         return std::make_unique<follower>(*this, first);
     return std::make_unique<warp_follower>(d_pattern, d_limits, first,
                                            [this](auto&... arguments) { read(arguments...); });
@@ -110,7 +110,7 @@ pattern_standard::search(const stream_span& stream, const signal_list&, frame_to
                 searcher().find_frame(stream, *guards, tools.opt.max_cfo, tools.cutter))
             found.push_back(follower_from(*place));
     // A burst would be missed in a pause between searches.
-    d_pace.note(guards && found.empty() && !d_limits.may_pause);
+    d_backoff.note(guards && found.empty() && !d_limits.may_pause);
     return found;
 }
 

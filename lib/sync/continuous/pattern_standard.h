@@ -14,13 +14,13 @@ public:
                      const clock_limits& limits);
 
     occupied_band band() const final { return d_pattern.band(); }
-    void check(const options& opt) const final { frame_estimator(d_kind->format, opt); }
+    void check(const options& opt) const final { frame_estimator(*d_format, opt); }
     double share_at_dc() const final { return d_pattern.share_at_dc(); }
 
     std::int64_t search_len() const final { return searcher().span(); }
     std::int64_t search_step(int n_followed, int) const final
     {
-        return n_followed > 0 ? never : d_pace.step(searcher().step());
+        return n_followed > 0 ? never : d_backoff.step(searcher().step());
     }
     signal_list search(const stream_span& stream, const signal_list&, frame_tools& tools) final;
 
@@ -37,7 +37,7 @@ private:
               const signal_place& place,
               frame_tools& tools,
               frame_reading& reading) const;
-    //! Where the paths change too much for one estimate, takes that of the frame's first beats.
+    //! Where the paths change too much for one estimate, takes that of the frame's first segments.
     void shorten(frame_view view,
                  const signal_place& place,
                  frame_tools& tools,
@@ -45,9 +45,9 @@ private:
     std::unique_ptr<followed_signal> follower_from(const signal_place& first) const;
     pattern_search searcher() const { return { d_pattern, d_limits }; }
 
-    const std::shared_ptr<const frame_kind> d_kind;
+    const shared_format d_format;
     const frame_pattern d_pattern;
-    search_pace d_pace;
+    search_backoff d_backoff;
 };
 
 } // namespace gr::sparsechan

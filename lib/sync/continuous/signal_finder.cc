@@ -94,7 +94,7 @@ bool signal_finder::take_frame(std::size_t index, sample_range range, due_frame&
     std::optional<frame_task> task = signal.take_frame(frame.samples, *d_tools);
     if (!task) {
         lock.follows_on = false;
-        if (++lock.n_missed > signal.patience())
+        if (++lock.n_missed > signal.most_missed())
             drop(index, range.begin);
         return false;
     }

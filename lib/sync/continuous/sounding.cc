@@ -17,7 +17,7 @@ constexpr double cells_per_lobe = 1.5, rms_width = 0.141;
 //! Gaps that differ by less than this share are one, as where prefixes differ by a sample.
 constexpr double same_gap = 0.01;
 //! In resolution cells: a parabola places no lobe better.
-constexpr double least_slide_doubt = 0.005;
+constexpr double least_slide_std = 0.005;
 
 //! The lowest and the highest bin that is known in any of the soundings.
 std::pair<int, int> known_band(const std::vector<const sounding*>& soundings, int n_bins)
@@ -221,7 +221,7 @@ sounding_change channel_soundings::change_over(double gap, double expected, doub
     const double variance =
         ((1 + n_lobes / (2 * snr)) / snr + unexplained / (2 * n_lobes)) / square(two_pi);
     const double slide_variance =
-        (variance / square(rms_width) + square(least_slide_doubt)) * square(d_profile.resolution);
+        (variance / square(rms_width) + square(least_slide_std)) * square(d_profile.resolution);
     return { std::arg(products[std::lround(place)]) / two_pi + d_middle * slide,
              variance + square(d_middle) * slide_variance, slide, slide_variance };
 }

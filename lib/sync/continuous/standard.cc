@@ -3,15 +3,13 @@
 
 namespace gr::sparsechan {
 
-frame_estimator& frame_tools::estimator(const std::shared_ptr<const frame_kind>& kind)
+frame_estimator& frame_tools::estimator(const shared_format& format)
 {
     d_estimators.remove_if([](const auto& made) { return made.first.expired(); });
-    for (auto& [own_kind, made] : d_estimators)
-        if (own_kind.lock() == kind)
+    for (auto& [own, made] : d_estimators)
+        if (own.lock() == format)
             return made;
-    options own = opt;
-    own.delay_range = opt.delay_range ? opt.delay_range : kind->delay_range;
-    return d_estimators.emplace_back(kind, frame_estimator(kind->format, own)).second;
+    return d_estimators.emplace_back(format, frame_estimator(*format, opt)).second;
 }
 
 frame_view frame_tools::cut(const stream_span& stream,
@@ -27,8 +25,8 @@ frame_view frame_tools::cut(const stream_span& stream,
     view.cfo_reach = 0.25;
     // The flywheel has heard some of the same cells, and knows nothing of fading.
     constexpr double caution = 2;
-    view.cfo_hint_std = caution * place.doubt.cfo * shape.fft_len;
-    view.sfo_std = caution * place.doubt.sfo;
+    view.cfo_hint_std = caution * place.deviation.cfo * shape.fft_len;
+    view.sfo_std = caution * place.deviation.sfo;
     return view;
 }
 

@@ -15,12 +15,8 @@
 
 namespace gr::sparsechan {
 
-//! What an estimator is made for. Each thread keeps one for as long as this lives.
-struct frame_kind {
-    frame_format format;
-    //! Used unless the options have one.
-    std::optional<std::pair<double, double>> delay_range = std::nullopt;
-};
+//! Each thread keeps an estimator for it, for as long as it lives.
+using shared_format = std::shared_ptr<const frame_format>;
 
 //! One thread's workspace.
 class frame_tools
@@ -28,12 +24,12 @@ class frame_tools
 public:
     explicit frame_tools(options given) : opt(std::move(given)) {}
 
-    frame_estimator& estimator(const std::shared_ptr<const frame_kind>& kind);
+    frame_estimator& estimator(const shared_format& format);
     /*!
      * \brief Cuts \p windows into `cells`, and returns the view of them for an estimator.
      *
-     * Its offset may be off by a quarter of a carrier, and the doubt of \p place is its prior. Add
-     * pilots, or change `cells`, as needed.
+     * Its offset may be off by a quarter of a carrier, and the deviation of \p place is its prior.
+     * Add pilots, or change `cells`, as needed.
      */
     frame_view cut(const stream_span& stream,
                    const signal_place& place,
@@ -46,7 +42,7 @@ public:
     std::vector<gr_complex> cells, equalized;
 
 private:
-    std::list<std::pair<std::weak_ptr<const frame_kind>, frame_estimator>> d_estimators;
+    std::list<std::pair<std::weak_ptr<const frame_format>, frame_estimator>> d_estimators;
 };
 
 //! What was made of a frame. It is reused: `fields` and `cells` come empty.
@@ -95,7 +91,7 @@ public:
     //! Tells the signals of a stream apart. If not empty, it is the estimates' `sender`.
     virtual std::string name() const { return {}; }
     //! How many frames in a row may be missing before the signal counts as lost.
-    virtual int patience() const { return 0; }
+    virtual int most_missed() const { return 0; }
     //! All that the next frame may need, with a margin for the flywheel's correction.
     virtual sample_range next_frame() const = 0;
     /*!
@@ -118,7 +114,7 @@ public:
 
     //! What the tuner must keep, in cycles for each sample of the stream.
     virtual occupied_band band() const = 0;
-    //! Throws std::invalid_argument unless the options suit every frame_kind that may come.
+    //! Throws std::invalid_argument unless the options suit every format that may come.
     virtual void check(const options& opt) const = 0;
 
     //! The share of its power that the signal itself may have at DC. Well above it, DC is removed.

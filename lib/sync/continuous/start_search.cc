@@ -190,8 +190,10 @@ double quietest_start(const clock_search& search, signal_place place)
     if (span < guard || 2 * span > pattern.shape.fft_len || usual.n_looks == 0)
         return place.start;
 
-    // Two deviations of the ratio of two medians.
-    double least = usual.noise() * (1 - 3.5 / std::sqrt(usual.looks_in(size_of(usual.powers))));
+    // Two deviations of the ratio of two medians, for one look.
+    constexpr double by_chance = 3.5;
+    double least =
+        usual.noise() * (1 - by_chance / std::sqrt(usual.looks_in(size_of(usual.powers))));
     double best = place.start;
     for (const double shift : grid_to(reach, std::max(guard, span / 2) / slides_per_symbol)) {
         const sounding_profile own =

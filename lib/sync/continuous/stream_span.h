@@ -28,7 +28,7 @@ struct stream_span {
 };
 
 //! Standard deviations, in the units of `signal_place`.
-struct clock_doubt {
+struct clock_std {
     double cfo = 0, sfo = 0;
 };
 
@@ -41,7 +41,7 @@ struct signal_place {
     //! Positive when the sender's clock is the faster.
     double sfo = 0;
     //! Of those two, where a flywheel gave them.
-    clock_doubt doubt{ 1, 1 };
+    clock_std deviation{ 1, 1 };
 
     //! Where what was sent \p time samples into the frame arrives.
     double position(double time) const { return start + time / (1 + sfo); }

@@ -6,33 +6,33 @@
 namespace gr::sparsechan {
 namespace {
 
-//! In carriers: beats whose offsets scatter by less leak under -25 dB, and are cut as one.
+//! In carriers: segments whose offsets scatter by less leak under -25 dB, and are cut as one.
 constexpr double harmless_scatter = 0.03;
 
-double beat_period(const frame_pattern& frame) { return frame.period / size_of(frame.beats); }
+double segment_period(const frame_pattern& frame) { return frame.period / size_of(frame.segments); }
 
-//! The clocks of a frame's beats, each of which holds from its own middle to that of the next.
+//! The clocks of a frame's segments, each of which holds from its own middle to that of the next.
 struct warp {
-    std::vector<signal_place> beats;
+    std::vector<signal_place> segments;
     signal_place mean;
 
     explicit warp(std::vector<signal_place> followed)
-        : beats(std::move(followed)), mean{ beats[0].start }
+        : segments(std::move(followed)), mean{ segments[0].start }
     {
-        // The last beat's reach into the next frame.
-        beats.back() = beats[beats.size() - 2];
-        for (const signal_place& beat : beats) {
-            mean.cfo += beat.cfo / size_of(beats);
-            mean.sfo += beat.sfo / size_of(beats);
+        // The last segment's reach into the next frame.
+        segments.back() = segments[segments.size() - 2];
+        for (const signal_place& segment : segments) {
+            mean.cfo += segment.cfo / size_of(segments);
+            mean.sfo += segment.sfo / size_of(segments);
         }
     }
 
     double cfo_scatter() const
     {
         double sum = 0;
-        for (const signal_place& beat : beats)
-            sum += square(beat.cfo - mean.cfo);
-        return std::sqrt(sum / size_of(beats));
+        for (const signal_place& segment : segments)
+            sum += square(segment.cfo - mean.cfo);
+        return std::sqrt(sum / size_of(segments));
     }
 
     //! A carrier's phase tells a change of scale far better than the paths' delays do.
@@ -49,15 +49,16 @@ struct warp {
              symbol_cutter& cutter,
              std::vector<gr_complex>& cells) const
     {
-        const std::vector<double> windows(
-            frame.windows.begin(), frame.windows.begin() + size_of(frame.windows) / size_of(beats));
+        const std::vector<double> windows(frame.windows.begin(),
+                                          frame.windows.begin() +
+                                              size_of(frame.windows) / size_of(segments));
         const double middle = (windows.front() + windows.back() + shape.fft_len) / 2;
         const std::size_t n_values = windows.size() * shape.n_bins;
         std::vector<gr_complex> own;
         double position = mean.position(middle), turns = 0;
-        for (std::size_t index = 0; index < beats.size(); ++index) {
-            const double after = beats[index].cfo,
-                         cfo = (beats[index - (index > 0)].cfo + after) / 2;
+        for (std::size_t index = 0; index < segments.size(); ++index) {
+            const double after = segments[index].cfo,
+                         cfo = (segments[index - (index > 0)].cfo + after) / 2;
             const double sfo = sfo_at(cfo, carrier);
             const signal_place place{ position - middle / (1 + sfo), cfo, sfo };
             cutter.cut(stream, place, shape, windows, own);
@@ -65,10 +66,10 @@ struct warp {
             turns = index == 0 ? since_window : turns;
             const gr_complex back(std::polar(1.0, two_pi * (since_window - turns)));
             for (std::size_t at = 0; at < own.size(); ++at)
-                cells[(at / n_values * beats.size() + index) * n_values + at % n_values] =
+                cells[(at / n_values * segments.size() + index) * n_values + at % n_values] =
                     own[at] * back;
 
-            const double gap = beat_period(frame) / (1 + sfo_at(after, carrier));
+            const double gap = segment_period(frame) / (1 + sfo_at(after, carrier));
             position += gap;
             turns += after * gap;
         }
@@ -77,9 +78,9 @@ struct warp {
 
 flywheel::settings settings_for(const frame_pattern& frame, clock_limits limits)
 {
-    limits.sfo_walk /= size_of(frame.beats);
+    limits.sfo_walk /= size_of(frame.segments);
     flywheel::settings settings = pattern_search(frame, limits).flywheel_settings();
-    settings.period = beat_period(frame);
+    settings.period = segment_period(frame);
     settings.delay_span = frame.followed_span();
     return settings;
 }
@@ -97,21 +98,21 @@ warp_follower::warp_follower(const frame_pattern& frame,
 
 sample_range warp_follower::next_frame() const
 {
-    return d_wheel.range(d_frame.length + beat_period(d_frame));
+    return d_wheel.range(d_frame.length + segment_period(d_frame));
 }
 
 std::optional<frame_task> warp_follower::take_frame(const stream_span& stream, frame_tools& tools)
 {
-    std::vector<signal_place> beats;
-    while (beats.size() < d_frame.beats.size()) {
-        // A later beat that is missing is coasted over, and left to the estimator's verdict.
-        if (!d_wheel.follow(stream, d_frame.beats[beats.size()].soundings, tools.cutter) &&
-            beats.empty())
+    std::vector<signal_place> segments;
+    while (segments.size() < d_frame.segments.size()) {
+        // A later segment that is missing is coasted over, and left to the estimator's verdict.
+        if (!d_wheel.follow(stream, d_frame.segments[segments.size()].soundings, tools.cutter) &&
+            segments.empty())
             return std::nullopt;
-        beats.push_back(d_wheel.place());
+        segments.push_back(d_wheel.place());
         d_wheel.advance();
     }
-    const warp seen(std::move(beats));
+    const warp seen(std::move(segments));
     if (!holds_frame(stream, d_frame, seen.mean))
         return frame_task{};
     return frame_task{

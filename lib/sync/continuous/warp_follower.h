@@ -8,7 +8,7 @@ namespace gr::sparsechan {
 /*!
  * \brief Follows a signal whose time scale changes within a frame, as on a boat in a swell.
  *
- * Its flywheel turns once for each beat of the pattern. Where the beats of a frame differ,
+ * Its flywheel turns once for each segment of the pattern. Where the segments of a frame differ,
  * each is cut at its own scale, and they are joined with no step in time or phase.
  */
 class warp_follower : public followed_signal
@@ -18,7 +18,7 @@ public:
     using reader =
         std::function<void(const frame_cutter&, const signal_place&, frame_tools&, frame_reading&)>;
 
-    //! The pattern has beats, and outlives the follower. The \p limits' walk is for a frame.
+    //! The pattern has segments, and outlives the follower. The \p limits' walk is for a frame.
     warp_follower(const frame_pattern& frame,
                   const clock_limits& limits,
                   const signal_place& first,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "track/path_names.h"
+#include "track/path_association.h"
 
 #include <limits>
 #include <tuple>
@@ -11,7 +11,7 @@ constexpr int most_frames_unseen = 512;
 
 } // namespace
 
-void path_names::name(list<traced_path>& paths, double reach, int& last_id)
+void path_association::assign_ids(list<traced_path>& paths, double reach, int& last_id)
 {
     const auto find = [&](int id) {
         return std::find_if(d_known.begin(), d_known.end(),

@@ -6,15 +6,15 @@
 namespace gr::sparsechan::tracking {
 
 //! Gives paths their ids. One that fades for a while, or starts or stops moving, keeps its own.
-class path_names
+class path_association
 {
 public:
     /*!
-     * Names those of this frame's paths that have no id.
+     * For those of this frame's paths that have none.
      * \param reach In samples: how far a path may be from where it was last seen.
      * \param last_id Counts the ids given, of all tracks.
      */
-    void name(list<traced_path>& paths, double reach, int& last_id);
+    void assign_ids(list<traced_path>& paths, double reach, int& last_id);
 
 private:
     struct known_path {
