@@ -1,90 +1,56 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// dab_rx, dvbt_rx and layout_rx.
+// The receivers of signals that never pause, but for those with a stream output.
 #include "blocks/continuous_block.h"
 #include "standards/dab/dab_format.h"
 #include "standards/dab/dab_standard.h"
-#include "standards/dvbt/dvbt_format.h"
-#include "standards/dvbt/dvbt_standard.h"
 #include "standards/layout_standard.h"
+#include "standards/lte/lte_standard.h"
+#include "standards/nr/nr_standard.h"
 
 #include <gnuradio/sparsechan/dab_rx.h>
-#include <gnuradio/sparsechan/dvbt_rx.h>
 #include <gnuradio/sparsechan/layout_rx.h>
+#include <gnuradio/sparsechan/lte_rx.h>
+#include <gnuradio/sparsechan/nr_rx.h>
 
 namespace gr::sparsechan {
 namespace {
 
-class dvbt_rx_impl : public dvbt_rx, public continuous_block
+template <class Block, class Standard>
+typename Block::sptr make_cellular(const char* name,
+                                   double samp_rate,
+                                   const options& opt,
+                                   double freq_offset,
+                                   std::optional<double> center_freq)
 {
-public:
-    dvbt_rx_impl(std::unique_ptr<continuous_standard> standard,
-                 std::optional<int> fft_len,
-                 double samp_rate,
-                 const options& opt,
-                 const tuning& wanted)
-        : gr::block("dvbt_rx",
-                    antenna_inputs(opt),
-                    io_signature::make(0,
-                                       fft_len ? 1 : 0,
-                                       static_cast<int>(sizeof(gr_complex)) *
-                                           dvbt::n_data_cells(fft_len.value_or(0)))),
-          continuous_block(std::move(standard), opt, samp_rate, wanted)
-    {
-        // With room for a frame, the next can be estimated while this one is decoded.
-        if (fft_len)
-            set_min_output_buffer(0, 2 * long{ dvbt::frame_len });
-    }
-
-private:
-    //! The decoders find their place in the code and the interleavers from the tag, on a packet's
-    //! start.
-    void write(continuous_job& job) override
-    {
-        d_is_running = d_is_running && job.was_read && !job.is_first;
-        if (!job.was_read || (!d_is_running && !*job.reading.find<bool>("starts_packet")))
-            return;
-        stream_output& output = outputs().front();
-        if (!std::exchange(d_is_running, true))
-            add_item_tag(0, output.offset(), d_superframe_key, pmt::from_long(superframe_mark));
-        for (int symbol = 0; symbol < dvbt::frame_len; ++symbol)
-            add_item_tag(0, output.offset() + symbol, d_symbol_key, pmt::from_long(symbol));
-        output.write(job.reading.cells.data(), dvbt::frame_len);
-    }
-
-    static constexpr long superframe_mark = 0xAA;
-    const pmt::pmt_t d_superframe_key = pmt::intern("superframe_start"),
-                     d_symbol_key = pmt::intern("symbol_index");
-    bool d_is_running = false;
-};
+    auto standard = std::make_unique<Standard>(samp_rate, center_freq);
+    const tuning wanted{ freq_offset, standard->stream_rate() };
+    return gnuradio::make_block_sptr<estimates_only<Block>>(name, std::move(standard), opt,
+                                                            samp_rate, wanted);
+}
 
 } // namespace
+
+lte_rx::sptr lte_rx::make(double samp_rate,
+                          const options& opt,
+                          double freq_offset,
+                          std::optional<double> center_freq)
+{
+    return make_cellular<lte_rx, lte::standard>("lte_rx", samp_rate, opt, freq_offset, center_freq);
+}
+
+nr_rx::sptr nr_rx::make(double samp_rate,
+                        const options& opt,
+                        double freq_offset,
+                        std::optional<double> center_freq)
+{
+    return make_cellular<nr_rx, nr::standard>("nr_rx", samp_rate, opt, freq_offset, center_freq);
+}
 
 dab_rx::sptr dab_rx::make(double samp_rate, const options& opt, tuning wanted)
 {
     wanted.bandwidth = wanted.bandwidth.value_or(dab::samp_rate);
     return gnuradio::make_block_sptr<estimates_only<dab_rx>>("dab_rx", dab::make_standard(), opt,
                                                              samp_rate, wanted);
-}
-
-dvbt_rx::sptr dvbt_rx::make(std::optional<int> fft_len,
-                            std::optional<double> samp_rate,
-                            const options& opt,
-                            tuning wanted)
-{
-    tuner::check(wanted);
-    const double width = wanted.bandwidth.value_or(
-        samp_rate ? likely_bandwidth(checked_rate(samp_rate)) : dvbt::channel_widths[0]);
-    const double own_rate = wanted.bandwidth.emplace(width * dvbt::rate_over_width);
-    return gnuradio::make_block_sptr<dvbt_rx_impl>(dvbt::make_standard(fft_len), fft_len,
-                                                   samp_rate.value_or(own_rate), opt, wanted);
-}
-
-double dvbt_rx::likely_bandwidth(double samp_rate)
-{
-    for (const double width : dvbt::channel_widths)
-        if (width * dvbt::rate_over_width * dvbt::occupied_share <= samp_rate)
-            return width;
-    return samp_rate / dvbt::rate_over_width;
 }
 
 layout_rx::sptr layout_rx::make(const frame_format& format,

@@ -16,10 +16,8 @@ void bind_models(pybind11::module_& module);
 //! frame_sync and ofdm_rx.
 void bind_receivers(pybind11::module_& module);
 void bind_wifi(pybind11::module_& module);
-//! dab_rx, dvbt_rx and layout_rx.
-void bind_broadcast(pybind11::module_& module);
-//! lte_rx and nr_rx.
-void bind_cellular(pybind11::module_& module);
+//! lte_rx, nr_rx, dab_rx, dvbt_rx and layout_rx.
+void bind_continuous(pybind11::module_& module);
 //! tracker and channel_tracker.
 void bind_tracking(pybind11::module_& module);
 //! to_dict, and arrays as JSON.

@@ -15,8 +15,7 @@ PYBIND11_MODULE(sparsechan_python, module)
     bind_models(module);
     bind_receivers(module);
     bind_wifi(module);
-    bind_broadcast(module);
-    bind_cellular(module);
+    bind_continuous(module);
     bind_tracking(module);
     bind_pdu_values(module);
     bind_pdu_queue(module);
