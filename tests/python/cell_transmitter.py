@@ -75,9 +75,13 @@ def lte_sync(cell_id, subframe):
     return primary, np.c_[halves[0], halves[1] * np.roll(z, -(even % 8))].ravel()
 
 
+def lte_mib(n_rb, frame_number):
+    return bits_of(BLOCKS.index(n_rb), 3) + [0, 0, 1] + bits_of(frame_number // 4, 8) + [0] * 10
+
+
 def lte_broadcast(cell_id, n_rb, n_ports, frame_number, n_cells):
     """Each port's cells."""
-    mib = bits_of(BLOCKS.index(n_rb), 3) + [0, 0, 1] + bits_of(frame_number // 4, 8) + [0] * 10
+    mib = lte_mib(n_rb, frame_number)
     mask = {1: [0, 0], 2: [1, 1], 4: [0, 1]}[n_ports] * 8
     block = np.r_[mib, crc(mib, (16, 12, 5, 0)) ^ mask]
     columns = [int(f"{column:05b}"[::-1], 2) ^ 1 for column in range(32)]
@@ -142,16 +146,19 @@ def lte_cell(
     return modulate(grid[..., held], carriers[held], fft_len, prefixes)
 
 
-def nr_broadcast(cell_id, ssb_index, frame_number, half_frame):
+def nr_payload(frame_number, half_frame):
     """Its MIB has 30 kHz, a k_SSB of 22 and a pdcch-ConfigSIB1 of 160. The cell is not barred."""
+    others = [0, 1, *bits_of(6, 4), 0, *bits_of(160, 8), 1, 0, 0]
+    return bits_of(frame_number, 10) + [half_frame, 1, 0, 0] + others
+
+
+def nr_broadcast(cell_id, ssb_index, frame_number, half_frame):
     places = [16, 23, 18, 17, 8, 30, 10, 6, 24, 7, 0, 5, 3, 2, 1, 4, 9, 11, 12, 13, 14, 15]
     places += [19, 20, 21, 22, 25, 26, 27, 28, 29, 31]
-    count = bits_of(frame_number, 10)
-    others = [0, 1, *bits_of(6, 4), 0, *bits_of(160, 8), 1, 0, 0]
     payload = np.zeros(32, int)
-    payload[places] = count + [half_frame, 1, 0, 0] + others
+    payload[places] = nr_payload(frame_number, half_frame)
     scrambled = np.setdiff1d(range(32), [places[7], places[8], places[10]])
-    payload[scrambled] ^= gold(cell_id, 4 * 29).reshape(4, 29)[2 * count[7] + count[8]]
+    payload[scrambled] ^= gold(cell_id, 4 * 29).reshape(4, 29)[payload[places[7:9]] @ [2, 1]]
     block = np.r_[payload, crc(payload, (24, 23, 21, 20, 17, 15, 13, 12, 8, 4, 2, 1, 0))]
 
     order = [0, 2, 3, 5, 7, 10, 11, 12, 14, 15, 18, 19, 21, 24, 26, 30, 31, 32, 1, 4, 6, 8, 13]

@@ -30,10 +30,15 @@ def _dab_reference():
     return 1j ** (rows.T + list(map(int, "120132232123123322211312311122102233021333303011"))).T
 
 
-def _dab_information(ensemble_id, count):
-    """Three blocks of the Fast Information Channel, coded and punctured."""
+def dab_blocks(ensemble_id, count):
+    """The data of three blocks of the Fast Information Channel."""
     group = bytes([5, 0, *ensemble_id.to_bytes(2, "big"), *divmod(count, 250)])
-    parts = [data.ljust(30, b"\0") for data in (group + b"\xff", b"\xff", b"\xff")]
+    return [data.ljust(30, b"\0") for data in (group + b"\xff", b"\xff", b"\xff")]
+
+
+def _dab_information(ensemble_id, count):
+    """Those, coded and punctured."""
+    parts = dab_blocks(ensemble_id, count)
     checked = [own + (binascii.crc_hqx(own, 0xFFFF) ^ 0xFFFF).to_bytes(2, "big") for own in parts]
     dispersal = [1] * 9
     for _ in range(768):
