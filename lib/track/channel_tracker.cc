@@ -3,6 +3,8 @@
 #include "track/report.h"
 
 #include <list>
+#include <map>
+#include <tuple>
 
 namespace gr::sparsechan {
 
@@ -26,35 +28,42 @@ public:
         if (carriers.count < least_carriers)
             return;
 
-        const auto is_own = [&](const sender& each) {
-            const tracking::track_grid& grid = each.track.grid();
-            return each.name == name && grid.carriers == carriers &&
-                   grid.n_antennas == frame.n_antennas && grid.n_ports == frame.n_ports;
-        };
-        if (const auto known = std::find_if(d_senders.begin(), d_senders.end(), is_own);
-            known != d_senders.end()) {
-            d_senders.splice(d_senders.begin(), d_senders, known);
+        const sender_key key{ name,           carriers.fft_len, carriers.first,
+                              carriers.count, frame.n_antennas, frame.n_ports };
+        if (const auto known = d_by_key.find(key); known != d_by_key.end()) {
+            d_senders.splice(d_senders.begin(), d_senders, known->second);
             if (follow(frame, time))
                 return;
-            d_senders.pop_front();
+            forget(d_senders.begin());
         }
+        const std::size_t bytes =
+            tracking::track::bytes(carriers, frame.n_antennas * frame.n_ports);
+        require(bytes <= most_bytes, "estimate", "its antennas, ports and ", carriers.count,
+                " carriers would take ", bytes >> 20, " MB to track, and the most is ",
+                most_bytes >> 20);
         const tracking::track_units units(frame, carriers, d_opt);
         if (!std::isnormal(units.level))
             return;
         const tracking::observation first = tracking::observe(frame, time, carriers, units);
+        while (n_senders() == d_max_senders || d_bytes + bytes > most_bytes)
+            forget(std::prev(d_senders.end()));
         d_senders.push_front(
-            { name, units,
+            { key, bytes, units,
               tracking::track(tracking::grid_for(frame, first, carriers, d_opt, d_plans)) });
-        forget_the_silent();
+        d_by_key[key] = d_senders.begin();
+        d_bytes += bytes;
         if (!follow(frame, time))
-            d_senders.pop_front();
+            forget(d_senders.begin());
     }
 
     int n_senders() const { return static_cast<int>(d_senders.size()); }
 
 private:
+    //! The name, the band, and the antennas and ports.
+    using sender_key = std::tuple<std::string, int, int, int, int, int>;
     struct sender {
-        std::string name;
+        sender_key key;
+        std::size_t bytes;
         tracking::track_units units;
         tracking::track track;
     };
@@ -73,14 +82,11 @@ private:
         return true;
     }
 
-    void forget_the_silent()
+    void forget(std::list<sender>::iterator own)
     {
-        std::size_t bytes = d_senders.front().track.bytes();
-        auto end = std::next(d_senders.begin());
-        for (int count = 1; count < d_max_senders && end != d_senders.end(); ++count, ++end)
-            if ((bytes += end->track.bytes()) > most_bytes)
-                break;
-        d_senders.erase(end, d_senders.end());
+        d_bytes -= own->bytes;
+        d_by_key.erase(own->key);
+        d_senders.erase(own);
     }
 
     options d_opt;
@@ -88,6 +94,8 @@ private:
     fft_plans d_plans;
     //! The last one heard comes first.
     std::list<sender> d_senders;
+    std::map<sender_key, std::list<sender>::iterator> d_by_key;
+    std::size_t d_bytes = 0;
     int d_last_id = 0;
 };
 

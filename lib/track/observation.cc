@@ -12,6 +12,8 @@ namespace {
 
 //! Of one carrier in one frame: 60 dB. Beyond it the arithmetic's own noise would be followed.
 constexpr float most_snr = 1e6;
+//! More delays are the taps of a grid, from which a fit of paths would gain nothing but cost.
+constexpr std::size_t most_seeds = 64;
 
 template <class Value>
 float peak_of(const std::vector<Value>& values)
@@ -74,10 +76,15 @@ void check_frame(const channel_estimate& frame, const options& opt)
     require(std::isfinite(peak_of(frame.response) + peak_of(frame.measured) +
                           peak_of(frame.measured_precision) + peak_of(frame.delays)),
             "estimate", "has a value that is not finite");
-    require(std::is_sorted(frame.delays.begin(), frame.delays.end()) &&
-                peak_of(frame.delays) < 2.0f * limits::max_fft_len &&
-                size_of(frame.delays) <= fft_len,
+    const auto is_in_reach = [&](double earliest, double latest) {
+        return latest - earliest <= fft_len && std::abs(earliest) <= 2 * fft_len;
+    };
+    require(frame.delays.empty() || (std::is_sorted(frame.delays.begin(), frame.delays.end()) &&
+                                     is_in_reach(frame.delays.front(), frame.delays.back())),
             "delays", "must rise, and count samples");
+    require(!opt.delay_range || is_in_reach(opt.delay_range->first, opt.delay_range->second),
+            "delay_range",
+            "is too wide or too far from zero for an estimate with fft_len = ", fft_len);
     require(opt.calibration.empty() || opt.calibration.size() == size, "calibration", "has ",
             opt.calibration.size(), " values and the response ", size,
             ": it was made for another format");
@@ -129,7 +136,9 @@ track_units::track_units(const channel_estimate& frame, const band& carriers, co
 observation
 observe(const channel_estimate& frame, double time, const band& carriers, const track_units& units)
 {
-    observation made{ {}, {}, { frame.delays.begin(), frame.delays.end() }, time };
+    observation made{ {}, {}, {}, time };
+    if (frame.delays.size() <= most_seeds)
+        made.delays.assign(frame.delays.begin(), frame.delays.end());
     for (int link = 0; link < n_links_of(frame); ++link) {
         complex_row measured = read_link(frame.measured, link, carriers, 1 / units.level),
                     own = read_link(frame.response, link, carriers, 1 / units.level);

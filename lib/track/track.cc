@@ -33,10 +33,16 @@ constexpr double most_moving = 2;
 //! In resolution cells.
 constexpr double association_gate = 0.5;
 
-std::size_t snapshot_bytes(const track_grid& grid)
+std::size_t snapshot_bytes(const band& carriers, int n_links)
 {
-    const std::size_t row = sizeof(float) * kernels::padded(grid.carriers.count);
-    return grid.n_links() * (3 * (std::size_t{ 1 } << kernels::log_size(row)) + sizeof(link_sums));
+    const std::size_t row = sizeof(float) * carriers.width();
+    return n_links * (3 * (std::size_t{ 1 } << kernels::log_size(row)) + sizeof(link_sums));
+}
+
+std::size_t history_length(const band& carriers, int n_links)
+{
+    return std::clamp<std::size_t>(history_bytes / snapshot_bytes(carriers, n_links),
+                                   least_snapshots, most_snapshots);
 }
 
 //! Where the estimator found paths. It has seen the data too, and so tells aliases apart.
@@ -63,16 +69,11 @@ bool is_finite(const tracked_frame& frame)
 
 } // namespace
 
-int track::history_length() const
-{
-    return static_cast<int>(std::clamp<std::size_t>(history_bytes / snapshot_bytes(d_grid),
-                                                    least_snapshots, most_snapshots));
-}
-
-std::size_t track::bytes() const
+std::size_t track::bytes(const band& carriers, int n_links)
 {
     // The still part, its fit and the grid take about as much as three more.
-    return (n_histories * (history_length() + 1) + 3) * snapshot_bytes(d_grid);
+    return (n_histories * (history_length(carriers, n_links) + 1) + 3) *
+           snapshot_bytes(carriers, n_links);
 }
 
 //! The model error lies at the channel's own delays, where it acts as further noise.
@@ -163,7 +164,7 @@ void track::remember(const snapshot& latest)
             replace_still(own.next);
 
         own.run.push_back(std::exchange(own.next, {}));
-        if (static_cast<int>(own.run.size()) > history_length())
+        if (own.run.size() > history_length(d_grid.carriers, d_grid.n_links()))
             own.run.pop_front();
         if (2 * ++own.n_unsearched < static_cast<int>(own.run.size()) &&
             own.n_unsearched < snapshots_between_searches)

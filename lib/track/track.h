@@ -41,8 +41,8 @@ public:
 
     const track_grid& grid() const { return d_grid; }
     std::int64_t n_frames() const { return d_n_frames; }
-    //! The most that it will ever hold.
-    std::size_t bytes() const;
+    //! The most that one will ever hold.
+    static std::size_t bytes(const band& carriers, int n_links);
 
 private:
     //! A frame beside what the track expects of it.
@@ -74,7 +74,6 @@ private:
     void update_model_error(double excess, bool is_step);
     void learn(const snapshot& latest, const list<traced_path>& own);
     double noise_var() const;
-    int history_length() const;
     void learn_still(const snapshot& latest);
     void add_to_still(const responses& change);
     void replace_still(snapshot by);

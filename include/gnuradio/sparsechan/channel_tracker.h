@@ -33,7 +33,8 @@ class SPARSECHAN_API channel_tracker
 {
 public:
     static constexpr int default_senders = 64, most_senders = 4096;
-    //! Of all tracks together. The longest silent are dropped to stay within it.
+    //! Of all tracks together. The longest silent are dropped to stay within it, and a frame whose
+    //! track alone would take more is refused.
     static constexpr std::size_t most_bytes = std::size_t{ 1 } << 29;
 
     /*!
