@@ -3,6 +3,7 @@
 
 #include "channel/path_list.h"
 #include "channel/path_search.h"
+#include "kernels/median.h"
 
 namespace gr::sparsechan::tracking {
 namespace {
@@ -14,6 +15,8 @@ constexpr double most_carrier_snr = 1e8;
  * frames share, such as leakage at the band's edges, and those are not paths.
  */
 constexpr double most_listing_snr = 2e5;
+//! The median of a few dozen delays tells their noise to within this factor.
+constexpr double least_excess = 1.5;
 //! The fit weighs what it leaves against this many measurements of the noise, which is known.
 constexpr double noise_samples = 1e6;
 //! Many lists sum up a cluster about equally well. The last one stays until it leaves this many
@@ -58,6 +61,25 @@ channel_fit fit_from(list<path> seeds, const carrier_statistics& seen, const tra
     channel_fit start;
     start.sparse = fit_gains(evaluate_paths(std::move(seeds), seen), seen);
     return fit_adaptive(start, seen, grid.search, fit_effort::final);
+}
+
+/*!
+ * The noise variance that the sum of \p n_frames shows beside the paths that one frame would. What
+ * is alike in all frames, as the pilots of another cell are, does not average out; but unlike
+ * echoes it lies at all delays.
+ */
+double noise_floor_of(const measurement& seen,
+                      int n_frames,
+                      const track_grid& grid,
+                      const list<traced_path>& earlier)
+{
+    const carrier_statistics sum = statistics_of(seen, n_frames, grid);
+    const path_fit strong =
+        search_paths(as_seeds(earlier, sum), sum, grid.search, fit_effort::draft, true);
+    const real_row profile = sum.profile(grid.lags, strong.misfit.residual);
+    // The sum of n exponential powers has its median a third below its mean.
+    return median_of(list<float>(profile.data(), profile.data() + grid.lags.count())) /
+           (sum.total_weight * (sum.n_links - 1.0 / 3));
 }
 
 //! With those of the \p fresh paths that stand apart from them, and without any that has gone.
@@ -122,8 +144,12 @@ sparse_fit fit_sparse(const measurement& seen,
                       const list<traced_path>& earlier)
 {
     noise_var = usable_noise_var(seen, noise_var);
-    const double listing_noise_var =
+    double listing_noise_var =
         std::max(noise_var, std::min<double>(n_frames, energy_of(seen).energy / most_listing_snr));
+    if (listing_noise_var * least_excess < n_frames)
+        if (const double shown = noise_floor_of(seen, n_frames, grid, earlier);
+            shown > least_excess * listing_noise_var)
+            listing_noise_var = std::min<double>(n_frames, least_excess * shown);
     const carrier_statistics for_list = statistics_of(seen, listing_noise_var, grid);
     channel_fit fit = fit_from(as_seeds(earlier, for_list), for_list, grid);
     list<traced_path> paths = steady_list(fit, earlier, for_list, grid);

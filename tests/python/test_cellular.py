@@ -98,6 +98,14 @@ def test_the_cells_of_one_mast_and_a_neighbour_are_all_found():
     assert len(frames) == 32
 
 
+def test_the_tracker_takes_another_cells_pilots_for_no_echoes():
+    rng = np.random.default_rng(18)
+    cells = (lte_air(rng, cell_id, range(4), paths=PATHS[:1]) for cell_id in (86, 143))
+    air = np.tile(sum(cells), 8)
+    frames = sparsechan.track(receive(near_lte(), tx.record(air, RATE, rng, 20)[0]))
+    assert [(f["frames_tracked"], len(f["delays"])) for f in frames[-2:]] == [(32, 1)] * 2
+
+
 def test_an_lte_cell_far_below_the_noise_is_read_across_a_carry_of_its_count():
     rng = np.random.default_rng(3)
     air = lte_air(rng, numbers=range(509, 517), paths=((0, 0),))
