@@ -60,9 +60,12 @@ dvbt_rx::sptr dvbt_rx::make(std::optional<int> fft_len,
     tuner::check(wanted);
     const double width = wanted.bandwidth.value_or(
         samp_rate ? likely_bandwidth(checked_rate(samp_rate)) : dvbt::channel_widths[0]);
-    const double own_rate = wanted.bandwidth.emplace(width * dvbt::rate_over_width);
-    return gnuradio::make_block_sptr<dvbt_rx_impl>(dvbt::make_standard(fft_len), fft_len,
-                                                   samp_rate.value_or(own_rate), opt, wanted);
+    const double own_rate = width * dvbt::rate_over_width,
+                 input_rate = samp_rate.value_or(own_rate);
+    const bool keeps_rate = !wanted.real_valued && dvbt::can_cut_at(input_rate / own_rate);
+    const double stream_rate = wanted.bandwidth.emplace(keeps_rate ? input_rate : own_rate);
+    return gnuradio::make_block_sptr<dvbt_rx_impl>(
+        dvbt::make_standard(fft_len, stream_rate / own_rate), fft_len, input_rate, opt, wanted);
 }
 
 double dvbt_rx::likely_bandwidth(double samp_rate)

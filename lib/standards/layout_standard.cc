@@ -23,8 +23,7 @@ public:
                     const frame_pattern::settings& settings,
                     const clock_limits& limits,
                     double stream_rate)
-        : pattern_standard(format, settings, limits), d_oversampling(settings.oversampling),
-          d_stream_rate(stream_rate)
+        : pattern_standard(format, settings, limits), d_stream_rate(stream_rate)
     {
     }
 
@@ -34,15 +33,6 @@ private:
         d_limits.carrier = d_stream_rate > 0 ? freq_offset / d_stream_rate : 0;
     }
 
-    //! The response is that of an FFT of the format's own length.
-    void prepare(std::vector<gr_complex>& cells, frame_reading&) const override
-    {
-        if (d_oversampling > 1)
-            for (gr_complex& cell : cells)
-                cell /= static_cast<float>(d_oversampling);
-    }
-
-    const int d_oversampling;
     const double d_stream_rate;
 };
 
@@ -66,7 +56,8 @@ layout_reception::layout_reception(const frame_format& format,
     }
     limits.may_pause = true;
     // Sound often fills its whole FFT, and would lose its outer carriers to the filters.
-    const int oversampling = is_sound && samp_rate > wanted.bandwidth && wanted.bandwidth ? 2 : 1;
+    const double oversampling =
+        is_sound && wanted.bandwidth && samp_rate > wanted.bandwidth ? 2 : 1;
     if (stream.bandwidth)
         *stream.bandwidth *= oversampling;
     standard = std::make_unique<layout_standard>(

@@ -126,6 +126,22 @@ def test_dvbt_finds_its_mode_and_its_paths(rng, fft_len, guard, bits, ppm, paths
     assert frames[-1]["tps_cell_id"] == 0x1234
 
 
+def test_dvbt_at_10_msps_is_as_at_its_own_rate():
+    sent, paths = multiplex(3, 2048, 32, 2)[0], ((0, 0), (40.5, -6))
+    own, faster = (
+        receive(sparsechan.dvbt_rx(samp_rate=rate, freq_offset=3e5), through(
+            sent, np.random.default_rng(1), paths, 25, 0.035, 60, rate / DVBT_RATE
+        )[0])[1]
+        for rate in (DVBT_RATE, 10e6)
+    )
+    assert has_paths(faster, paths) and faster["crc_ok"]
+    for key, within in dict(samp_rate=1e-3, snr_db=0.2, cfo_hz=1, sfo_ppm=2).items():
+        assert faster[key] == pytest.approx(own[key], abs=within)
+    assert abs(faster["gains"]) == pytest.approx(abs(own["gains"]), rel=0.01)
+    arrivals = [f["offset"] / at + f["delays"][0] for f, at in ((own, 1), (faster, 70 / 64))]
+    assert arrivals[0] == pytest.approx(arrivals[1], abs=0.3)
+
+
 def test_dvbt_is_found_when_both_edges_of_its_band_have_faded(rng):
     sent = multiplex(3, 2048, 32, 2)[0]
     faded = np.convolve(sent, [1, 1.9, 1])

@@ -71,6 +71,16 @@ def test_sound_is_found_at_any_time_scale(ppm, zero_padded, frame_len, n_carrier
         assert frame["samp_rate"] == 8e3 and frame["snr_db"] > 18
 
 
+@pytest.mark.parametrize("fft_len, frame_len, ppm", [(8192, 3, -1830), (128, 1000, 2000)])
+def test_the_widest_bands_and_the_longest_frames_are_found(fft_len, frame_len, ppm):
+    rng, paths = np.random.default_rng(1), ((0, 0), (fft_len / 20, -4))
+    fmt = comb_format(rng, fft_len, fft_len // 4, fft_len * 3 // 4, 4, sync_words=1)
+    sent = np.pad(frames_of(fmt, rng, frame_len, 2, True), fft_len)[3 * fft_len:]
+    samples, ppm = through(sent, rng, paths, 20, 0.003, ppm)
+    (frame,) = receive(sparsechan.layout_rx(fmt, frame_len, True, 48e3), samples)
+    assert has_paths(frame, paths, 0.2, -25) and frame["sfo_ppm"] == pytest.approx(ppm, abs=10)
+
+
 def test_the_clicks_of_shrimp_are_blanked():
     rng, paths = np.random.default_rng(1), ((0, 0), (23, -2), (75.4, -13))
     fmt = comb_format(rng, 1024, 256, 896, 3)

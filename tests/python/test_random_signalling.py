@@ -32,7 +32,7 @@ def heard(sent, rate, rng):
 
 def test_lte_mibs(rng, monkeypatch):
     n_ports = rng.choice([1, 2, 4])
-    good = tx.lte_cell(rng, 9, range(4), 256, 6, n_ports)
+    good = tx.lte_cell(rng, 9, range(24, 72), 256, 6, n_ports)
     # The first eight agree, so the cell is found, and as one that is wider than it is.
     wide, mibs = [*tx.bits_of(rng.integers(1, 6), 3), *rng.integers(0, 2, 21)], []
 
@@ -43,10 +43,10 @@ def test_lte_mibs(rng, monkeypatch):
 
     monkeypatch.setattr(tx, "lte_mib", random_mib)
     odd = tx.lte_cell(rng, 9, range(24), 256, 6, n_ports)
-    samples = np.r_[heard(odd, 2 * LTE_RATE, rng), np.tile(heard(good, 2 * LTE_RATE, rng), 14)]
+    samples = heard(np.hstack([odd, good]), 2 * LTE_RATE, rng)
     frames = receive(sparsechan.lte_rx(2 * LTE_RATE, NEAR), samples)
 
-    assert [round(frame["offset"] / 38400) for frame in frames] == list(range(80))
+    assert [round(frame["offset"] / 38400) for frame in frames] == list(range(72))
     for number, (frame, mib) in enumerate(zip(frames, mibs)):
         width = number_of(mib[:3])
         assert frame["crc_ok"] == (width < 6)
@@ -56,7 +56,7 @@ def test_lte_mibs(rng, monkeypatch):
     assert not any(f["valid"] and f["highest_carrier"] > 6 * f["n_rb"] for f in frames)
     last = frames[-1]
     assert last["valid"] and last["crc_ok"] and last["snr_db"] > 19
-    assert (last["n_rb"], last["highest_carrier"], last["frame_number"]) == (6, 36, 3)
+    assert (last["n_rb"], last["highest_carrier"], last["frame_number"]) == (6, 36, 71)
 
 
 def test_nr_mibs(rng, monkeypatch):

@@ -8,7 +8,7 @@
 namespace gr::sparsechan::cellular {
 namespace {
 
-//! In Hz: NR's widest channel needs a quarter of this. A search holds up to 80 ms of the input.
+//! In Hz, of all antennas together. A search holds 80 ms of the input, which is then 320 MB.
 constexpr double highest_rate = 500e6;
 //! In Hz: above every band of these standards.
 constexpr double highest_freq = 100e9;
@@ -57,8 +57,10 @@ std::vector<stream_span> cellular_standard::antennas_to_search(const stream_span
     return spans;
 }
 
-void check_options(const frame_format& longest, options opt)
+void cellular_standard::check_options(const frame_format& longest, options opt) const
 {
+    require(opt.antennas.size() * stream_rate() <= highest_rate, "samp_rate", "times the ",
+            opt.antennas.size(), " antennas must be at most ", highest_rate, ": decimate first");
     // The shape of a calibration is the cell's, which is not known yet.
     opt.calibration.clear();
     frame_estimator(longest, opt);

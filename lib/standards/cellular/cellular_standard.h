@@ -26,6 +26,8 @@ protected:
                       double least_rate,
                       double least_width);
 
+    //! Throws std::invalid_argument unless the options suit this format, the longest that may come.
+    void check_options(const frame_format& longest, options opt) const;
     const stream_tuning& tuned() const { return d_tuning; }
     std::int64_t samples_in(double seconds) const;
     //! The antennas that the next search may try, one by one. Over a few searches all have a turn.
@@ -40,8 +42,5 @@ private:
     int d_next_antenna = 0;
     frame_tools d_tools{ options() };
 };
-
-//! Throws std::invalid_argument unless the options suit this format, the longest that may come.
-void check_options(const frame_format& longest, options opt);
 
 } // namespace gr::sparsechan::cellular

@@ -97,12 +97,15 @@ void read_block(const std::uint8_t* block, information& found)
         return;
     }
     // A group is a byte of type and length, and its data. Type 0 begins with its extension.
-    constexpr int ensemble_bytes = 5;
+    constexpr int ensemble_bytes = 5, high_counts = 20, low_counts = 250;
     for (int at = 0; at + ensemble_bytes < data_bytes; at += 1 + (block[at] & 0x1F)) {
         const std::uint8_t* group = block + at;
-        if (group[0] >> 5 == 0 && group[0] >= ensemble_bytes && (group[1] & 0x1F) == 0) {
+        const bool is_ensemble =
+            group[0] >> 5 == 0 && group[0] >= ensemble_bytes && (group[1] & 0x1F) == 0;
+        if (const int high = group[4] & 0x1F, low = group[5];
+            is_ensemble && high < high_counts && low < low_counts) {
             found.ensemble_id = group[2] << 8 | group[3];
-            found.cif_count = (group[4] & 0x1F) * 250 + group[5];
+            found.cif_count = high * low_counts + low;
         }
     }
 }

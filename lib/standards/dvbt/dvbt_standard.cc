@@ -20,8 +20,9 @@ constexpr int search_spacing = 64;
 class mode
 {
 public:
-    mode(int fft_len, int divisor)
-        : guard_divisor(divisor), pattern(scattered_format(fft_len, divisor), { frame_len }),
+    mode(int fft_len, int divisor, double oversampling)
+        : guard_divisor(divisor),
+          pattern(scattered_format(fft_len, divisor), { frame_len, 0, false, oversampling }),
           search(pattern, clock_limits::of_radios())
     {
     }
@@ -32,8 +33,7 @@ public:
         const std::lock_guard lock(d_mutex);
         shared_format& made = d_formats[{ data.bits, data.alpha }];
         if (!made)
-            made =
-                std::make_shared<frame_format>(format(pattern.shape.fft_len, guard_divisor, data));
+            made = std::make_shared<frame_format>(format(fft_len(), guard_divisor, data));
         return made;
     }
 
@@ -47,8 +47,20 @@ public:
         for (int symbol = 0; symbol < n_symbols; ++symbol)
             windows[symbol] = pattern.windows[0] + symbol * pattern.symbol_len;
         tools.cut(stream, place, pattern.shape, windows);
-        return soft_bits(tools.cells, n_symbols, pattern.shape.fft_len);
+        return soft_bits(tools.cells, n_symbols, fft_len());
     }
+
+    //! What a frame's \p soft bits say, but with the guard that it has: they may announce another.
+    std::optional<parameters> parameters_in(const double* soft) const
+    {
+        std::optional<parameters> said = read_parameters(soft);
+        if (!said || said->fft_len != fft_len())
+            return std::nullopt;
+        said->guard_divisor = guard_divisor;
+        return said;
+    }
+
+    int fft_len() const { return pattern.shape.n_bins; }
 
     const int guard_divisor;
     const frame_pattern pattern;
@@ -100,7 +112,7 @@ private:
             d_mode.listen(stream, place, lacks_cell ? frame_len : sync_symbols, tools);
         if (!has_sync_word(soft.data(), d_said.frame_number))
             return nullptr;
-        if (const auto said = lacks_cell ? read_parameters(soft.data()) : std::nullopt)
+        if (const auto said = lacks_cell ? d_mode.parameters_in(soft.data()) : std::nullopt)
             d_cell_bytes[said->frame_number % 2] = said->cell_byte;
         const auto& [high, low] = d_cell_bytes;
         const auto cell_id = high && low ? std::optional(*high << 8 | *low) : std::nullopt;
@@ -112,7 +124,7 @@ private:
             const frame_pattern& pattern = own.pattern;
             const frame_view view = worker.cut(samples, place, pattern.shape, pattern.windows);
             std::optional<parameters> said =
-                read_parameters(soft_bits(worker.cells, frame_len, pattern.shape.fft_len).data());
+                own.parameters_in(soft_bits(worker.cells, frame_len, own.fft_len()).data());
             reading.fields = fields_of(said.value_or(expected), said.has_value(), cell_id);
             estimate_frame(pattern, own.format_for(said.value_or(expected).data), place, view,
                            worker, reading);
@@ -129,12 +141,12 @@ private:
 class standard : public continuous_standard
 {
 public:
-    explicit standard(std::optional<int> fft_len)
+    standard(std::optional<int> fft_len, double oversampling)
     {
         for (const int own : fft_lens)
             for (const int divisor : guard_divisors)
                 if (fft_len.value_or(own) == own)
-                    d_modes.emplace_back(own, divisor);
+                    d_modes.emplace_back(own, divisor, oversampling);
         require(!d_modes.empty(), "fft_len", "must be 2048 or 8192, not ", fft_len.value_or(0));
     }
 
@@ -143,9 +155,8 @@ public:
     {
         // A calibration holds for one FFT length, and refuses the other when that comes.
         const mode& first = d_modes.front();
-        const bool suits_first =
-            opt.calibration.size() <=
-            static_cast<std::size_t>(opt.antennas.size()) * first.pattern.shape.fft_len;
+        const bool suits_first = opt.calibration.size() <=
+                                 static_cast<std::size_t>(opt.antennas.size()) * first.fft_len();
         frame_estimator(*(suits_first ? first : d_modes.back()).format_for({}), opt);
     }
     double share_at_dc() const override { return d_modes.front().pattern.share_at_dc(); }
@@ -189,8 +200,7 @@ private:
         const auto n_symbols = static_cast<int>(std::clamp(n_held + 0.25, 1.0, 2.0 * frame_len));
         const std::vector<double> soft = own.listen(stream, place, n_symbols, tools);
         for (int first = 0; first + frame_len <= n_symbols; first += pattern.repeat_len) {
-            const std::optional<parameters> said = read_parameters(&soft[first]);
-            if (said && said->fft_len == pattern.shape.fft_len) {
+            if (const std::optional<parameters> said = own.parameters_in(&soft[first])) {
                 place.start = place.position(first * pattern.symbol_len);
                 return std::make_unique<multiplex>(own, place, *said);
             }
@@ -205,9 +215,18 @@ private:
 
 } // namespace
 
-std::unique_ptr<continuous_standard> make_standard(std::optional<int> fft_len)
+std::unique_ptr<continuous_standard> make_standard(std::optional<int> fft_len, double oversampling)
 {
-    return std::make_unique<standard>(fft_len);
+    return std::make_unique<standard>(fft_len, oversampling);
+}
+
+bool can_cut_at(double oversampling)
+{
+    // More would let in so much of the neighbouring channels that they could hide the guards.
+    constexpr double most_oversampling = 1.125, rounding = 1e-6;
+    const double shortest_guard = oversampling * fft_lens.front() / guard_divisors.front();
+    return oversampling > 1 && oversampling <= most_oversampling &&
+           std::abs(shortest_guard - std::round(shortest_guard)) < rounding;
 }
 
 } // namespace gr::sparsechan::dvbt

@@ -30,6 +30,10 @@ struct master_information {
     bool has_extended_phich() const;
     //! "1/6", "1/2", "1" or "2".
     const char* phich_resource() const;
+    bool has_format_of(const master_information& other) const
+    {
+        return n_blocks() == other.n_blocks() && n_ports == other.n_ports;
+    }
     //! What the cell will send so many frames later, if it changes nothing.
     master_information later(int n_frames) const;
 };

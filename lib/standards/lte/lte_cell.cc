@@ -131,6 +131,11 @@ std::string followed_cell::name() const { return std::to_string(d_cell->identity
 
 int followed_cell::most_missed() const { return most_missed_frames; }
 
+bool followed_cell::differs_from(const followed_signal& found) const
+{
+    return !d_due.has_format_of(static_cast<const followed_cell&>(found).d_due);
+}
+
 double followed_cell::cfo_hz() const { return d_cell->symbols.cfo_hz(d_wheel.place()); }
 
 sample_range followed_cell::next_frame() const
@@ -157,6 +162,9 @@ std::optional<frame_task> followed_cell::take_frame(const stream_span& stream, f
         const auto mib = cell->decoder.read(heard.soft_bits, due);
         cell->symbols.finish(place, 0, cell->frames.shape().n_bins, reading);
         cell->describe(mib.value_or(due), mib.has_value(), reading);
+        // Other pilots were sent than were looked for, until a search finds the cell anew.
+        if (mib && !mib->has_format_of(due) && reading.estimate.valid())
+            reading.estimate.status = frame_status::poor_fit;
         return was_heard || mib;
     };
     return frame_task{ place.start, std::move(read) };

@@ -18,6 +18,7 @@ public:
 
     std::string name() const override;
     int most_missed() const override;
+    bool differs_from(const followed_signal& found) const override;
     sample_range next_frame() const override;
     std::optional<frame_task> take_frame(const stream_span& stream, frame_tools& tools) override;
 

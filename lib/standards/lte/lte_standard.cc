@@ -53,8 +53,8 @@ standard::standard(double input_rate, std::optional<double> center_freq)
 void standard::check(const options& opt) const
 {
     const int longest = cellular::numerology(stream_rate(), carrier_spacing).fft_len();
-    cellular::check_options(
-        *frame_reader::format_of({}, std::min(longest, channel_widths.back().fft_len), 1), opt);
+    check_options(*frame_reader::format_of({}, std::min(longest, channel_widths.back().fft_len), 1),
+                  opt);
 }
 
 void standard::set_input(double freq_offset, std::optional<double> center_freq)

@@ -4,7 +4,7 @@
 #include "kernels/rows.h"
 #include "standards/cellular/short_code.h"
 
-#include <volk/volk.h>
+#include <algorithm>
 
 namespace gr::sparsechan::nr {
 namespace {
@@ -28,12 +28,11 @@ void estimate_from(const body_cells& known,
 //! every block.
 void turn_back(double symbol_turn, std::vector<gr_complex>& cells)
 {
-    for (std::size_t row = 0; row < cells.size() / n_bins; ++row)
-        volk_32fc_s32fc_multiply_32fc(
-            &cells[row * n_bins], &cells[row * n_bins],
-            gr_complex(
-                std::polar(1.0, -two_pi * symbol_turn * static_cast<double>(row % body_symbols))),
-            n_bins);
+    for (std::size_t row = 0; row < cells.size() / n_bins; ++row) {
+        const gr_complex turn(
+            std::polar(1.0, -two_pi * symbol_turn * static_cast<double>(row % body_symbols)));
+        std::for_each_n(&cells[row * n_bins], n_bins, [turn](gr_complex& cell) { cell *= turn; });
+    }
 }
 
 std::vector<float>

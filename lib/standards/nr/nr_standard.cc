@@ -53,7 +53,7 @@ standard::standard(double input_rate, std::optional<double> center_freq)
 {
 }
 
-void standard::check(const options& opt) const { cellular::check_options(*body_format(), opt); }
+void standard::check(const options& opt) const { check_options(*body_format(), opt); }
 
 std::int64_t standard::search_len() const
 {
@@ -77,7 +77,8 @@ standard::search(const stream_span& stream, const signal_list& followed, frame_t
             if (symbols.fft_len() < n_bins)
                 continue;
             const double worst_offset =
-                tools.opt.max_cfo ? *tools.opt.max_cfo * spacing : tuned().worst_offset();
+                tools.opt.max_cfo ? std::min(*tools.opt.max_cfo * spacing, stream_rate() / 2)
+                                  : tuned().worst_offset();
             for (const sync_candidate& candidate :
                  scan_band(antenna, symbols, watched_frequencies(followed, spacing),
                            tools.cutter.plans()))

@@ -140,7 +140,8 @@ std::set<int> clock_search::likely_shifts(const std::map<int, double>& steps,
 }
 
 clock_search::candidate clock_search::best_of(const std::vector<signal_place>& places,
-                                              int n_symbols) const
+                                              int n_symbols,
+                                              int most_carriers) const
 {
     candidate best{ places.front(), -HUGE_VAL };
     int n_tries = 1;
@@ -152,8 +153,8 @@ clock_search::candidate clock_search::best_of(const std::vector<signal_place>& p
             const sounded_cells cells(stream, place, pattern.shape, pattern.head_apart.soundings,
                                       d_cutter, /*all_bins=*/true);
             for (const int shift : likely_shifts(steps, cells)) {
-                const channel_soundings heard(cells, pattern.head_apart.delay_span, d_cutter,
-                                              shift);
+                const channel_soundings heard(cells, pattern.head_apart.delay_span, d_cutter, shift,
+                                              most_carriers);
                 const double evidence = heard.profile().evidence();
                 ++n_tries;
                 if (evidence > best.evidence)

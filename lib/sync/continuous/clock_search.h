@@ -51,7 +51,9 @@ public:
 
     sounding_profile profile_at(const signal_place& place, const sounding_set& set) const;
     //! Tries so many symbols from each of the \p places on, at each likely whole offset from it.
-    candidate best_of(const std::vector<signal_place>& places, int n_symbols) const;
+    candidate best_of(const std::vector<signal_place>& places,
+                      int n_symbols,
+                      int most_carriers = limits::max_fft_len) const;
     //! Halves the steps of the clock, and of the offset unless prefixes have given it.
     signal_place sharpened(signal_place place) const;
     //! A comb of equal pilots, or a chirp, fits at several whole offsets. The band's edges decide.

@@ -53,7 +53,8 @@ std::vector<gr_complex> known_cells(const frame_format& format, int symbol)
 frame_pattern::frame_pattern(const frame_format& format, const settings& given)
     : has_sync_words(format.n_sync_words() > 0), d_frame_len(given.frame_len)
 {
-    const int scale = given.oversampling, fft_len = format.fft_len();
+    const double scale = given.oversampling;
+    const int fft_len = format.fft_len();
     const int guard = *std::min_element(format.cp_len().begin(), format.cp_len().end());
     require(
         d_frame_len >= std::max(1, format.n_sync_words()) && d_frame_len <= format.max_symbols(),
@@ -62,7 +63,10 @@ frame_pattern::frame_pattern(const frame_format& format, const settings& given)
     require(guard > 0, "cp_len", "must be above 0, since symbols are found by their guards");
     require(!given.zero_padded || format.cp_len().size() == 1, "cp_len",
             "must be one number with zero_padded");
-    shape = { scale * fft_len, scale * guard, fft_len, given.zero_padded };
+    shape = { static_cast<int>(std::lround(scale * fft_len)),
+              static_cast<int>(std::lround(scale * guard)), fft_len, given.zero_padded };
+    // The response is that of an FFT of the format's own length.
+    shape.gain = static_cast<float>(1 / scale);
     const occupied_band used = occupied_band::of(format);
     lowest_carrier = static_cast<int>(std::ceil(used.lowest * fft_len));
     highest_carrier = static_cast<int>(std::floor(used.highest * fft_len));

@@ -26,8 +26,8 @@ public:
         //! Samples of the format between one frame's end and the next one's start.
         int pause = 0;
         bool zero_padded = false;
-        //! The stream's samples for each of the format's.
-        int oversampling = 1;
+        //! The stream's samples for each of the format's. An FFT and a guard stay whole.
+        double oversampling = 1;
         //! The time scale may change within a frame, so `segments` are wanted; and there may be
         //! clicks.
         bool is_sound = false;

@@ -24,11 +24,11 @@ public:
     std::int64_t span() const;
     std::int64_t step() const;
 
-    //! The guards at the beginning of \p stream, if noise would not give them.
+    //! The first guards in \p stream, if noise would not give them.
     std::optional<guard_match> find_guards(const stream_span& stream) const;
     //! \p max_cfo is in carriers; unset, it is all that the guard band allows.
     std::optional<signal_place> find_frame(const stream_span& stream,
-                                           const guard_match& guards,
+                                           guard_match guards,
                                            std::optional<double> max_cfo,
                                            symbol_cutter& cutter) const;
     //! For a frame that find_frame() gave.
@@ -37,8 +37,11 @@ public:
 private:
     std::optional<guard_match>
     guards_in(const stream_span& stream, std::int64_t begin, int n_symbols) const;
-    //! The clocks that are still to be tried when the guards have \p told what they can.
-    std::vector<signal_place> open_clocks(const signal_place& told) const;
+    //! Those of the first run of symbols that has any, from the symbol \p first of the search on.
+    std::optional<guard_match> guards_from(const stream_span& stream, int first) const;
+    //! The best start among so many symbols, at all clocks that the guards have not \p told.
+    clock_search::candidate
+    best_start(const clock_search& search, const signal_place& told, int n_symbols) const;
 
     const frame_pattern& d_pattern;
     clock_limits d_limits;

@@ -26,7 +26,7 @@ public:
 
 protected:
     //! On any thread, before a frame's \p cells are estimated: may change them, and add fields.
-    virtual void prepare(std::vector<gr_complex>& cells, frame_reading& reading) const = 0;
+    virtual void prepare(std::vector<gr_complex>& /*cells*/, frame_reading&) const {}
 
     clock_limits d_limits;
 

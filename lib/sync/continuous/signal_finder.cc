@@ -80,10 +80,16 @@ void signal_finder::adopt(std::unique_ptr<followed_signal> signal)
         d_signals.push_back(std::move(signal));
         d_locks.emplace_back();
         d_n_fruitless = 0;
-    } else if (lock_state& lock = d_locks[same - d_signals.begin()]; lock.n_missed > 0) {
-        *same = std::move(signal);
-        lock = {};
+        return;
     }
+    lock_state& lock = d_locks[same - d_signals.begin()];
+    if (lock.n_missed == 0 && !(*same)->differs_from(*signal))
+        return;
+    const sample_range due = (*same)->next_frame();
+    const bool was_followed = std::exchange(lock, {}).n_missed == 0;
+    if (was_followed)
+        lock.taken_until = due.begin - (due.end - due.begin) / 2;
+    *same = std::move(signal);
 }
 
 bool signal_finder::take_frame(std::size_t index, sample_range range, due_frame& frame)
@@ -98,6 +104,8 @@ bool signal_finder::take_frame(std::size_t index, sample_range range, due_frame&
             drop(index, range.begin);
         return false;
     }
+    if (range.begin < lock.taken_until)
+        return false;
     frame.is_first = !lock.follows_on;
     lock = { 0, true, bool(task->read) };
     ++n_detected;

@@ -51,6 +51,8 @@ private:
         //! Frames in a row that were missing.
         int n_missed = 0;
         bool has_held = false, follows_on = false;
+        //! Frames that begin before this were taken by the signal that this one has replaced.
+        std::int64_t taken_until = std::numeric_limits<std::int64_t>::min();
     };
 
     std::int64_t end() const { return d_buffers.front().end(); }

@@ -64,12 +64,14 @@ sounded_cells::sounded_cells(const stream_span& stream,
 channel_soundings::channel_soundings(const sounded_cells& received,
                                      double delay_span,
                                      symbol_cutter& cutter,
-                                     int shift)
+                                     int shift,
+                                     int most_carriers)
     : d_place(received.place), d_n_antennas(received.n_antennas)
 {
     const symbol_shape& shape = received.shape;
-    const auto [lowest, highest] = known_band(received.held, shape.n_bins);
-    const int count = highest - lowest + 1;
+    const auto [first, last] = known_band(received.held, shape.n_bins);
+    const int count = std::min(last - first + 1, most_carriers),
+              lowest = (first + last + 1 - count) / 2;
     if (count < 2)
         return;
     for (const sounding* group : received.held)

@@ -4,6 +4,8 @@
 #include "sync/continuous/sounding_profile.h"
 #include "sync/continuous/symbol_cutter.h"
 
+#include <gnuradio/sparsechan/limits.h>
+
 namespace gr::sparsechan {
 
 //! A symbol with cells that serve for detection. They need not be pilots of the estimate.
@@ -47,11 +49,13 @@ class channel_soundings
 {
 public:
     //! The delays are \p delay_span samples about the guard's middle. The signal is taken to be
-    //! \p shift carriers higher than it was cut for.
+    //! \p shift carriers higher than it was cut for. Only \p most_carriers in the band's middle
+    //! count.
     channel_soundings(const sounded_cells& received,
                       double delay_span,
                       symbol_cutter& cutter,
-                      int shift = 0);
+                      int shift = 0,
+                      int most_carriers = limits::max_fft_len);
 
     //! As they were cut.
     const signal_place& place() const { return d_place; }

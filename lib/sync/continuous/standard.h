@@ -92,6 +92,8 @@ public:
     virtual std::string name() const { return {}; }
     //! How many frames in a row may be missing before the signal counts as lost.
     virtual int most_missed() const { return 0; }
+    //! Whether what a search has \p found under this name is of another format.
+    virtual bool differs_from(const followed_signal& /*found*/) const { return false; }
     //! All that the next frame may need, with a margin for the flywheel's correction.
     virtual sample_range next_frame() const = 0;
     /*!
@@ -135,8 +137,8 @@ public:
     /*!
      * \brief The signals in \p stream, each due at its first frame there.
      *
-     * One with the name of a \p followed signal replaces that if its last frame was missing, and is
-     * dropped otherwise. `tools.opt.max_cfo`, if set, bounds the offset.
+     * One with the name of a \p followed signal replaces that if it differs, or if the last frame
+     * was missing; otherwise it is dropped. `tools.opt.max_cfo`, if set, bounds the offset.
      */
     virtual signal_list
     search(const stream_span& stream, const signal_list& followed, frame_tools& tools) = 0;

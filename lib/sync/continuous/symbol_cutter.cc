@@ -111,8 +111,8 @@ void symbol_cutter::impl::cut(const stream_span& stream,
                                    slope };
             const complex_row kept =
                 row_math().read(fft.get_outbuf(), { size, lowest, shape.n_bins }, 1);
-            row_math().write(row_math().turned(kept, 1, ramp), { shape.n_bins, 0, shape.n_bins },
-                             cells);
+            row_math().write(row_math().turned(kept, shape.gain, ramp),
+                             { shape.n_bins, 0, shape.n_bins }, cells);
             cells += shape.n_bins;
         }
     }

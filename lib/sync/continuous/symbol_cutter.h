@@ -26,6 +26,8 @@ struct symbol_shape {
     //! In carriers. While the clock's error moves the outer ones by less, the windows are only
     //! moved, and not stretched. This much leaks -55 dB between carriers.
     double harmless_shift = 1.7e-3;
+    //! On the cells of an FFT that is not scaled.
+    float gain = 1;
 };
 
 //! Turns samples into cells, with the carrier offset and the clock's error taken out. Use one for
@@ -40,7 +42,7 @@ public:
      * \brief Sets \p cells to antennas x windows x n_bins values, DC in the middle.
      *
      * \p windows holds the time of each FFT window's first sample, from the frame's start. Phases
-     * are as at the first of them. Samples outside \p stream count as zeros. The FFT is not scaled.
+     * are as at the first of them. Samples outside \p stream count as zeros.
      */
     void cut(const stream_span& stream,
              const signal_place& place,
