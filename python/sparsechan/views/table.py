@@ -41,6 +41,8 @@ _OF_WIFI = ("rate_mbps", "length", "crc_ok")
 class Table(TextLog):
     """The first frame tells which columns there are."""
 
+    _names: tuple[str, ...] = ("sender", "label")  # end a row, in brackets
+
     def __init__(self, output: Output) -> None:
         super().__init__(output)
         self._columns: dict[str, Column] = {}
@@ -54,7 +56,7 @@ class Table(TextLog):
         for each in estimates:
             cells = [_cell(each, key, column) for key, column in self._columns.items()]
             cells.append(self._paths(each) if each["valid"] else f"not valid: {each['status']}")
-            cells += [f"[{printable(each[key])}]" for key in ("sender", "label") if key in each]
+            cells += [f"[{printable(each[key])}]" for key in self._names if key in each]
             rows.append(cells + [each["bytes"]] if "bytes" in each else cells)
         return ["  ".join(row) + "\n" for row in rows]
 
@@ -90,6 +92,8 @@ class Table(TextLog):
 
 class EchoTable(Table):
     """For a standard: what each frame says of itself, and its echoes."""
+
+    _names = ("label",)  # the columns name the sender
 
     def __init__(self, output: Output, own_columns: dict[str, Column]) -> None:
         super().__init__(output)
