@@ -8,41 +8,36 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/sample_sums.cc"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gr::sparsechan::kernels::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
-using chunk_floats = hn::CappedTag<float, chunk_step>;
+static_assert(2 * chunk_step % lanes == 0, "a chunk's parts fill whole vectors");
 
 HWY_INLINE const float* parts(const gr_complex* values)
 {
     return reinterpret_cast<const float*>(values);
 }
 
-//! Of the samples less the first, which is exact for DC: sets \p sum, and returns the largest real
-//! or imaginary part.
-float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* sum)
+//! Of the samples less the first, which is exact for DC: sets \p total, and returns the largest
+//! real or imaginary part.
+float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* total)
 {
-    const hn::ScalableTag<float> d;
-    const int lanes = static_cast<int>(hn::Lanes(d));
-    auto real_sum = hn::Zero(d), imag_sum = hn::Zero(d), peaks = hn::Zero(d);
+    cvec sums = czero();
+    vec peaks = zero();
     int at = 0;
     for (; at + lanes <= n_samples; at += lanes) {
-        hn::Vec<decltype(d)> real, imag;
-        hn::LoadInterleaved2(d, parts(samples + at), real, imag);
-        real = hn::Sub(real, hn::Set(d, samples[0].real()));
-        imag = hn::Sub(imag, hn::Set(d, samples[0].imag()));
-        real_sum = hn::Add(real_sum, real);
-        imag_sum = hn::Add(imag_sum, imag);
-        peaks = hn::Max(peaks, hn::Max(hn::Abs(real), hn::Abs(imag)));
+        const cvec value = load(samples + at) - all(samples[0]);
+        sums = sums + value;
+        peaks = hn::Max(peaks, hn::Max(hn::Abs(value.re), hn::Abs(value.im)));
     }
-    *sum = { hn::GetLane(hn::SumOfLanes(d, real_sum)), hn::GetLane(hn::SumOfLanes(d, imag_sum)) };
-    float peak = hn::GetLane(hn::MaxOfLanes(d, peaks));
+    *total = sum(sums);
+    float peak = largest(peaks);
     for (; at < n_samples; ++at) {
         const gr_complex value = samples[at] - samples[0];
-        *sum += value;
+        *total += value;
         peak = std::max({ peak, std::abs(value.real()), std::abs(value.imag()) });
     }
     return peak;
@@ -52,24 +47,16 @@ float sum_and_peak(const gr_complex* samples, int n_samples, gr_complex* sum)
 power_sums
 shift_and_scale(const gr_complex* values, int count, gr_complex mean, float scale, gr_complex* out)
 {
-    const hn::ScalableTag<float> d;
-    const int lanes = static_cast<int>(hn::Lanes(d));
-    const auto factor = hn::Set(d, scale);
-    auto sums = hn::Zero(d), peaks = hn::Zero(d);
+    vec sums = zero(), peaks = zero();
     int at = 0;
     for (; at + lanes <= count; at += lanes) {
-        hn::Vec<decltype(d)> real, imag;
-        hn::LoadInterleaved2(d, parts(values + at), real, imag);
-        real = hn::Mul(hn::Sub(real, hn::Set(d, mean.real())), factor);
-        imag = hn::Mul(hn::Sub(imag, hn::Set(d, mean.imag())), factor);
+        const cvec value = scaled(load(values + at) - all(mean), all(scale));
         if (out != nullptr)
-            hn::StoreInterleaved2(real, imag, d, reinterpret_cast<float*>(out + at));
-        const auto power = hn::MulAdd(real, real, hn::Mul(imag, imag));
-        sums = hn::Add(sums, power);
-        peaks = hn::Max(peaks, power);
+            store(value, out + at);
+        sums = sums + norm(value);
+        peaks = hn::Max(peaks, norm(value));
     }
-    power_sums found = { hn::GetLane(hn::SumOfLanes(d, sums)),
-                         hn::GetLane(hn::MaxOfLanes(d, peaks)) };
+    power_sums found = { sum(sums), largest(peaks) };
     for (; at < count; ++at) {
         const gr_complex value = (values[at] - mean) * scale;
         if (out != nullptr)
@@ -81,15 +68,10 @@ shift_and_scale(const gr_complex* values, int count, gr_complex mean, float scal
 
 void blank(float limit, int count, gr_complex* values)
 {
-    const hn::ScalableTag<float> d;
-    const int lanes = static_cast<int>(hn::Lanes(d));
     int at = 0;
     for (; at + lanes <= count; at += lanes) {
-        hn::Vec<decltype(d)> real, imag;
-        hn::LoadInterleaved2(d, parts(values + at), real, imag);
-        const auto exceeds = hn::Gt(hn::MulAdd(real, real, hn::Mul(imag, imag)), hn::Set(d, limit));
-        hn::StoreInterleaved2(hn::IfThenZeroElse(exceeds, real), hn::IfThenZeroElse(exceeds, imag),
-                              d, reinterpret_cast<float*>(values + at));
+        const cvec value = load(values + at);
+        store(choose(norm(value) > all(limit), czero(), value), values + at);
     }
     for (; at < count; ++at)
         values[at] = std::norm(values[at]) > limit ? 0 : values[at];
@@ -97,35 +79,30 @@ void blank(float limit, int count, gr_complex* values)
 
 void energies(const gr_complex* values, int chunk_len, int n_chunks, float* out)
 {
-    const hn::CappedTag<float, 2 * chunk_step> d;
-    const float* next = parts(values);
-    for (int chunk = 0; chunk < n_chunks; ++chunk) {
-        auto sum = hn::Zero(d);
-        for (const float* end = next + 2 * chunk_len; next < end; next += hn::Lanes(d))
-            sum = hn::MulAdd(hn::LoadU(d, next), hn::LoadU(d, next), sum);
-        out[chunk] = hn::GetLane(hn::SumOfLanes(d, sum));
+    const auto of_chunk = [&](int chunk) HWY_ATTR {
+        const float* own = parts(values + std::ptrdiff_t{ chunk } * chunk_len);
+        vec total = zero();
+        for (int at = 0; at < 2 * chunk_len; at += lanes)
+            total = hn::MulAdd(load(own + at), load(own + at), total);
+        return total;
+    };
+    int chunk = 0;
+    for (; chunk + 4 <= n_chunks; chunk += 4) {
+        const auto sums = sum_each(of_chunk(chunk), of_chunk(chunk + 1), of_chunk(chunk + 2),
+                                   of_chunk(chunk + 3));
+        std::copy(sums.begin(), sums.end(), out + chunk);
     }
+    for (; chunk < n_chunks; ++chunk)
+        out[chunk] = sum(of_chunk(chunk));
 }
 
 void lag_products(const gr_complex* values, int lag, int count, float scale, gr_complex* sums)
 {
-    const hn::ScalableTag<float> d;
-    const int lanes = static_cast<int>(hn::Lanes(d));
-    const auto load_scaled = [&](const gr_complex* from, auto& real, auto& imag) HWY_ATTR {
-        hn::LoadInterleaved2(d, parts(from), real, imag);
-        real = hn::Mul(real, hn::Set(d, scale));
-        imag = hn::Mul(imag, hn::Set(d, scale));
-    };
     int at = 0;
     for (; at + lanes <= count; at += lanes) {
-        hn::Vec<decltype(d)> early_real, early_imag, late_real, late_imag, real, imag;
-        load_scaled(values + at, early_real, early_imag);
-        load_scaled(values + at + lag, late_real, late_imag);
-        hn::LoadInterleaved2(d, parts(sums + at), real, imag);
-        hn::StoreInterleaved2(
-            hn::MulAdd(late_real, early_real, hn::MulAdd(late_imag, early_imag, real)),
-            hn::MulAdd(late_imag, early_real, hn::NegMulAdd(late_real, early_imag, imag)), d,
-            reinterpret_cast<float*>(sums + at));
+        const cvec early = scaled(load(values + at), all(scale));
+        const cvec late = scaled(load(values + at + lag), all(scale));
+        store(load(sums + at) + conj_times(early, late), sums + at);
     }
     for (; at < count; ++at)
         sums[at] += (scale * values[at + lag]) * std::conj(scale * values[at]);
@@ -133,35 +110,42 @@ void lag_products(const gr_complex* values, int lag, int count, float scale, gr_
 
 void multiples(const gr_complex* values, gr_complex factor, int count, gr_complex* sums)
 {
-    const hn::ScalableTag<float> d;
-    const int lanes = static_cast<int>(hn::Lanes(d));
-    const auto cosine = hn::Set(d, factor.real()), sine = hn::Set(d, factor.imag());
     int at = 0;
-    for (; at + lanes <= count; at += lanes) {
-        hn::Vec<decltype(d)> real, imag, real_sum, imag_sum;
-        hn::LoadInterleaved2(d, parts(values + at), real, imag);
-        hn::LoadInterleaved2(d, parts(sums + at), real_sum, imag_sum);
-        hn::StoreInterleaved2(hn::MulAdd(real, cosine, hn::NegMulAdd(imag, sine, real_sum)),
-                              hn::MulAdd(imag, cosine, hn::MulAdd(real, sine, imag_sum)), d,
-                              reinterpret_cast<float*>(sums + at));
-    }
+    for (; at + lanes <= count; at += lanes)
+        store(plus_times(load(sums + at), load(values + at), all(factor)), sums + at);
     for (; at < count; ++at)
         sums[at] += factor * values[at];
 }
 
+//! The parts of j times the samples, from part \p at on. It needs no shuffle across a vector.
+HWY_INLINE vec load_times_j(const gr_complex* samples, int at)
+{
+#if HWY_TARGET == HWY_SCALAR
+    return all(at % 2 == 0 ? -samples[at / 2].imag() : samples[at / 2].real());
+#else
+    return hn::Reverse2(tag(), load(parts(samples) + at)) * hn::OddEven(all(1.0f), all(-1.0f));
+#endif
+}
+
 void correlations(const gr_complex* values, int lag, int chunk_len, int n_chunks, gr_complex* out)
 {
-    const chunk_floats d;
-    for (int chunk = 0; chunk < n_chunks; ++chunk) {
-        auto real = hn::Zero(d), imag = hn::Zero(d);
-        for (const gr_complex* end = values + chunk_len; values < end; values += hn::Lanes(d)) {
-            hn::Vec<chunk_floats> early_real, early_imag, late_real, late_imag;
-            hn::LoadInterleaved2(d, parts(values), early_real, early_imag);
-            hn::LoadInterleaved2(d, parts(values + lag), late_real, late_imag);
-            real = hn::MulAdd(late_real, early_real, hn::MulAdd(late_imag, early_imag, real));
-            imag = hn::MulAdd(late_imag, early_real, hn::NegMulAdd(late_real, early_imag, imag));
+    const auto of_chunk = [&](int chunk) HWY_ATTR {
+        const gr_complex* own = values + std::ptrdiff_t{ chunk } * chunk_len;
+        cvec total = { zero(), zero() };
+        for (int at = 0; at < 2 * chunk_len; at += lanes) {
+            const vec late = load(parts(own + lag) + at);
+            total.re = hn::MulAdd(late, load(parts(own) + at), total.re);
+            total.im = hn::MulAdd(late, load_times_j(own, at), total.im);
         }
-        out[chunk] = { hn::GetLane(hn::SumOfLanes(d, real)), hn::GetLane(hn::SumOfLanes(d, imag)) };
+        return total;
+    };
+    for (int chunk = 0; chunk < n_chunks; chunk += 2) {
+        const bool is_pair = chunk + 1 < n_chunks;
+        const cvec first = of_chunk(chunk), second = is_pair ? of_chunk(chunk + 1) : first;
+        const auto sums = sum_each(first.re, first.im, second.re, second.im);
+        out[chunk] = { sums[0], sums[1] };
+        if (is_pair)
+            out[chunk + 1] = { sums[2], sums[3] };
     }
 }
 
@@ -169,10 +153,10 @@ void correlations(const gr_complex* values, int lag, int chunk_len, int n_chunks
 float median_by_ranks(const float* values, int count)
 {
     const hn::CappedTag<float, chunk_step> d;
-    const int lanes = static_cast<int>(hn::Lanes(d));
+    const int width = static_cast<int>(hn::Lanes(d));
     auto best = hn::Set(d, -HUGE_VALF);
-    for (int next = 0; next < count; next += lanes) {
-        const auto own = hn::LoadU(d, values + std::min(next, count - lanes));
+    for (int next = 0; next < count; next += width) {
+        const auto own = hn::LoadU(d, values + std::min(next, count - width));
         auto ranks = hn::Zero(d);
         for (int at = 0; at < count; ++at)
             ranks = hn::Add(ranks,

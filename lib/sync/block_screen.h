@@ -5,6 +5,8 @@
 #include "sync/leveller.h"
 #include "sync/preamble_gate.h"
 
+#include <volk/volk_alloc.hh>
+
 namespace gr::sparsechan {
 
 //! Makes one block of each antenna, and of their beam, ready for the search, and gates them.
@@ -48,7 +50,7 @@ private:
     std::vector<antenna_block> d_antennas;
     //! These have one for each antenna, and then one for the beam.
     std::vector<preamble_gate> d_gates;
-    std::vector<gr_complex> d_rows;
+    volk::vector<gr_complex> d_rows;
     std::vector<double> d_sizes;
     beam d_beam;
 };
