@@ -9,8 +9,8 @@
 namespace gr::sparsechan {
 namespace {
 
-//! Four times GNU Radio's default, for fewer wake-ups and fewer overflows.
-constexpr std::size_t input_buffer_bytes = 256 << 10;
+//! 6 ms of Wi-Fi, and sixteen times GNU Radio's default: for fewer wake-ups and fewer overflows.
+constexpr std::size_t input_buffer_bytes = 1 << 20;
 
 struct input_state {
     int n_items;
