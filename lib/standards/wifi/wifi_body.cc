@@ -10,30 +10,30 @@
 namespace gr::sparsechan::wifi {
 namespace {
 
-space_time_code code_of(const announcement& said)
+space_time_code code_of(const announcement& announced)
 {
-    return { said.data.mode.n_streams, said.shape.n_ports,
-             static_cast<std::size_t>(said.shape.width) * fft_len };
+    return { announced.data.mode.n_streams, announced.shape.n_ports,
+             static_cast<std::size_t>(announced.shape.width) * fft_len };
 }
 
 //! One stream's space-time code cancels its second port. Otherwise the antennas must.
-bool can_decode(const announcement& said, int n_antennas)
+bool can_decode(const announcement& announced, int n_antennas)
 {
-    return said.data.n_symbols > 0 &&
-           (said.data.mode.n_streams == 1 || n_antennas >= said.shape.n_ports);
+    return announced.data.n_symbols > 0 &&
+           (announced.data.mode.n_streams == 1 || n_antennas >= announced.shape.n_ports);
 }
 
 /*!
  * How many data symbols repay the time. Where too few antennas leave the ports mixed, the estimator
  * weighs every choice of their points, if there are not too many, and needs many steps.
  */
-int affordable_symbols(const announcement& said, int n_antennas)
+int affordable_symbols(const announcement& announced, int n_antennas)
 {
     constexpr int most_weighed_bits = 8, choices_per_carrier = 2048;
-    const int n_bits = said.data.mode.bits_per_cell * said.shape.n_ports;
-    return said.shape.n_ports > n_antennas && n_bits <= most_weighed_bits
-               ? std::min(said.data.n_symbols, choices_per_carrier >> n_bits)
-               : said.data.n_symbols;
+    const int n_bits = announced.data.mode.bits_per_cell * announced.shape.n_ports;
+    return announced.shape.n_ports > n_antennas && n_bits <= most_weighed_bits
+               ? std::min(announced.data.n_symbols, choices_per_carrier >> n_bits)
+               : announced.data.n_symbols;
 }
 
 void remove_turns(const std::vector<gr_complex>& turns, std::vector<gr_complex>& links)
@@ -104,11 +104,11 @@ void body_reader::check(const options& opt, int n_subchannels)
     const tools widest({ standard::vht, n_subchannels, 1, 1 }, opt, n_subchannels);
 }
 
-bool body_reader::read(const announcement& said, found_frame& found, payload& contents)
+bool body_reader::read(const announcement& announced, found_frame& found, payload& contents)
 {
-    const body_shape& shape = said.shape;
+    const body_shape& shape = announced.shape;
     tools& own = d_tools.try_emplace(shape.key(), shape, *d_options, d_n_subchannels).first->second;
-    const int n_symbols = shape.n_words() + said.data.n_symbols;
+    const int n_symbols = shape.n_words() + announced.data.n_symbols;
     d_view.n_symbols = own.cutter.cut(found, n_symbols, d_windows);
     if (d_view.n_symbols < shape.n_words())
         return false;
@@ -121,22 +121,22 @@ bool body_reader::read(const announcement& said, found_frame& found, payload& co
     d_view.cfo_reach = frame.view.cfo_reach;
     d_view.is_precoded = false;
     d_view.pilots.clear();
-    const std::vector<gr_complex>& points = constellation(said.data.mode.bits_per_cell);
+    const std::vector<gr_complex>& points = constellation(announced.data.mode.bits_per_cell);
     d_view.constellations = { { 0, points.data(), size_of(points) } };
     frame.cells.clear();
     const bool is_whole = d_view.n_symbols == n_symbols;
     const int n_antennas = d_options->antennas.size();
-    if (can_decode(said, n_antennas) && d_view.n_symbols > shape.n_words()) {
-        decode(said, own, frame, contents);
+    if (can_decode(announced, n_antennas) && d_view.n_symbols > shape.n_words()) {
+        decode(announced, own, frame, contents);
     } else {
         d_view.n_symbols =
-            std::min(d_view.n_symbols, shape.n_words() + affordable_symbols(said, n_antennas));
+            std::min(d_view.n_symbols, shape.n_words() + affordable_symbols(announced, n_antennas));
         own.estimator->compute(d_view, frame.estimate);
     }
 
     contents.is_right &= is_whole;
-    if (contents.is_right && gains_from_known_data(said.data, frame.estimate)) {
-        estimate_from_known_data(said, own, frame.estimate);
+    if (contents.is_right && gains_from_known_data(announced.data, frame.estimate)) {
+        estimate_from_known_data(announced, own, frame.estimate);
     } else if (!frame.estimate.valid() && d_view.n_symbols > shape.n_words()) {
         d_view.n_symbols = shape.n_words();
         own.estimator->compute(d_view, frame.estimate);
@@ -152,49 +152,49 @@ bool body_reader::read(const announcement& said, found_frame& found, payload& co
     return true;
 }
 
-void body_reader::decode(const announcement& said,
+void body_reader::decode(const announcement& announced,
                          tools& own,
                          received_frame& frame,
                          payload& contents)
 {
     // The space-time code needs no decisions to cancel its ports, but a weak frame gains by them.
-    decode_once(said, own.by_pilots ? *own.by_pilots : *own.estimator, frame, contents);
+    decode_once(announced, own.by_pilots ? *own.by_pilots : *own.estimator, frame, contents);
     if (contents.is_right ||
-        affordable_symbols(said, d_options->antennas.size()) < said.data.n_symbols)
+        affordable_symbols(announced, d_options->antennas.size()) < announced.data.n_symbols)
         return;
     if (own.by_pilots)
-        decode_again(said, *own.estimator, frame, contents);
+        decode_again(announced, *own.estimator, frame, contents);
     // Most beamformed frames are smooth enough, and that is the more sensitive way.
-    if (said.is_beamformed && !contents.is_right) {
+    if (announced.is_beamformed && !contents.is_right) {
         d_view.is_precoded = true;
-        d_view.is_precoded = decode_again(said, *own.estimator, frame, contents);
+        d_view.is_precoded = decode_again(announced, *own.estimator, frame, contents);
     }
 }
 
-void body_reader::decode_once(const announcement& said,
+void body_reader::decode_once(const announcement& announced,
                               frame_estimator& estimator,
                               received_frame& frame,
                               payload& contents)
 {
-    const int n_rows = d_view.n_symbols - said.shape.n_words();
-    frame.cells.resize(code_of(said).row_len * said.shape.n_ports * n_rows);
+    const int n_rows = d_view.n_symbols - announced.shape.n_words();
+    frame.cells.resize(code_of(announced).row_len * announced.shape.n_ports * n_rows);
     frame.precisions.resize(frame.cells.size());
-    const bool separates_ports = !said.has_stbc() || said.data.mode.n_streams > 1;
+    const bool separates_ports = !announced.has_stbc() || announced.data.mode.n_streams > 1;
     estimator.compute(d_view, frame.estimate,
                       { frame.cells.data(), frame.precisions.data(), separates_ports });
-    if (said.has_stbc())
-        code_of(said).combine(frame.cells, frame.precisions);
-    d_codec.decode_data(said.data, { frame.cells.data(), frame.precisions.data(), n_rows },
+    if (announced.has_stbc())
+        code_of(announced).combine(frame.cells, frame.precisions);
+    d_codec.decode_data(announced.data, { frame.cells.data(), frame.precisions.data(), n_rows },
                         frame.bytes);
-    contents.read(frame.bytes, said.is_aggregate);
+    contents.read(frame.bytes, announced.is_aggregate);
 }
 
-bool body_reader::decode_again(const announcement& said,
+bool body_reader::decode_again(const announcement& announced,
                                frame_estimator& estimator,
                                received_frame& frame,
                                payload& contents)
 {
-    decode_once(said, estimator, d_retried, d_retried_contents);
+    decode_once(announced, estimator, d_retried, d_retried_contents);
     if (d_retried_contents.n_right() <= contents.n_right())
         return false;
     std::swap(frame.estimate, d_retried.estimate);
@@ -205,20 +205,20 @@ bool body_reader::decode_again(const announcement& said,
     return true;
 }
 
-void body_reader::estimate_from_known_data(const announcement& said,
+void body_reader::estimate_from_known_data(const announcement& announced,
                                            tools& own,
                                            channel_estimate& estimate)
 {
-    const int n_rows = said.data.n_symbols;
+    const int n_rows = announced.data.n_symbols;
     d_known_cells.assign(n_rows * own.turns.size(), 0);
-    d_codec.reencode(d_known_cells.data(), said.shape.n_ports);
-    if (said.has_stbc())
-        code_of(said).encode(n_rows, d_known_cells.data());
+    d_codec.reencode(d_known_cells.data(), announced.shape.n_ports);
+    if (announced.has_stbc())
+        code_of(announced).encode(n_rows, d_known_cells.data());
     // The estimator starts from the first symbols, where half a pair would mix the ports again.
     const int first = own.by_pilots && n_rows > 2 ? 2 : 0;
     for (int row = first; row < n_rows; ++row)
         d_view.pilots.push_back(
-            { said.shape.n_words() + row, &d_known_cells[row * own.turns.size()] });
+            { announced.shape.n_words() + row, &d_known_cells[row * own.turns.size()] });
     (own.by_pilots ? own.by_pilots : own.estimator)->compute(d_view, estimate);
 }
 

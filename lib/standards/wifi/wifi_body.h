@@ -30,7 +30,7 @@ public:
      * If there is a payload, and the antennas suffice, it also sets \p contents, `bytes`, and
      * `cells`: the rows of one spatial stream after another. Otherwise it clears the cells.
      */
-    bool read(const announcement& said, found_frame& found, payload& contents);
+    bool read(const announcement& announced, found_frame& found, payload& contents);
 
 private:
     //! What one shape of body needs. It is made when the first such frame comes.
@@ -47,17 +47,19 @@ private:
     };
 
     //! Tries the ways to decode that may help, the quickest first.
-    void decode(const announcement& said, tools& own, received_frame& frame, payload& contents);
-    void decode_once(const announcement& said,
+    void
+    decode(const announcement& announced, tools& own, received_frame& frame, payload& contents);
+    void decode_once(const announcement& announced,
                      frame_estimator& estimator,
                      received_frame& frame,
                      payload& contents);
     //! Returns whether that gives more right MPDUs, and only then replaces what was there.
-    bool decode_again(const announcement& said,
+    bool decode_again(const announcement& announced,
                       frame_estimator& estimator,
                       received_frame& frame,
                       payload& contents);
-    void estimate_from_known_data(const announcement& said, tools& own, channel_estimate& estimate);
+    void
+    estimate_from_known_data(const announcement& announced, tools& own, channel_estimate& estimate);
 
     std::shared_ptr<const options> d_options;
     int d_n_subchannels;

@@ -71,7 +71,7 @@ std::optional<int> decoder::read_header(received_frame& frame, frame_estimator& 
         return std::nullopt;
     d_signal = *signal;
     d_standard = standard::legacy;
-    d_said.reset();
+    d_announced.reset();
     d_has_body = false;
     d_contents.clear();
 
@@ -97,8 +97,8 @@ void decoder::read_payload(received_frame& frame, frame_estimator& estimator)
 void decoder::read_payload(found_frame& found, frame_estimator& estimator, body_reader& bodies)
 {
     identify(found.frame, estimator);
-    d_has_body = d_said && d_said->shape.width <= found.excerpt.n_subchannels &&
-                 bodies.read(*d_said, found, d_contents);
+    d_has_body = d_announced && d_announced->shape.width <= found.excerpt.n_subchannels &&
+                 bodies.read(*d_announced, found, d_contents);
     if (d_has_body)
         found.frame.crc_ok = d_contents.is_right;
     else
@@ -116,7 +116,7 @@ void decoder::identify(received_frame& frame, frame_estimator& estimator)
     d_standard = find_standard(frame);
     if (d_standard == standard::ht || d_standard == standard::vht)
         if (const auto bits = decode_announcement(frame))
-            d_said = parse_announcement(d_standard, *bits, d_signal);
+            d_announced = parse_announcement(d_standard, *bits, d_signal);
 }
 
 standard decoder::find_standard(const received_frame& frame)
@@ -204,7 +204,7 @@ void decoder::estimate_from_known_data(received_frame& frame, frame_estimator& e
 
 std::vector<gr_complex> decoder::data_cells(const received_frame& frame) const
 {
-    const mode& own = d_has_body ? d_said->data.mode : d_signal.mode;
+    const mode& own = d_has_body ? d_announced->data.mode : d_signal.mode;
     const std::size_t row_len = std::size_t{ fft_len } * own.width;
     const std::size_t per_stream = frame.cells.size() / own.n_streams;
     std::vector<gr_complex> cells;
@@ -232,23 +232,23 @@ pmt::pmt_t decoder::describe(pmt::pmt_t dict) const
     };
     add(key.standard, names[static_cast<int>(d_standard)]);
     // The SIGNAL field of a later standard only tells older stations how long to wait.
-    if (d_standard != standard::legacy && !d_said)
+    if (d_standard != standard::legacy && !d_announced)
         return dict;
-    const data_field& data = d_said ? d_said->data : d_signal;
-    const int duration = d_said ? d_said->shape.data_symbol_len() : symbol_len;
+    const data_field& data = d_announced ? d_announced->data : d_signal;
+    const int duration = d_announced ? d_announced->shape.data_symbol_len() : symbol_len;
     add(key.rate, pmt::from_double(data.mode.data_bits() * d_samp_rate / duration / 1e6));
     add(key.length, pmt::from_long(data.length));
     if (d_contents.sender)
         add(key.sender, pmt::mp(*d_contents.sender));
-    if (!d_said)
+    if (!d_announced)
         return dict;
-    add(key.mcs, pmt::from_long(d_said->mcs));
+    add(key.mcs, pmt::from_long(d_announced->mcs));
     add(key.n_streams, pmt::from_long(data.mode.n_streams));
     add(key.bandwidth, pmt::from_double(d_samp_rate * data.mode.width));
-    add(key.short_guard, pmt::from_bool(d_said->shape.has_short_guard));
-    add(key.stbc, pmt::from_bool(d_said->has_stbc()));
+    add(key.short_guard, pmt::from_bool(d_announced->shape.has_short_guard));
+    add(key.stbc, pmt::from_bool(d_announced->has_stbc()));
     add(key.ldpc, pmt::from_bool(data.mode.is_ldpc));
-    add(key.aggregate, pmt::from_bool(d_said->is_aggregate));
+    add(key.aggregate, pmt::from_bool(d_announced->is_aggregate));
     if (d_contents.was_read)
         add(key.n_mpdus, pmt::from_long(size_of(d_contents.mpdus)));
     return dict;

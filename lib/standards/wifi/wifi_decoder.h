@@ -21,13 +21,13 @@ public:
 
     const payload& contents() const { return d_contents; }
     //! Of what the estimate was made from, in subchannels.
-    int width() const { return d_has_body ? d_said->shape.width : 1; }
+    int width() const { return d_has_body ? d_announced->shape.width : 1; }
     //! Those of each symbol, stream after stream.
     std::vector<gr_complex> data_cells(const received_frame& frame) const;
 
 private:
     std::optional<data_field> decode_signal(const received_frame& frame, int symbol);
-    //! Sets d_standard and d_said.
+    //! Sets d_standard and d_announced.
     void identify(received_frame& frame, frame_estimator& estimator);
     standard find_standard(const received_frame& frame);
     std::optional<std::uint64_t> decode_announcement(const received_frame& frame);
@@ -43,7 +43,7 @@ private:
     std::array<gr_complex, fft_len> d_signal_cells{};
     std::vector<gr_complex> d_data_cells;
     standard d_standard = standard::legacy;
-    std::optional<announcement> d_said;
+    std::optional<announcement> d_announced;
     bool d_has_body = false;
     payload d_contents;
 };
