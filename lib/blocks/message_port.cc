@@ -45,6 +45,9 @@ void message_port::start()
     d_waits = true;
     d_subscribers = nullptr;
     find_new_readers();
+    // If the stream ended before lock(), the scheduler gives no further work call after unlock().
+    for (message_reader& reader : d_readers)
+        reader.post_backlog();
 }
 
 void message_port::find_new_readers()

@@ -106,6 +106,12 @@ bool message_reader::post()
     return d_unposted.empty();
 }
 
+void message_reader::post_backlog()
+{
+    d_window = std::min(std::max(d_window, d_n_queued + d_unposted.size()), d_max_queued);
+    post();
+}
+
 /*!
  * Each post() wakes the reader, and where cores are scarce that costs two context switches. So all
  * but the last of a burst go straight into the queue, once post() has been seen to use it: a block

@@ -80,8 +80,9 @@ def test_a_slow_reader_does_not_hold_up_stop_with_any_threads(threads):
     assert len(reader.offsets) - read_before < 25
 
 
-def test_a_slow_reader_loses_nothing_to_lock_on_another_thread():
-    graph, block = sending(700, threads=2)
+@pytest.mark.parametrize("n_frames", [200, 2500], ids=["source has ended", "source goes on"])
+def test_a_slow_reader_loses_nothing_to_lock_on_another_thread(n_frames):
+    graph, block = sending(n_frames, threads=2)
     reader = Reader(lambda _: time.sleep(0.001))
     graph.msg_connect(block, "estimate", reader, "in")
     graph.start()
