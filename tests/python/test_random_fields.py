@@ -47,8 +47,9 @@ def test_any_signal_field(rng):
     assert got.block.bad_crcs() > 80
 
 
-@pytest.mark.parametrize("standard", ["ht", "vht"])
-@pytest.mark.parametrize("width, antennas", [(1, 1), (2, 2)])
+@pytest.mark.parametrize(
+    "standard, width, antennas", [("ht", 1, 1), ("ht", 2, 2), ("vht", 1, 2), ("vht", 4, 1)]
+)
 def test_any_announcement(standard, width, antennas, rng):
     def mutated(bits):
         bits[rng.choice(len(bits), rng.integers(1, 5), replace=False)] ^= 1
@@ -59,7 +60,7 @@ def test_any_announcement(standard, width, antennas, rng):
     for mpdu in sent:
         mode = tx.Mode(standard, int(rng.integers(8)), width=width, ldpc=rng.random() < 0.5)
         wrong = tx.frame(mode, rng.bytes(rng.integers(1, 200)), True, spoil=mutated)
-        right = tx.frame(tx.Mode(mcs=3, width=width), mpdu)
+        right = tx.frame(tx.Mode(standard, 3, width), tx.aggregate([mpdu]), True)
         for samples in (cut_anywhere(wrong, 560 * width, rng), right):
             parts.append(air.carry(samples, rng, 30, width))
     rate = 20e6 * width
