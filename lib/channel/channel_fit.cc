@@ -24,10 +24,9 @@ constexpr int least_carriers_for_clusters = 128;
 constexpr double much_unexplained = 3;
 //! Further paths would do the work of this many taps each.
 constexpr double taps_per_path = 2;
-//! A draft seeks paths among a crowd only if one in so many stands alone, and if no run of delays
+//! A draft seeks paths among a crowd only while this share stands alone, and if no run of delays
 //! spans more resolution cells than the second. Scatter looks otherwise.
-constexpr int paths_per_lone = 6;
-constexpr double longest_cluster = 12;
+constexpr double lone_share = 0.166, longest_cluster = 12;
 //! Above this SNR the taps' own error shows, so paths are always worth seeking.
 constexpr double finest_taps = 1e4;
 //! There they are sought again if the SNR has risen so far since they lost.
@@ -170,7 +169,7 @@ channel_fit fit_adaptive(const channel_fit& earlier,
                               effort);
     }
     channel_fit fit =
-        of_paths(search_paths(earlier.sparse.paths, seen, search, effort, true), seen, search);
+        of_paths(search_paths(earlier.sparse.paths, seen, search, effort, crowd_share), seen, search);
     const bool has_stopped = is_crowded(fit.sparse.paths, seen);
     const bool is_tight = effort == fit_effort::final &&
                           seen.carriers.count >= least_carriers_for_clusters &&
@@ -186,7 +185,7 @@ channel_fit fit_adaptive(const channel_fit& earlier,
     }
 
     auto [lone, crowd] = split_lone(fit.sparse.paths, seen.carriers);
-    const bool has_lone_paths = paths_per_lone * size_of(lone) >= size_of(fit.sparse.paths);
+    const bool has_lone_paths = size_of(lone) >= lone_share * size_of(fit.sparse.paths);
     const double noise_var = seen.scatter.count > 1 ? seen.scatter.variance() : fit.noise_var;
     if (crowd.empty() || fit.misfit > much_unexplained * seen.n_carriers * noise_var) {
         lone.clear();
@@ -213,11 +212,9 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         std::none_of(diffuse.support.begin(), diffuse.support.end(), [&](delay_window run) {
             return run.span() > longest_cluster * seen.carriers.resolution();
         });
-    if (has_stopped &&
-        (effort == fit_effort::final || may_be_sparse ||
-         seen.power() > finest_taps * diffuse.noise_var) &&
-        hopeful_lead() < blend_temperature)
-        fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, false), seen, search);
+    const bool is_thorough = effort == fit_effort::final || seen.power() > finest_taps * diffuse.noise_var;
+    if (has_stopped && (is_thorough || may_be_sparse) && hopeful_lead() < blend_temperature)
+        fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, is_thorough ? 1 : 1 - lone_share), seen, search);
     const double lead = lead_of(diffuse, fit, seen);
     const bool is_lasting = effort == fit_effort::draft && diffuse.lone_paths.empty();
     if (lead > (is_lasting ? lasting_lead : decisive * blend_temperature))

@@ -237,17 +237,20 @@ path_fit search_paths(list<path> start,
                       const carrier_statistics& seen,
                       const delay_search& search,
                       fit_effort effort,
-                      bool stops_at_crowd)
+                      double most_neighboured)
 {
     const searcher steps(seen, search, effort);
+    const auto gives_up = [&](const list<path>& paths) {
+        return most_neighboured < 1 && is_crowded(paths, seen, most_neighboured);
+    };
     path_fit fit = steps.settle(std::move(start));
     for (int round = 0; round < most_rounds; ++round) {
-        if (stops_at_crowd && is_crowded(fit.paths, seen))
+        if (gives_up(fit.paths))
             return fit;
         if (list<path> grown = steps.with_newborn(fit); !grown.empty()) {
-            if (stops_at_crowd && size_of(grown) > most_placed_in_crowd) {
+            if (size_of(grown) > most_placed_in_crowd) {
                 path_fit born = evaluate_paths(grown, seen);
-                if (is_crowded(born.paths, seen))
+                if (gives_up(born.paths))
                     return fit_gains(std::move(born), seen);
             }
             path_fit trial = steps.settle(std::move(grown));
@@ -329,13 +332,13 @@ mean_response(const path_fit& fit, const carrier_statistics& seen, const delay_s
     return weighed ? std::optional(fit_gains(std::move(*weighed), seen).response) : std::nullopt;
 }
 
-bool is_crowded(const list<path>& paths, const carrier_statistics& seen)
+bool is_crowded(const list<path>& paths, const carrier_statistics& seen, double most_neighboured)
 {
     int count = 0;
     for (std::size_t p = 0; p < paths.size(); ++p)
         count +=
             weakest_neighbour(paths, p, neighbourhood * seen.carriers.resolution()) < HUGE_VALF;
-    return (count >= least_crowd && 2 * count > size_of(paths)) ||
+    return (count >= least_crowd && count > most_neighboured * size_of(paths)) ||
            size_of(paths) >= room_for_paths(seen);
 }
 

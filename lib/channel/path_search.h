@@ -20,18 +20,20 @@ struct path_thresholds {
 
 //! The rate at which paths are fitted. Each false one costs about as much as a missed one.
 constexpr double fitting_nats = em::one_in::three_hundred;
+//! Of the paths: with neighbours to more, they are a crowd.
+constexpr double crowd_share = 0.5;
 
 /*!
  * \brief The `adaptive` prior on paths at any delay, from \p start on.
  *
  * Paths are born at the peaks of what is unexplained, moved together, and dropped or merged when
- * they explain less than noise could. With \p stops_at_crowd it gives up once they are crowded.
+ * they explain less than noise could. It gives up once they are crowded, as `is_crowded` tells.
  */
 path_fit search_paths(list<path> start,
                       const carrier_statistics& seen,
                       const delay_search& search,
                       fit_effort effort,
-                      bool stops_at_crowd);
+                      double most_neighboured);
 
 //! Drops close paths while the others, once moved, make up for all but \p most_loss noise
 //! variances.
@@ -45,8 +47,9 @@ path_fit without_surplus(path_fit fit,
 std::optional<complex_row>
 mean_response(const path_fit& fit, const carrier_statistics& seen, const delay_search& search);
 
-//! Whether so many paths lie so close that a diffuse part may explain them better.
-bool is_crowded(const list<path>& paths, const carrier_statistics& seen);
+//! Whether more than a share of the paths have neighbours, or there is no room for more. A diffuse
+//! part may then explain them better.
+bool is_crowded(const list<path>& paths, const carrier_statistics& seen, double most_neighboured = crowd_share);
 
 //! Those with no other path near, and the others.
 std::pair<list<path>, list<path>> split_lone(const list<path>& paths, const band& carriers);

@@ -105,16 +105,26 @@ struct still_model {
         auto weights =
             judge_carriers(fit.weights, fit.sums.carriers, given.radios.applied_to(change),
                            given.carriers().width(), fit.noise_var, least_interference(fit.seen));
-        if (weights)
+        double of_weights = 0;
+        if (weights) {
+            of_weights = change_of_noise(fit.weights.carriers, weights->carriers);
             fit.weights = std::move(*weights);
+        }
         const bool is_cleared = (weights || n_steps < most_reweighings) && clear_carriers();
         const double of_offset = square(fit.clocks.cfo - cfo_before) * leakage.offsets.cfo.weight;
         const bool is_reweighed =
-            (weights || is_cleared || has_new_weights) && n_steps < most_reweighings;
+            (of_weights > tolerance || is_cleared || has_new_weights) && n_steps < most_reweighings;
         const double step = std::max({ way_left(noise_before), most_left * of_offset,
                                        is_reweighed ? 1.0 : 0.0, tuning_error(given, fit) });
         ++n_steps;
         return fit.channel.freedom > 0 ? step : 0;
+    }
+
+    //! Between two sets of the carriers' weights, as a share of one antenna's usual noise.
+    double change_of_noise(const real_row& before, const real_row& after) const
+    {
+        return row_math().distance(row_math().inverses(before), row_math().inverses(after)) /
+               static_cast<float>(given.carriers().count);
     }
 
     //! Whether the noisy carriers add enough to all the noise to have passed for paths.
@@ -122,9 +132,7 @@ struct still_model {
     {
         constexpr float least_share = 0.5f;
         const real_row& weights = fit.weights.carriers;
-        return row_math().total(row_math().inverses(weights)) -
-                   static_cast<float>(weights.width()) >
-               least_share * static_cast<float>(given.carriers().count);
+        return change_of_noise(real_row(weights.width(), 1), weights) > least_share;
     }
 
     //! Returns whether some carriers were noisy only to the fit.
