@@ -81,7 +81,7 @@ clock_transform::clock_transform(const band& carriers, double sfo, fft_plans& pl
               1 - carriers.fft_len,
               carriers.fft_len + carriers.count - 1,
               plans),
-      d_overlap(overlaps(carriers, sfo), 1 - carriers.count, 2 * carriers.count - 1, plans)
+      d_sfo(sfo), d_plans(&plans)
 {
 }
 
@@ -93,10 +93,13 @@ complex_row clock_transform::cells(const complex_row& samples) const
 
 complex_row clock_transform::separate(complex_row cells) const
 {
+    if (!d_overlap)
+        d_overlap.emplace(overlaps(d_band, d_sfo), 1 - d_band.count, 2 * d_band.count - 1,
+                          *d_plans);
     const double enough = least_leakage * row_math().inner(cells, cells).real();
     return kernels::conjugate_gradients(
         std::move(cells),
-        [&](const complex_row& x) { return d_overlap.apply(x, d_band.count, d_band.count); },
+        [&](const complex_row& x) { return d_overlap->apply(x, d_band.count, d_band.count); },
         [](const complex_row& x) { return x; }, enough);
 }
 

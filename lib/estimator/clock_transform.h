@@ -4,6 +4,8 @@
 #include "grid/band.h"
 #include "kernels/fft_plans.h"
 
+#include <optional>
+
 namespace gr::sparsechan {
 
 //! Convolution with one sequence, by FFTs.
@@ -41,7 +43,11 @@ public:
 private:
     band d_band;
     complex_row d_before, d_after;
-    convolver d_chirp, d_overlap;
+    convolver d_chirp;
+    double d_sfo;
+    fft_plans* d_plans;
+    //! Made when it is first needed, which is seldom.
+    mutable std::optional<convolver> d_overlap;
 };
 
 } // namespace gr::sparsechan
