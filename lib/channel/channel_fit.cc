@@ -168,8 +168,8 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         return with_remainder(blended(std::move(paths), std::move(diffuse), HUGE_VAL, seen), seen,
                               effort);
     }
-    channel_fit fit =
-        of_paths(search_paths(earlier.sparse.paths, seen, search, effort, crowd_share), seen, search);
+    channel_fit fit = of_paths(
+        search_paths(earlier.sparse.paths, seen, search, effort, crowd_share), seen, search);
     const bool has_stopped = is_crowded(fit.sparse.paths, seen);
     const bool is_tight = effort == fit_effort::final &&
                           seen.carriers.count >= least_carriers_for_clusters &&
@@ -212,9 +212,12 @@ channel_fit fit_adaptive(const channel_fit& earlier,
         std::none_of(diffuse.support.begin(), diffuse.support.end(), [&](delay_window run) {
             return run.span() > longest_cluster * seen.carriers.resolution();
         });
-    const bool is_thorough = effort == fit_effort::final || seen.power() > finest_taps * diffuse.noise_var;
+    const bool is_thorough =
+        effort == fit_effort::final || seen.power() > finest_taps * diffuse.noise_var;
     if (has_stopped && (is_thorough || may_be_sparse) && hopeful_lead() < blend_temperature)
-        fit = of_paths(search_paths(fit.sparse.paths, seen, search, effort, is_thorough ? 1 : 1 - lone_share), seen, search);
+        fit = of_paths(
+            search_paths(fit.sparse.paths, seen, search, effort, is_thorough ? 1 : 1 - lone_share),
+            seen, search);
     const double lead = lead_of(diffuse, fit, seen);
     const bool is_lasting = effort == fit_effort::draft && diffuse.lone_paths.empty();
     if (lead > (is_lasting ? lasting_lead : decisive * blend_temperature))

@@ -49,7 +49,9 @@ mean_response(const path_fit& fit, const carrier_statistics& seen, const delay_s
 
 //! Whether more than a share of the paths have neighbours, or there is no room for more. A diffuse
 //! part may then explain them better.
-bool is_crowded(const list<path>& paths, const carrier_statistics& seen, double most_neighboured = crowd_share);
+bool is_crowded(const list<path>& paths,
+                const carrier_statistics& seen,
+                double most_neighboured = crowd_share);
 
 //! Those with no other path near, and the others.
 std::pair<list<path>, list<path>> split_lone(const list<path>& paths, const band& carriers);

@@ -185,9 +185,12 @@ public:
         // The smoother takes only a part of what the snapshots find.
         constexpr double left_by_smoothing = 0.3;
         const double excess = error_before - left.energy - fit.motion->misfit;
-        // Some of that stays for good. With no decisions to improve, only its change is a step.
+        // Some of that stays for good, so its change is the step. Decisions may improve by that
+        // much for a few steps more.
+        constexpr double further_steps = 3;
+        const double change = std::abs(excess - std::exchange(d_last_excess, excess));
         const double removed =
-            std::abs(excess - (fit.model.decides() ? 0 : std::exchange(d_last_excess, excess)));
+            fit.model.decides() ? std::min(std::abs(excess), further_steps * change) : change;
         const double step = removed / (fit.noise_var * (fit.motion->freedom + 1)) *
                             std::min(most_left, doubt_of(fit)) * left_by_smoothing;
         return is_first ? std::max(step, 1.0) : std::max(step, tuning_error(d_frame, fit));

@@ -20,6 +20,9 @@ constexpr double most_turns = 0.03;
 //! In resolution cells over the frame: a response that moves follows so slight a drift by itself.
 constexpr double least_drift = 0.05;
 
+//! A still fit that will beat plain motion shows it within so many. Others would never settle.
+constexpr int iterations_against_motion = 3;
+
 //! The best fit so far from one head. The objective is worked out only once there is a rival.
 class contest
 {
@@ -61,8 +64,11 @@ public:
         if (is_moving && !enter_moving(model, 0, n_steady).misfits && model.decides() &&
             moves_plainly(d_frame, best()))
             return;
+        em::stop_rule rule = stop_rule_of(d_frame.opt);
+        if (is_moving && moves_plainly(d_frame, best()))
+            rule.max_iterations = std::min(rule.max_iterations, iterations_against_motion);
         if (is_moving)
-            still = fit_still(d_frame, d_head, model);
+            still = fit_still(d_frame, d_head, model, rule);
         const double sfo = still.clocks.sfo;
         const symptoms found = enter(std::move(still));
         if (!(found.any() || found.is_restless) || !d_frame.opt.track)
@@ -80,7 +86,7 @@ public:
         frame_model agile = model;
         agile.is_agile = true;
         if ((found.misfits || found.is_restless) && model.decides() &&
-            !enter(fit_still(d_frame, d_head, agile)).any())
+            !enter(fit_still(d_frame, d_head, agile, rule)).any())
             return;
         if (may_move && !is_moving && found.any())
             enter_moving(model, sfo, n_steady);

@@ -7,7 +7,8 @@
 namespace gr::sparsechan {
 
 //! One response for all symbols.
-frame_fit fit_still(const frame& given, const frame_fit& head, frame_model model);
+frame_fit
+fit_still(const frame& given, const frame_fit& head, frame_model model, em::stop_rule rule);
 
 //! The same, but with no iteration if the first E-step shows plainly that the channel moves.
 frame_fit fit_unless_moving(const frame& given, const frame_fit& head, frame_model model);

@@ -44,7 +44,9 @@ struct still_model {
         fit.channel.freedom = head.channel.freedom;
         fit.seen.total_weight = head.seen.total_weight;
         take_sums();
-        return !gives_way_to_motion || !shows_motion(given, fit, head) || data_differ_in_size(fit);
+        // With no pilots beside them, data of the wrong size would pass for motion.
+        return !gives_way_to_motion || !shows_motion(given, fit, head) ||
+               (data_differ_in_size(fit) && !has_pilots_among_data(fit));
     }
 
     void expect()
@@ -66,13 +68,25 @@ struct still_model {
         for (int retakes = 0;; ++retakes) {
             has_new_weights = retakes > 0;
             fit.sums = expect_still(given, fit, assumed, is_causal);
-            auto weights = retakes < most_retakes ? judge_symbols(fit.weights, fit.sums.errors,
-                                                                  least_interference(now.seen))
-                                                  : std::nullopt;
+            auto weights =
+                retakes < most_retakes && !is_mostly_motion()
+                    ? judge_symbols(fit.weights, fit.sums.errors, least_interference(now.seen))
+                    : std::nullopt;
             if (!weights)
                 return;
             fit.weights = std::move(*weights);
         }
+    }
+
+    //! Then the symbols far from the head only seem noisy.
+    bool is_mostly_motion() const
+    {
+        // On each carrier of a segment. With fewer, much of any noise is disagreement too.
+        constexpr double least_cells = 4;
+        const frame_sums& sums = fit.sums;
+        return gives_way_to_motion && n_steps == 0 && given.opt.track &&
+               least_cells * sums.disagreement.count < row_math().total(sums.carriers.count) &&
+               2 * sums.disagreement.energy > row_math().total(sums.carriers.residual);
     }
 
     double maximize()
@@ -201,10 +215,12 @@ struct still_model {
     }
 };
 
-frame_fit
-run_still(const frame& given, const frame_fit& head, frame_model model, bool gives_way_to_motion)
+frame_fit run_still(const frame& given,
+                    const frame_fit& head,
+                    frame_model model,
+                    em::stop_rule rule,
+                    bool gives_way_to_motion)
 {
-    const em::stop_rule rule = stop_rule_of(given.opt);
     still_model stage{ given, head, {}, rule.tolerance, gives_way_to_motion };
     stage.fit.model = model;
     stage.fit.run = em::run(stage, rule);
@@ -232,14 +248,15 @@ const delay_search& search_for(const frame& given, const frame_fit& fit)
     return sees_all ? given.pilots.prior_by_all : given.pilots.prior_by_pilots;
 }
 
-frame_fit fit_still(const frame& given, const frame_fit& head, frame_model model)
+frame_fit
+fit_still(const frame& given, const frame_fit& head, frame_model model, em::stop_rule rule)
 {
-    return run_still(given, head, model, false);
+    return run_still(given, head, model, rule, false);
 }
 
 frame_fit fit_unless_moving(const frame& given, const frame_fit& head, frame_model model)
 {
-    return run_still(given, head, model, true);
+    return run_still(given, head, model, stop_rule_of(given.opt), true);
 }
 
 } // namespace gr::sparsechan

@@ -96,13 +96,17 @@ bool has_ended(const frame& given, const frame_fit& fit)
 
 } // namespace
 
-bool data_differ_in_size(const frame_fit& fit)
+bool has_pilots_among_data(const frame_fit& fit)
 {
     const auto& symbols = fit.sums.symbols;
-    const bool has_pilots =
-        std::any_of(symbols.begin(), symbols.end(), [](const kernels::symbol_sums& own) {
-            return own.known_energy > 0 && own.gain_weight > 2 * own.known_energy;
-        });
+    return std::any_of(symbols.begin(), symbols.end(), [](const kernels::symbol_sums& own) {
+        return own.known_energy > 0 && own.gain_weight > 2 * own.known_energy;
+    });
+}
+
+bool data_differ_in_size(const frame_fit& fit)
+{
+    const bool has_pilots = has_pilots_among_data(fit);
     double known_pull = 0, known_energy = 1e-30, data_pull = 0, data_energy = 1e-30;
     for (const kernels::symbol_sums& own : fit.sums.symbols) {
         // A response that moves can take any size from one symbol to another.

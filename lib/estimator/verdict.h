@@ -30,6 +30,9 @@ bool shows_motion(const frame& given, const frame_fit& fit, const frame_fit& hea
 //! Whether the data are larger or smaller than their points, by the known cells among them.
 bool data_differ_in_size(const frame_fit& fit);
 
+//! Whether some symbol holds both known cells and data that were decided on.
+bool has_pilots_among_data(const frame_fit& fit);
+
 //! Where doubtful data alone hold the phase, they may have locked to a wrong offset. This is then
 //! the variance of the offset by the known cells, and else zero.
 double doubt_of_lock(const frame& given, const frame_fit& fit);

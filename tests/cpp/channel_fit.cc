@@ -67,8 +67,7 @@ BOOST_AUTO_TEST_CASE(paths_off_the_grid_are_at_the_bound_and_know_their_spread)
     std::vector<double> deviations(delays.size());
     int n_right = 0;
     for (int draw = 0; draw < n_draws; ++draw) {
-        const path_fit found =
-            search_paths({}, measure(response), search, fit_effort::final, 1);
+        const path_fit found = search_paths({}, measure(response), search, fit_effort::final, 1);
         error += error_of(found.response, response) / n_draws;
         if (found.paths.size() != delays.size())
             continue;
