@@ -241,7 +241,8 @@ const std::vector<lobe>& wavefront::lobes()
     const int n_columns = d_array.n_columns, n_rows = d_array.n_rows;
     const double top = *std::max_element(d_heights.begin(), d_heights.end());
     // Of a weak path, a much lower lobe is still within a few nats.
-    const double least = std::min(rival_height * top, top - 10);
+    constexpr double few_nats = 10;
+    const double least = std::min(rival_height * top, top - few_nats);
     d_lobes.clear();
     for (int row = 0; row < n_rows; ++row) {
         for (int column = 0; column < n_columns; ++column) {

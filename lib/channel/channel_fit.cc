@@ -139,6 +139,123 @@ channel_fit with_remainder(channel_fit fit, const carrier_statistics& seen, fit_
     return fit;
 }
 
+channel_fit with_mean_response(channel_fit fit,
+                               const carrier_statistics& seen,
+                               const delay_search& search,
+                               fit_effort effort)
+{
+    if (effort == fit_effort::final)
+        if (std::optional<complex_row> mean = mean_response(fit.sparse, seen, search))
+            fit.response = std::move(*mean);
+    return fit;
+}
+
+//! Whether the paths have lost for good, so that only the taps need fitting again.
+bool stays_diffuse(const channel_fit& earlier,
+                   const carrier_statistics& seen,
+                   const delay_search& search)
+{
+    return earlier.diffuse_up_to > 0 &&
+           seen.power() * seen.scatter.count <= earlier.diffuse_up_to * seen.scatter.energy &&
+           (earlier.diffuse->prior.grid == search.coarse ||
+            earlier.diffuse->prior.grid == search.close);
+}
+
+channel_fit refit_diffuse(const channel_fit& earlier,
+                          const carrier_statistics& seen,
+                          const delay_search& search,
+                          fit_effort effort)
+{
+    channel_fit paths = of_paths(evaluate_paths(earlier.sparse.paths, seen), seen, search);
+    paths.diffuse_up_to = earlier.diffuse_up_to;
+    list<path> lone = earlier.diffuse->lone_paths;
+    if (!lone.empty()) {
+        // Their own step comes first, or the taps would take up their error.
+        const carrier_statistics rest = seen.without(
+            row_math().plus(earlier.response, evaluate_paths(lone, seen).response, -1));
+        lone = fit_delays(evaluate_paths(std::move(lone), rest), rest, search.window,
+                          fit_effort::draft)
+                   .paths;
+    }
+    diffuse_fit diffuse =
+        with_lone_paths(std::move(lone), seen, search, [&](const carrier_statistics& rest) {
+            return fit_diffuse(*earlier.diffuse, rest, search, effort);
+        });
+    return blended(std::move(paths), std::move(diffuse), HUGE_VAL, seen);
+}
+
+//! The diffuse part that stands for the crowd among these paths, or for all of them.
+diffuse_fit diffuse_from(const channel_fit& fit,
+                         const carrier_statistics& seen,
+                         const delay_search& search,
+                         fit_effort effort)
+{
+    auto [lone, crowd] = split_lone(fit.sparse.paths, seen.carriers);
+    const double noise_var = seen.scatter.count > 1 ? seen.scatter.variance() : fit.noise_var;
+    if (crowd.empty() || fit.misfit > much_unexplained * seen.n_carriers * noise_var) {
+        lone.clear();
+        crowd = fit.sparse.paths;
+    }
+    return with_lone_paths(std::move(lone), seen, search,
+                           [&, &seeds = crowd](const carrier_statistics& rest) {
+                               return fit_diffuse(seeds, fit.sparse.misfit.residual, fit.noise_var,
+                                                  rest, search, effort);
+                           });
+}
+
+//! The least lead that the diffuse part would keep if the search for paths went on. Each further
+//! path would explain a share of what is left, and cost about as much as those of \p fit.
+double least_lead_of(const diffuse_fit& diffuse,
+                     const channel_fit& fit,
+                     const carrier_statistics& seen,
+                     const delay_search& search)
+{
+    // As in `complexity_of`: a gain and a delay, times the log of what they explain.
+    constexpr double parameters_of_path = 1.5;
+    const int n_paths = size_of(fit.sparse.paths);
+    const double left = std::max(0.0, fit.misfit - diffuse.taps.misfit.energy) / diffuse.noise_var;
+    const double n_more =
+        std::min(left / path_thresholds(search, fitting_nats, seen.n_links).alone,
+                 std::max(0.0, diffuse.taps.freedom / (taps_per_path * seen.n_links) +
+                                   size_of(diffuse.lone_paths) - n_paths));
+    return fit.complexity * (1 + n_more / std::max(1, n_paths)) +
+           std::min(left, parameters_of_path * std::log1p(left)) - diffuse.taps.complexity -
+           variances_cost;
+}
+
+bool may_be_sparse(const list<path>& paths, const diffuse_fit& diffuse, const band& carriers)
+{
+    return size_of(split_lone(paths, carriers).first) >= lone_share * size_of(paths) &&
+           std::none_of(diffuse.support.begin(), diffuse.support.end(), [&](delay_window run) {
+               return run.span() > longest_cluster * carriers.resolution();
+           });
+}
+
+//! The paths and a diffuse part, each by its evidence. Paths that may yet win are sought to the
+//! end.
+channel_fit against_diffuse(channel_fit fit,
+                            const carrier_statistics& seen,
+                            const delay_search& search,
+                            fit_effort effort)
+{
+    diffuse_fit diffuse = diffuse_from(fit, seen, search, effort);
+    const double snr = seen.power() / diffuse.noise_var;
+    const bool is_thorough = effort == fit_effort::final || snr > finest_taps;
+    if (is_crowded(fit.sparse.paths, seen) &&
+        least_lead_of(diffuse, fit, seen, search) < blend_temperature &&
+        (is_thorough || may_be_sparse(fit.sparse.paths, diffuse, seen.carriers)))
+        fit = of_paths(
+            search_paths(fit.sparse.paths, seen, search, effort, is_thorough ? 1 : 1 - lone_share),
+            seen, search);
+
+    const double lead = lead_of(diffuse, fit, seen);
+    const bool is_lasting = effort == fit_effort::draft && diffuse.lone_paths.empty();
+    if (lead > (is_lasting ? lasting_lead : decisive * blend_temperature))
+        fit.diffuse_up_to = std::max(finest_taps, telling_rise * snr);
+    return blended(with_mean_response(std::move(fit), seen, search, effort), std::move(diffuse),
+                   lead, seen);
+}
+
 } // namespace
 
 channel_fit fit_adaptive(const channel_fit& earlier,
@@ -146,84 +263,18 @@ channel_fit fit_adaptive(const channel_fit& earlier,
                          const delay_search& search,
                          fit_effort effort)
 {
-    if (earlier.diffuse_up_to > 0 &&
-        seen.power() * seen.scatter.count <= earlier.diffuse_up_to * seen.scatter.energy &&
-        (earlier.diffuse->prior.grid == search.coarse ||
-         earlier.diffuse->prior.grid == search.close)) {
-        channel_fit paths = of_paths(evaluate_paths(earlier.sparse.paths, seen), seen, search);
-        paths.diffuse_up_to = earlier.diffuse_up_to;
-        list<path> lone = earlier.diffuse->lone_paths;
-        if (!lone.empty()) {
-            // Their own step comes first, or the taps would take up their error.
-            carrier_statistics rest = seen.without(
-                row_math().plus(earlier.response, evaluate_paths(lone, seen).response, -1));
-            lone = fit_delays(evaluate_paths(std::move(lone), rest), rest, search.window,
-                              fit_effort::draft)
-                       .paths;
-        }
-        diffuse_fit diffuse =
-            with_lone_paths(std::move(lone), seen, search, [&](const carrier_statistics& rest) {
-                return fit_diffuse(*earlier.diffuse, rest, search, effort);
-            });
-        return with_remainder(blended(std::move(paths), std::move(diffuse), HUGE_VAL, seen), seen,
-                              effort);
-    }
+    if (stays_diffuse(earlier, seen, search))
+        return with_remainder(refit_diffuse(earlier, seen, search, effort), seen, effort);
+
     channel_fit fit = of_paths(
         search_paths(earlier.sparse.paths, seen, search, effort, crowd_share), seen, search);
-    const bool has_stopped = is_crowded(fit.sparse.paths, seen);
     const bool is_tight = effort == fit_effort::final &&
                           seen.carriers.count >= least_carriers_for_clusters &&
                           has_tight_group(fit.sparse.paths, seen.carriers);
-    const auto soften = [&] {
-        if (effort == fit_effort::final)
-            if (std::optional<complex_row> mean = mean_response(fit.sparse, seen, search))
-                fit.response = std::move(*mean);
-    };
-    if (!has_stopped && !is_tight && !leaves_more_than_noise(seen, fit.misfit, fit.freedom)) {
-        soften();
-        return fit;
-    }
-
-    auto [lone, crowd] = split_lone(fit.sparse.paths, seen.carriers);
-    const bool has_lone_paths = size_of(lone) >= lone_share * size_of(fit.sparse.paths);
-    const double noise_var = seen.scatter.count > 1 ? seen.scatter.variance() : fit.noise_var;
-    if (crowd.empty() || fit.misfit > much_unexplained * seen.n_carriers * noise_var) {
-        lone.clear();
-        crowd = fit.sparse.paths;
-    }
-    diffuse_fit diffuse =
-        with_lone_paths(lone, seen, search, [&, &seeds = crowd](const carrier_statistics& rest) {
-            return fit_diffuse(seeds, fit.sparse.misfit.residual, fit.noise_var, rest, search,
-                               effort);
-        });
-    // Each further path would explain a share of what is left, and cost about as much as these.
-    const auto hopeful_lead = [&] {
-        const double left =
-            std::max(0.0, fit.misfit - diffuse.taps.misfit.energy) / diffuse.noise_var;
-        const double n_more =
-            std::min(left / path_thresholds(search, fitting_nats, seen.n_links).alone,
-                     std::max(0.0, diffuse.taps.freedom / (taps_per_path * seen.n_links) +
-                                       size_of(diffuse.lone_paths) - size_of(fit.sparse.paths)));
-        return fit.complexity * (1 + n_more / std::max(1, size_of(fit.sparse.paths))) +
-               std::min(left, 1.5 * std::log1p(left)) - diffuse.taps.complexity - variances_cost;
-    };
-    const bool may_be_sparse =
-        has_lone_paths &&
-        std::none_of(diffuse.support.begin(), diffuse.support.end(), [&](delay_window run) {
-            return run.span() > longest_cluster * seen.carriers.resolution();
-        });
-    const bool is_thorough =
-        effort == fit_effort::final || seen.power() > finest_taps * diffuse.noise_var;
-    if (has_stopped && (is_thorough || may_be_sparse) && hopeful_lead() < blend_temperature)
-        fit = of_paths(
-            search_paths(fit.sparse.paths, seen, search, effort, is_thorough ? 1 : 1 - lone_share),
-            seen, search);
-    const double lead = lead_of(diffuse, fit, seen);
-    const bool is_lasting = effort == fit_effort::draft && diffuse.lone_paths.empty();
-    if (lead > (is_lasting ? lasting_lead : decisive * blend_temperature))
-        fit.diffuse_up_to = std::max(finest_taps, telling_rise * seen.power() / diffuse.noise_var);
-    soften();
-    return with_remainder(blended(std::move(fit), std::move(diffuse), lead, seen), seen, effort);
+    if (is_crowded(fit.sparse.paths, seen) || is_tight ||
+        leaves_more_than_noise(seen, fit.misfit, fit.freedom))
+        return with_remainder(against_diffuse(std::move(fit), seen, search, effort), seen, effort);
+    return with_mean_response(std::move(fit), seen, search, effort);
 }
 
 channel_fit fit_channel(const channel_fit& earlier,

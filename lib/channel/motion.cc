@@ -169,8 +169,11 @@ motion_fit fit_motion(const list<snapshot>& snapshots, double noise_var)
 
     // From a walk that hardly shows over the frame, upwards while the evidence grows.
     const double duration = fit.times.back() - fit.times.front() + 1;
+    // The fastest loses the whole response between two snapshots. The slowest adds about this
+    // many times the variance of their mean.
+    constexpr double least_walk = 10;
     const double fastest = 3 * fit.power * std::pow(size_of(snapshots) / duration, 3);
-    fit.walk = std::min(fastest, 10 / (precision * std::pow(duration, 3)));
+    fit.walk = std::min(fastest, least_walk / (precision * std::pow(duration, 3)));
     const list<snapshot> sample = thinned(snapshots, freedom);
     double least_cost = run_filter(sample, noise_var, fit.power, fit.walk).cost;
     while (fit.walk * walk_step < fastest) {

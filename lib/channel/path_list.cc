@@ -27,6 +27,8 @@ constexpr double most_cancelled = 0.4;
 constexpr float most_inflation = 2;
 //! Paths that are gone are not missed if the others leave no more than so many faint ones would.
 constexpr double most_missed = 10;
+//! With this share for the diffuse part, the paths are no more than samples of it.
+constexpr double sure_diffuse_share = 0.9;
 
 bool are_one(const path& a, const path& b, double resolution, bool is_diffuse)
 {
@@ -196,7 +198,7 @@ list<path>
 list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_search& search)
 {
     const double resolution = seen.carriers.resolution();
-    const bool is_diffuse = fit.diffuse_share > 0.9;
+    const bool is_diffuse = fit.diffuse_share > sure_diffuse_share;
     const path_thresholds needed(search, em::one_in::ten_thousand, seen.n_links);
     path_fit listed = fit.sparse;
     // A lone path has a delay worth finding. The others of a diffuse part only sample it.
@@ -236,7 +238,8 @@ list_paths(const channel_fit& fit, const carrier_statistics& seen, const delay_s
         strongest = std::max(strongest, own.gains.power());
     const auto is_doubtful = [&](const path& own) {
         // Outside the prefix, a weak peak is more often leakage or an alias than noise or an echo.
-        const double factor = search.usual.holds(own.delay) ? 1 : 3;
+        constexpr double unusual_factor = 3;
+        const double factor = search.usual.holds(own.delay) ? 1 : unusual_factor;
         return own.gains.power() < strongest && own.gains.power() * seen.total_weight <
                                                     needed.eased(needed.alone, factor) * noise_var;
     };

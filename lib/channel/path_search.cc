@@ -38,7 +38,9 @@ int room_for_paths(const carrier_statistics& seen)
 {
     // They leave some carriers to tell the noise, unless the scatter does.
     const int n_carriers = seen.n_carriers / seen.n_links;
-    const int room = seen.scatter.count > seen.n_carriers && n_carriers < 16
+    // A path has 1.5 complex parameters, so the first rule spends all carriers and the second 60%.
+    constexpr int few_carriers = 16;
+    const int room = seen.scatter.count > seen.n_carriers && n_carriers < few_carriers
                          ? (2 * n_carriers - 1) / 3
                          : 2 * n_carriers / 5;
     return std::clamp(room, 1, most_paths);
@@ -137,22 +139,24 @@ public:
 
     /*!
      * With few carriers and no scatter, the paths that are missing pass for noise, and none stands
-     * out until several are in. So this lets some in on trust. None if they do not pay.
+     * out until several are in. So this admits some below the threshold. None if they do not pay.
      */
     std::optional<path_fit> explore(const path_fit& fit) const
     {
         // On more carriers than this for each nat of the threshold, one path stands out alone.
         constexpr double most_carriers = 16;
-        constexpr double share_on_trust = 0.35;
+        constexpr double threshold_share = 0.35;
         // Several paths can be missing only while this share of the energy is unexplained.
         constexpr double large_share = 0.05;
-        const int rounds_on_trust = fit.misfit.energy > large_share * d_seen.energy ? 5 : 1;
+        constexpr int most_trial_rounds = 5;
+        const int n_rounds =
+            fit.misfit.energy > large_share * d_seen.energy ? most_trial_rounds : 1;
         if (d_seen.noise_var || 2 * d_seen.scatter.count >= d_seen.n_carriers ||
             d_seen.n_carriers > most_carriers * d_needed.alone)
             return std::nullopt;
         path_fit trial = fit;
-        for (int round = 0; round < rounds_on_trust; ++round) {
-            list<path> grown = with_newborn(trial, share_on_trust);
+        for (int round = 0; round < n_rounds; ++round) {
+            list<path> grown = with_newborn(trial, threshold_share);
             if (grown.empty() && round == 0)
                 return std::nullopt;
             if (!grown.empty())

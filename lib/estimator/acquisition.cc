@@ -16,6 +16,8 @@ constexpr double least_response_snr = 30, most_phase_doubt = 0.15;
 //! Offsets that are closer than this, in carriers or in their deviations, are one answer.
 constexpr double same_offset = 0.01, same_deviations = 3;
 constexpr double same_fraction = 0.05;
+//! In the periodogram's lobes: peaks this close are one.
+constexpr double same_peak = 0.125;
 //! In nats: by how much two searches for paths in the same cells can differ. Within a chirp they
 //! also trade the offset against the delays.
 constexpr double luck_per_parameter = 0.5, luck_per_chirp_cell = 0.1;
@@ -53,7 +55,7 @@ list<offset_peak> highest_peaks(const frame& given,
             peak.height < std::min(rival_share * peaks[0].height, peaks[0].height - rival_distance))
             break;
         if (std::none_of(kept.begin(), kept.end(), [&](const offset_peak& other) {
-                return std::abs(other.cfo - peak.cfo) < lobe / 8;
+                return std::abs(other.cfo - peak.cfo) < same_peak * lobe;
             }))
             kept.push_back(peak);
     }

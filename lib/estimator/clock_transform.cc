@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/clock_transform.h"
 
+#include "estimator/phasor.h"
 #include "kernels/conjugate_gradients.h"
 
 namespace gr::sparsechan {
@@ -10,11 +11,6 @@ using kernels::row_math;
 
 //! The share of a symbol's energy that `separate` may leave in the wrong carriers.
 constexpr double least_leakage = 1e-10;
-
-std::complex<double> unit(double turns)
-{
-    return std::polar(1.0, two_pi * std::remainder(turns, 1));
-}
 
 //! exp(2j pi (linear n + quadratic n^2)), for \p count values of n from \p first on.
 complex_row chirp(int first, int count, double linear, double quadratic)

@@ -83,7 +83,7 @@ void fit_gains(const list<turn_error>& errors, double noise_var, clock_fit& fit)
     if (gains.complexity == 0 && std::all_of(errors.begin(), errors.end(), is_plain))
         return;
 
-    double used = 0, fitted = 1e-30;
+    double used = 1e-30, fitted = 1e-30;
     for (std::size_t i = 0; i < errors.size(); ++i) {
         const turn_error& own = errors[i];
         double& level = gains.levels[i];
@@ -122,7 +122,8 @@ turn_error measure_turn(double time,
     constexpr float small_error = 0.2f;
     const float size = (square(angle) + square(growth)) * weight0,
                 certainty = weight0 / sums.gain_weight;
-    if (certainty > 0.5f && size > square(small_error) * weight0 &&
+    constexpr float least_certainty = 0.5f;
+    if (certainty > least_certainty && size > square(small_error) * weight0 &&
         size * noise_weight > em::one_in::thousand * noise_var) {
         const std::complex<float> ratio(1 + growth, angle);
         angle = std::arg(ratio);

@@ -3,12 +3,12 @@
 #include "em/require.h"
 #include "estimator/acquisition.h"
 #include "estimator/antennas.h"
+#include "estimator/empty_carriers.h"
 #include "estimator/equalizer.h"
 #include "estimator/objective.h"
 #include "estimator/report.h"
 #include "estimator/schedule.h"
 #include "estimator/tone_removal.h"
-#include "estimator/verdict.h"
 
 #include <gnuradio/sparsechan/frame_estimator.h>
 
@@ -99,9 +99,7 @@ bool may_hold_tone(const noise_weights& weights, const band& carriers)
     constexpr float most_weight = 0.1f, least_share = 0.1f;
     const float least_weight =
         std::min(most_weight, 1 / (least_share * static_cast<float>(carriers.count)));
-    const real_row& row = weights.carriers;
-    return weights.n_noisy_carriers > 0 &&
-           *std::min_element(row.data(), row.data() + row.width()) < least_weight;
+    return weights.least_of_carriers() < least_weight;
 }
 
 frame_view view_of(const list<gr_complex>& samples, int n_symbols)

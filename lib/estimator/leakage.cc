@@ -20,7 +20,8 @@ constexpr int longest_reach = 32;
 //! The cells' mean power over the noise.
 double cell_snr(const frame_fit& fit)
 {
-    const double counted = std::max(0.1, 1 - fit.sums.missing_share);
+    constexpr double least_counted = 0.1;
+    const double counted = std::max(least_counted, 1 - fit.sums.missing_share);
     return fit.seen.energy / (std::max(1.0, fit.seen.count()) * counted * fit.noise_var);
 }
 
@@ -166,7 +167,8 @@ tuning tuning_for(const frame& given, const frame_fit& fit, double most_error)
         !(std::abs(fit.clocks.cfo) < 2 * given.carriers().fft_len))
         return fit.tuned;
     // Each part that takes long is left out while it would remove little.
-    const double part = std::max(most_error, 1e-3) / 3;
+    constexpr double least_error = 1e-3, n_parts = 3;
+    const double part = std::max(most_error, least_error) / n_parts;
     const bool separates = overlap_error(given, fit) > part;
     const bool resamples =
         separates ||

@@ -142,8 +142,9 @@ const alphabet* modulation_finder::recognise(const frame& given, const frame_fit
             d_candidates[index].emplace(modulations[index].points().data(),
                                         modulations[index].order);
         // Sharp enough to pick the nearest point.
+        constexpr float sharpness = 100;
         const auto [likelihood, scale] =
-            fit_scale(sample, *d_candidates[index], 100 / distance_squared, std::sqrt(power));
+            fit_scale(sample, *d_candidates[index], sharpness / distance_squared, std::sqrt(power));
         second = std::max(second, std::min(best, likelihood));
         if (likelihood > best) {
             best = likelihood;

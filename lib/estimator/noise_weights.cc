@@ -12,6 +12,8 @@ constexpr float worthwhile_change = 2;
 constexpr float strongest_carrier = 20;
 //! The median of so few sums is no guide.
 constexpr int least_sums = 3;
+//! In cells: a sum over fewer is left out of that median.
+constexpr double least_of_carrier = 0.9, least_of_symbol = 2;
 
 float median_of(list<float> values)
 {
@@ -168,7 +170,7 @@ std::optional<noise_weights> judge_carriers(const noise_weights& earlier,
     bool has_changed = false;
     for (int antenna = 0; antenna < n_antennas; ++antenna) {
         const list<error_sum> errors = carrier_errors(earlier, sums, change, antenna, width);
-        const std::optional<double> median = usual_variance(errors, 0.9);
+        const std::optional<double> median = usual_variance(errors, least_of_carrier);
         if (!median)
             return std::nullopt;
         // A fit leaves less than the noise on carriers with one cell. One antenna may have it all.
@@ -198,7 +200,7 @@ judge_symbols(const noise_weights& earlier, const list<error_sum>& errors, doubl
     });
     if (!any_suspect && earlier.n_noisy_symbols == 0)
         return std::nullopt;
-    const std::optional<double> median = usual_variance(errors, 2);
+    const std::optional<double> median = usual_variance(errors, least_of_symbol);
     if (!median)
         return std::nullopt;
     noise_weights made = earlier;

@@ -13,6 +13,12 @@ namespace gr::sparsechan {
  * 1 unless chance cannot explain the excess.
  */
 struct noise_weights {
+    float least_of_carriers() const
+    {
+        return n_noisy_carriers == 0
+                   ? 1
+                   : *std::min_element(carriers.data(), carriers.data() + carriers.width());
+    }
     float of_symbol(int symbol) const { return symbol < size_of(symbols) ? symbols[symbol] : 1; }
     //! What they cost in the log-posterior.
     double complexity() const

@@ -36,11 +36,11 @@ find_response_jumps(const frame& given, const frame_fit& fit, const complex_row&
 {
     const alphabet* points = fit.model.points_at(given.cells, fit.model.n_symbols - 1);
     // Several ports' cells do not measure each link alone.
-    if (fit.weights.n_noisy_carriers == 0 || points == nullptr || given.cells.n_ports() > 1)
+    if (fit.weights.least_of_carriers() > harmless_weight || points == nullptr ||
+        given.cells.n_ports() > 1)
         return std::nullopt;
     const real_row& weights = fit.weights.carriers;
-    if (*std::min_element(weights.data(), weights.data() + weights.width()) > harmless_weight)
-        return std::nullopt;
+
     frame_fit trial = fit;
     trial.noise_var = std::max(fit.seen.noise_floor, noise_of_quiet_carriers(fit));
     trial.weights.carriers = real_row(weights.width(), 1);

@@ -5,7 +5,9 @@
 #include "estimator/delay_aliases.h"
 #include "estimator/head_stage.h"
 #include "estimator/objective.h"
+#include "estimator/segments.h"
 #include "estimator/stages.h"
+#include "estimator/symptoms.h"
 #include "estimator/verdict.h"
 
 namespace gr::sparsechan {
@@ -180,22 +182,6 @@ frame_fit best_data_from(const frame& given, const frame_fit& head, modulation_f
     return fits.take();
 }
 
-/*!
- * Under a wrong alias the data are decided a turn of their points away on some carriers. The
- * response then fits every cell, but is far from the head's, and no longer sparse as that is.
- */
-bool is_scrambled(const frame& given, const frame_fit& head, const frame_fit& fit)
-{
-    constexpr double most_growth = 4, least_likeness = 0.97;
-    const complex_row &own = fit.channel.response, &before = head.channel.response;
-    return given.pilots.delay_period < given.pilots.by_all.usual.latest &&
-           fit.channel.freedom >
-               std::max<double>(head.seen.n_carriers, most_growth * head.channel.freedom) &&
-           std::norm(row_math().inner(own, before)) < least_likeness *
-                                                          row_math().inner(own, own).real() *
-                                                          row_math().inner(before, before).real();
-}
-
 //! The same, and with the head's paths against their aliases.
 frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder& modulations)
 {
@@ -222,7 +208,7 @@ frame_fit best_from(const frame& given, const frame_fit& head, modulation_finder
  * After one known symbol the data could lock to an offset that turns their points onto each other.
  * These are the other offsets to start from, half such a turn apart.
  */
-list<rival> slipped(const frame& given, const frame_fit& head, const frame_fit& fit)
+list<rival> slipped(const frame& given, const rival& head, const frame_fit& fit)
 {
     const cell_map& cells = given.cells;
     const alphabet* points = fit.model.points_at(cells, cells.n_symbols() - 1);
@@ -230,7 +216,7 @@ list<rival> slipped(const frame& given, const frame_fit& head, const frame_fit& 
         return {};
     const double step = 1 / (2 * std::max(points->symmetry, 4) * (cells.time(1) - cells.time(0)));
     const double reach =
-        std::sqrt(em::squared_deviations(em::one_in::ten_thousand) * head.clocks.cfo_variance);
+        std::sqrt(em::squared_deviations(em::one_in::ten_thousand) * head.fit.clocks.cfo_variance);
     const int each_way =
         std::min(most_rivals / 2,
                  static_cast<int>(std::lround(std::min<double>(reach / step, most_rivals))));
@@ -238,13 +224,52 @@ list<rival> slipped(const frame& given, const frame_fit& head, const frame_fit& 
     for (int index = -each_way; index <= each_way; ++index) {
         if (index == 0)
             continue;
-        frame_fit start = head;
+        frame_fit start = head.fit;
         start.clocks.cfo += index * step;
         start.other_clocks.clear();
         start.clocks.cfo_variance = square(step / 4);
-        starts.push_back({ std::move(start) });
+        starts.push_back({ std::move(start), 0, head.log_prior });
     }
     return starts;
+}
+
+//! \p first and the whole frame's fits from the other \p heads: those that are not beaten.
+list<rival> whole_frame_rivals(const frame& given,
+                               rival first,
+                               const list<rival>& heads,
+                               modulation_finder& modulations)
+{
+    list<rival> rivals;
+    rivals.push_back(std::move(first));
+    for (const rival& head : heads)
+        rivals.push_back({ best_from(given, head.fit, modulations), 0, head.log_prior });
+    if (heads.empty())
+        return rivals;
+    for (rival& own : rivals)
+        own.log_odds = posterior_of(given, own.fit).log_odds();
+    return contenders(std::move(rivals), decisive_lead);
+}
+
+//! Data that are decided on may tell offsets apart that the known cells cannot.
+list<rival> by_their_data(const frame& given,
+                          frame_fit first,
+                          const list<rival>& heads,
+                          modulation_finder& modulations)
+{
+    list<rival> rivals = whole_frame_rivals(given, { std::move(first), 0, heads.front().log_prior },
+                                            { heads.begin() + 1, heads.end() }, modulations);
+    if (rivals.size() > 1)
+        return rivals;
+    const auto distance = [cfo = rivals.front().fit.clocks.cfo](const rival& head) {
+        return std::abs(head.fit.clocks.cfo - cfo);
+    };
+    const rival& nearest =
+        *std::min_element(heads.begin(), heads.end(), [&](const rival& a, const rival& b) {
+            return distance(a) < distance(b);
+        });
+    const list<rival> starts = slipped(given, nearest, rivals.front().fit);
+    rivals.front().log_prior = nearest.log_prior;
+    return whole_frame_rivals(given, std::move(rivals.front()), starts, modulations);
 }
 
 } // namespace
@@ -254,53 +279,22 @@ explanation explain(const frame& given, acquisition found, modulation_finder& mo
     if (!(found.evidence > 0))
         return {};
 
-    list<rival> rivals = contenders(std::move(found.rivals), decisive_lead);
+    list<rival> heads = contenders(std::move(found.rivals), decisive_lead);
     const bool is_crowded =
-        found.is_crowded || given.pilots.mixes_ports || size_of(rivals) > most_rivals;
-    rivals.resize(std::min(size_of(rivals), most_rivals));
-    frame_fit first = best_from(given, rivals.front().fit, modulations);
-    const bool has_wrong_alias = is_scrambled(given, rivals.front().fit, first);
-    // Data that are decided on may tell offsets apart that the known cells cannot.
-    if (first.model.decides() || stated_symmetry(given) > 0) {
-        list<rival> heads = std::exchange(rivals, {});
-        const auto enter = [&](frame_fit fit, double log_prior) {
-            const double log_odds = posterior_of(given, fit).log_odds();
-            rivals.push_back({ std::move(fit), log_odds, log_prior });
-        };
-        const frame_fit* head = &heads.front().fit;
-        double log_prior = heads.front().log_prior;
-        if (heads.size() > 1) {
-            enter(std::move(first), log_prior);
-            for (auto own = heads.begin() + 1; own != heads.end(); ++own)
-                enter(best_from(given, own->fit, modulations), own->log_prior);
-            rivals = contenders(std::move(rivals), decisive_lead);
-            first = std::move(rivals.front().fit);
-            const auto nearest =
-                std::min_element(heads.begin(), heads.end(), [&](const rival& a, const rival& b) {
-                    return std::abs(a.fit.clocks.cfo - first.clocks.cfo) <
-                           std::abs(b.fit.clocks.cfo - first.clocks.cfo);
-                });
-            head = &nearest->fit;
-            log_prior = nearest->log_prior;
-        }
-        if (const list<rival> starts = slipped(given, *head, first);
-            rivals.size() < 2 && !starts.empty()) {
-            rivals.clear();
-            enter(std::move(first), log_prior);
-            for (const rival& start : starts)
-                enter(best_from(given, start.fit, modulations), log_prior);
-            rivals = contenders(std::move(rivals), decisive_lead);
-            first = std::move(rivals.front().fit);
-        }
+        found.is_crowded || given.pilots.mixes_ports || size_of(heads) > most_rivals;
+    heads.resize(std::min(size_of(heads), most_rivals));
+    frame_fit best = best_from(given, heads.front().fit, modulations);
+    const bool has_wrong_alias = is_scrambled(given, heads.front().fit, best);
+    bool has_rivals = heads.size() > 1;
+    if (best.model.decides() || stated_symmetry(given) > 0) {
+        list<rival> rivals = by_their_data(given, std::move(best), heads, modulations);
+        has_rivals = rivals.size() > 1;
+        best = std::move(rivals.front().fit);
     }
-
-    const bool is_ambiguous = rivals.size() > 1 || is_crowded || has_wrong_alias ||
-                              guesses_between_pilots(given, first) ||
-                              trades_offset_for_delay(first);
-    const frame_status status = is_ambiguous                ? frame_status::ambiguous
-                                : is_poor_fit(given, first) ? frame_status::poor_fit
-                                                            : frame_status::ok;
-    return { status, std::move(first) };
+    const frame_status status = is_crowded || has_wrong_alias || has_rivals
+                                    ? frame_status::ambiguous
+                                    : status_of(given, best);
+    return { status, std::move(best) };
 }
 
 } // namespace gr::sparsechan

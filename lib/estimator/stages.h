@@ -22,9 +22,6 @@ struct segment_bounds {
 frame_fit
 fit_moving(const frame& given, const frame_fit& head, frame_model model, segment_bounds bounds);
 
-//! For how many symbols the response stays all but still, by the sums of a \p still fit.
-int steady_symbols(const frame& given, const frame_fit& head, const frame_fit& still);
-
 /*!
  * A step is what is left of the way to EM's fixed point, squared, in units of the estimate's own
  * variance. So by default EM leaves a twentieth of the error that the noise causes.

@@ -4,7 +4,7 @@
 #include "estimator/leakage.h"
 #include "estimator/response_jumps.h"
 #include "estimator/stages.h"
-#include "estimator/verdict.h"
+#include "estimator/symptoms.h"
 
 namespace gr::sparsechan {
 namespace {

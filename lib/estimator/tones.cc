@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/tones.h"
 
+#include "estimator/phasor.h"
+
 #include "kernels/row_math.h"
 
 namespace gr::sparsechan {
@@ -11,8 +13,6 @@ using kernels::row_math;
 
 //! Newton's steps that bring a guess from half a cycle off to within the noise.
 constexpr int steps_within_windows = 4;
-
-complex unit(double turns) { return std::polar(1.0, two_pi * std::remainder(turns, 1)); }
 
 //! 1 on the samples of a row, and 0 on its padding.
 real_row samples_of(int length)
