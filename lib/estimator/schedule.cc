@@ -83,11 +83,12 @@ public:
         if (may_move && is_moving && !enter_moving(model, sfo, n_steady).misfits)
             return;
         // Symbols that seem noisy to a still fit are no news if motion explains them.
-        if (best().motion && !d_symptoms.misfits)
+        if (best().motion && is_settled() && !d_symptoms.is_restless)
             return;
         frame_model agile = model;
         agile.is_agile = true;
-        if ((found.misfits || found.is_restless) && model.decides() &&
+        // What looks like motion, and is not, may be a jump that turns the points onto each other.
+        if ((found.misfits || found.is_restless || is_moving) && model.decides() &&
             !enter(fit_still(d_frame, d_head, agile, rule)).any())
             return;
         if (may_move && !is_moving && found.any())

@@ -121,3 +121,10 @@ def test_cells_too_large_to_square_are_refused():
         sparsechan.frame_format(constellation=2e9 * simulation.qam(4))
     with pytest.raises(ValueError, match="sync_words.*magnitude"):
         sparsechan.frame_format(sync_words=1e-12 * np.array(FMT.sync_words))
+
+
+def test_a_weak_channel_that_moves_is_followed_in_few_steps():
+    fmt = packet(4)
+    frames = simulation.simulate(fmt, 100, 40, snr_db=8, max_doppler=0.005, seed=3)
+    found = sparsechan.estimate(frames.symbols, fmt)
+    assert found.converged.all() and found.iterations.max() <= 5
