@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""CPU time of fit_linear beside scikit-learn's Lasso. See docs/method.md."""
+"""CPU time of fit_linear beside scikit-learn's Lasso. See docs/speed.md."""
 
 import warnings
 from typing import Any, Callable
