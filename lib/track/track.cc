@@ -30,6 +30,8 @@ constexpr double most_unexplained_step = 0.5, most_unexplained = 0.8;
 constexpr double most_unlisted = 0.03;
 //! Motion is relative. With movers of this many times the power, the wrong paths count as still.
 constexpr double most_moving = 2;
+//! Of all carriers of an aligned frame together.
+constexpr double least_snr = 1e-6;
 //! In resolution cells.
 constexpr double association_gate = 0.5;
 
@@ -199,6 +201,9 @@ bool track::exceeds_chance(const comparison& now) const
 
 bool track::is_another_channel(const comparison& now) const
 {
+    // A track that has learnt a NaN, or lies at a level far from the frame's, would never recover.
+    if (!std::isfinite(now.excess_misfit + d_model_error) || !(total_weight(now.seen) > least_snr))
+        return true;
     const double most = is_jump(now) ? most_unexplained_step : most_unexplained;
     return (exceeds_chance(now) && now.excess_misfit > most * energy_of(now.own, now.seen)) ||
            (!d_movers.empty() &&

@@ -25,7 +25,8 @@ ODD_VALUES = (
 PAIR = sparsechan.antenna_array([0, 0.5])
 
 
-@pytest.fixture(params=range(4))
+# The last three once left a track that listed no path again.
+@pytest.fixture(params=[0, 6, 12, 33])
 def rng(request):
     return np.random.default_rng(request.param)
 
