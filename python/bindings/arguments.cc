@@ -2,6 +2,7 @@
 #include "arguments.h"
 
 #include <gnuradio/sparsechan/limits.h>
+#include <pybind11/numpy.h>
 
 #include <algorithm>
 #include <cmath>
@@ -31,13 +32,14 @@ bool is_list(py::handle value)
 }
 
 //! The elements of a list; anything else is its own only element.
-std::vector<py::object> elements(py::handle value, const char* name)
+std::vector<py::object>
+elements(py::handle value, const char* name, int most = limits::max_frame_symbols)
 {
     if (!is_list(value))
         return { py::reinterpret_borrow<py::object>(value) };
     std::vector<py::object> found;
     for (py::handle element : value) {
-        if (found.size() == limits::max_frame_symbols)
+        if (static_cast<int>(found.size()) == most)
             refuse_value(name, "has more than " + std::to_string(found.size()) + " entries");
         found.push_back(py::reinterpret_borrow<py::object>(element));
     }
@@ -265,6 +267,19 @@ py::object read_if_path(given calibration)
     if (!py::isinstance<py::str>(calibration) && !py::hasattr(calibration, "__fspath__"))
         return calibration;
     return py::module_::import("gnuradio.sparsechan").attr("read_calibration")(calibration);
+}
+
+std::vector<gr_complex> to_flat_calibration(given value)
+{
+    if (value.is_none())
+        return {};
+    constexpr const char* name = "calibration";
+    constexpr int most = limits::max_antennas * limits::max_ports * limits::max_fft_len;
+    const py::object values = read_if_path(value);
+    return converted(
+        to_complex,
+        elements(py::isinstance<py::array>(values) ? values.attr("ravel")() : values, name, most),
+        name);
 }
 
 tuning to_tuning(given freq_offset, given bandwidth, given real_valued)

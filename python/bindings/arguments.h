@@ -30,6 +30,8 @@ std::string to_key(pybind11::handle value, const char* name);
 //! One number, or any list, tuple, range or array of them.
 std::vector<int> to_ints(pybind11::handle value, const char* name);
 std::vector<gr_complex> to_complexes(pybind11::handle value, const char* name);
+//! A response for each antenna and port, of any shape, or the path of a log. None is empty.
+std::vector<gr_complex> to_flat_calibration(given value);
 
 //! A list of lists, or a flat list for one set. None is "unset"; an empty list has no sets.
 std::optional<carrier_sets> to_carrier_sets(pybind11::handle value, const char* name);

@@ -108,15 +108,6 @@ std::pair<double, double> to_range(py::handle value, const char* name)
     return { to_real(value[py::int_(0)], name), to_real(value[py::int_(1)], name) };
 }
 
-std::vector<gr_complex> to_calibration(given value)
-{
-    if (value.is_none())
-        return {};
-    const py::object values = read_if_path(value);
-    return to_complexes(py::isinstance<py::array>(values) ? values.attr("ravel")() : values,
-                        "calibration");
-}
-
 options make_options(given prior_kind,
                      given tau,
                      given noise_var,
@@ -140,7 +131,7 @@ options make_options(given prior_kind,
     opt.max_iterations = unless_none(to_int, max_iterations, "max_iterations");
     opt.tolerance = unless_none(to_real, tolerance, "tolerance");
     opt.threads = to_int(threads, "threads");
-    opt.calibration = to_calibration(calibration);
+    opt.calibration = to_flat_calibration(calibration);
     opt.check();
     return opt;
 }
@@ -260,7 +251,7 @@ void bind_options(py::module_& module)
             [](const options& opt) {
                 return opt.calibration.empty() ? py::none() : py::cast(opt.calibration);
             },
-            [](options& opt, given value) { opt.calibration = to_calibration(value); });
+            [](options& opt, given value) { opt.calibration = to_flat_calibration(value); });
     make_value_type(type, { "prior", "tau", "noise_var", "tau_rule", "max_cfo", "delay_range",
                             "track", "max_iterations", "tolerance", "threads", "calibration" });
 }

@@ -30,6 +30,7 @@ PAST_A_LIMIT = [
     ("bandwidth", lambda: sparsechan.dvbt_rx(samp_rate=1e300)),
     ("antennas", lambda: sparsechan.dvbt_rx(antennas=2**30)),
     ("frame_len", lambda: sparsechan.layout_rx(sparsechan.frame_format(), 2**31 - 1)),
+    ("calibration", lambda: sparsechan.options(calibration=range(2**40))),
     ("max_senders", lambda: sparsechan.tracker(max_senders=4097)),
     ("estimate", lambda: tracked(17, 1, 64)),
     ("estimate", lambda: tracked(16, 4, 16384)),
@@ -47,6 +48,9 @@ def main():
             make()
         except ValueError as error:
             print(str(error).split(":")[0])
+
+    largest = sparsechan.options(calibration=np.ones((16, 1, 8192)))
+    sparsechan.dvbt_rx(8192, opt=largest, antennas=16)
 
     # An offset without bounds is no more than all of the input.
     block = sparsechan.nr_rx(opt=sparsechan.options(max_cfo=1e12), center_freq=3501.12e6)
