@@ -42,6 +42,8 @@ def main() -> None:
 
     # Before NumPy loads: its idle threads would count as CPU time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The tests' transmitters make the signals.
+    sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
     print(machine())
     for name in [given.name] if given.name else known:
         print(f"\n## {name}: {known[name]}\n", flush=True)

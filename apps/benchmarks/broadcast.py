@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """dab_rx, dvbt_rx and layout_rx on sound: their speed, and the SNR that television needs."""
 
-import sys
-from pathlib import Path
 from typing import Any, Callable, Sequence
 
 import numpy as np
@@ -10,11 +8,9 @@ import pmt
 from gnuradio import blocks, dtv, fft, gr, sparsechan
 from gnuradio.sparsechan import simulation
 
+import continuous_signals as air
 from receiving import lowest_snr, run
 from workloads import print_head, print_row
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
-import continuous_signals as air  # noqa: E402
 
 SECONDS, PPM = 3, 50
 FEW = ((0, 0), (3.3, -8), (20.7, -15), (50, -6))

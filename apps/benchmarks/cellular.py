@@ -1,19 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """lte_rx and nr_rx: the time to search and to follow, and their sensitivity."""
 
-import sys
-from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
 from gnuradio import blocks, sparsechan
 from gnuradio.sparsechan import simulation
 
+import cell_transmitter as tx
 from receiving import good_frames, lowest_snr, run
 from workloads import print_head, print_row
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
-import cell_transmitter as tx  # noqa: E402
 
 PATHS = ((0, 0), (0.31, -3), (0.9, -8), (1.7, -14))
 SNR_DB, PPM, SECONDS, TRIALS = 20, 25, 4, 10

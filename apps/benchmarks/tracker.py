@@ -1,19 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The tracker's speed on frames of Wi-Fi's 52 carriers, and what it gains over single frames."""
 
-import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pmt
 from gnuradio import gr, pdu, sparsechan
 
+import rooms
 from workloads import print_head, print_row
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
-import rooms  # noqa: E402
 
 N_FRAMES, FRAME_RATE, SNR_DB, ROUNDS = 2000, 400, 20, 3
 

@@ -1,20 +1,16 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """wifi_rx on a 20 MHz channel that is busy half the time, and its sensitivity."""
 
-import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gnuradio import blocks, sparsechan
 from gnuradio.sparsechan import simulation
 
+import wifi_transmitter as tx
 from receiving import good_frames, lowest_snr, run
 from workloads import print_head, print_row
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
-import wifi_transmitter as tx  # noqa: E402
 
 SAMP_RATE, SAMPLES, DISTINCT_SAMPLES, ROUNDS = 20e6, 10_000_000, 300_000, 3
 

@@ -5,16 +5,13 @@ It separates streams by the linear filter of least error, and decodes in floatin
 Viterbi's algorithm or exact belief propagation. It shares nothing with wifi_rx.
 """
 
-import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gnuradio.sparsechan import simulation
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
-import wifi_ldpc  # noqa: E402
-import wifi_n_transmitter as tx  # noqa: E402
+import wifi_ldpc
+import wifi_n_transmitter as tx
 
 _ITERATIONS = 25  # layered, which is as good as 50 of flooding
 
