@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "channel/delay_profile.h"
 
-#include "kernels/stacks.h"
-
 #include "kernels/row_math.h"
+#include "kernels/stacks.h"
 
 #include <cmath>
 
@@ -97,6 +96,26 @@ delay_search::delay_search(const band& carriers, delay_window within, fft_plans&
     const delay_window wider{ window.earliest - margin, window.latest + margin };
     coarse = delay_grid::oversampled(carriers, wider, coarse_oversampling, ffts);
     close = delay_grid::oversampled(carriers, wider, close_oversampling, ffts);
+}
+
+list<delay_peak> aliases_of(const list<real_row>& weights, const band& carriers, fft_plans& plans)
+{
+    constexpr float least_share = 0.1f;
+    const double resolution = carriers.resolution();
+    const delay_grid grid =
+        delay_search(carriers, { 2 * resolution, carriers.fft_len / 2.0 + resolution }, plans).fine;
+    real_row profile(grid.count(), 0);
+    float own = 0;
+    for (const real_row& weight : weights) {
+        complex_row row = complex_row::zeros(carriers.count);
+        std::copy_n(weight.data(), row.width(), row.data());
+        row_math().add(grid.profile(row), profile);
+        own += square(row_math().total(weight));
+    }
+    list<delay_peak> aliases = grid.peaks(profile, least_share * own);
+    for (delay_peak& alias : aliases)
+        alias.power /= own;
+    return aliases;
 }
 
 std::pair<float, float> parabola_peak(float before, float middle, float after)

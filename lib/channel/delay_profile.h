@@ -79,6 +79,10 @@ struct delay_search {
     fft_plans* plans = nullptr;
 };
 
+//! The other delays at which links that weigh their carriers so see a path, and what share of
+//! its power.
+list<delay_peak> aliases_of(const list<real_row>& weights, const band& carriers, fft_plans& plans);
+
 //! A peak of three evenly spaced values: where it is, in steps from the middle one, and how high.
 std::pair<float, float> parabola_peak(float before, float middle, float after);
 

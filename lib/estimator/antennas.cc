@@ -24,9 +24,8 @@ float peak_of(const frame_view& view, int antenna, int fft_len)
     const int run = is_packed ? view.n_symbols : 1;
     float peak = 0;
     for (int symbol = 0; symbol < view.n_symbols; symbol += run)
-        peak = std::max(peak, row_math().peak(reinterpret_cast<const float*>(
-                                                  view.symbol_at(antenna, symbol, fft_len)),
-                                              std::size_t{ 2 } * run * fft_len));
+        peak = std::max(peak, kernels::peak_of(view.symbol_at(antenna, symbol, fft_len),
+                                               std::size_t{ 1 } * run * fft_len));
     return peak;
 }
 

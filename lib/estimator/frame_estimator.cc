@@ -50,9 +50,8 @@ frame_status check(const frame_view& view, const frame_format& format, int n_ant
         return frame_status::truncated;
     const bool hint_is_finite =
         view.response_hint == nullptr ||
-        std::isfinite(
-            row_math().peak(reinterpret_cast<const float*>(view.response_hint),
-                            std::size_t{ 2 } * n_antennas * format.ports() * format.fft_len()));
+        std::isfinite(kernels::peak_of(view.response_hint, std::size_t{ 1 } * n_antennas *
+                                                               format.ports() * format.fft_len()));
     if (!(std::abs(view.cfo_hint) <= format.fft_len()) || !(view.cfo_reach.value_or(0) >= 0) ||
         !(view.cfo_hint_std.value_or(0) >= 0) || !(view.sfo_std.value_or(0) >= 0) ||
         !hint_is_finite)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "estimator/noise_weights.h"
 
+#include "kernels/median.h"
+
 namespace gr::sparsechan {
 namespace {
 
@@ -14,13 +16,6 @@ constexpr float strongest_carrier = 20;
 constexpr int least_sums = 3;
 //! In cells: a sum over fewer is left out of that median.
 constexpr double least_of_carrier = 0.9, least_of_symbol = 2;
-
-float median_of(list<float> values)
-{
-    const auto middle = values.begin() + size_of(values) / 2;
-    std::nth_element(values.begin(), middle, values.end());
-    return *middle;
-}
 
 //! The noise variance that the median sum stands for; none if there are too few.
 std::optional<double> usual_variance(const list<error_sum>& errors, double least_count)

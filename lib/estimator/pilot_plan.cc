@@ -42,20 +42,6 @@ delay_window within_period(delay_window window, double period)
     return { earliest, earliest + period };
 }
 
-//! The other delays at which carriers with these weights see a path, and what share of its power.
-list<delay_peak> aliases_of(const complex_row& weights, const band& carriers, fft_plans& plans)
-{
-    constexpr float least_share = 0.1f;
-    const double resolution = carriers.resolution();
-    const delay_grid grid =
-        delay_search(carriers, { 2 * resolution, carriers.fft_len / 2.0 + resolution }, plans).fine;
-    const float own = std::norm(row_math().inner(weights, weights));
-    list<delay_peak> aliases = grid.peaks(grid.profile(weights), least_share * own);
-    for (delay_peak& alias : aliases)
-        alias.power /= own;
-    return aliases;
-}
-
 //! Of the known cells of some symbols: conj(one port's) times another's, summed on each carrier.
 complex_row overlap_of(const cell_map& cells, const list<int>& symbols, int port, int other)
 {
@@ -177,12 +163,12 @@ pilot_plan::pilot_plan(const cell_map& cells, const options& opt, fft_plans& pla
         return;
     list<delay_peak> aliases;
     for (int port = 0; port < cells.n_ports(); ++port) {
-        const part is_known(links.is_known, port, carriers.width());
-        const int n_carriers = row_math().count_positive(row_math().powers(*is_known));
+        const real_row is_known = row_math().powers(*part(links.is_known, port, carriers.width()));
+        const int n_carriers = row_math().count_positive(is_known);
         if (n_carriers == 0)
             return;
         if (n_carriers > 1 && 3 * n_carriers <= 2 * carriers.count)
-            for (const delay_peak& alias : aliases_of(*is_known, carriers, plans))
+            for (const delay_peak& alias : aliases_of({ is_known }, carriers, plans))
                 aliases.push_back(alias);
     }
 

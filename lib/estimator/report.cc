@@ -13,13 +13,6 @@ namespace {
 //! The strength of an interferer is only estimated; in simulation that doubles the variance.
 constexpr double interference_doubt = 2;
 
-template <class Value>
-bool are_finite(const std::vector<Value>& values)
-{
-    return std::isfinite(row_math().peak(reinterpret_cast<const float*>(values.data()),
-                                         values.size() * (std::is_same_v<Value, float> ? 1 : 2)));
-}
-
 double mean_noise_var(const frame_fit& fit)
 {
     double total = fit.model.n_symbols - size_of(fit.weights.symbols);
@@ -234,8 +227,8 @@ bool report(const frame& given, const frame_fit& fit, channel_estimate& result)
     result.converged = fit.run.converged;
     return std::isfinite(result.cfo + result.cfo_std + result.sfo_ppm + result.snr_db +
                          result.diffuse_power + result.delay_spread) &&
-           are_finite(result.response) && are_finite(result.gains) && are_finite(result.delays) &&
-           are_finite(result.delay_std) && are_finite(result.measured);
+           kernels::are_finite(result.response, result.gains, result.delays, result.delay_std,
+                               result.measured);
 }
 
 } // namespace gr::sparsechan

@@ -137,6 +137,14 @@ complex_row plus(const complex_row& row, const complex_row& other, float factor)
                                      HWY_ATTR { return plus_scaled(a(i), b(i), all(factor)); });
 }
 
+void add_scaled(const complex_row& other, complex factor, complex_row& row)
+{
+    const reader in(other);
+    const writer out(row);
+    for (int i = 0; i < out.width; i += lanes)
+        out(i, plus_times(out(i), all(factor), in(i)));
+}
+
 void add(const real_row& other, real_row& row)
 {
     const float* from = other.data();
@@ -296,13 +304,14 @@ list<int> find_peaks(const real_row& row, int count, float least)
 
 const void* row_table()
 {
-    static constexpr row_kernels table = { peak,      scale,     read,          write,
-                                           add_tone,  turned,    plus,          add,
-                                           row_times, weighted,  plus_weighted, row_conj_times,
-                                           filtered,  powers,    inverses,      total,
-                                           distance,  log_total, dot,           count_positive,
-                                           inner,     energy,    energy_over,   misfit_of,
-                                           find_peaks };
+    static constexpr row_kernels table = {
+        peak,           scale,         read,           write,       add_tone,
+        turned,         plus,          add_scaled,     add,         row_times,
+        weighted,       plus_weighted, row_conj_times, filtered,    powers,
+        inverses,       total,         distance,       log_total,   dot,
+        count_positive, inner,         energy,         energy_over, misfit_of,
+        find_peaks
+    };
     return &table;
 }
 

@@ -4,6 +4,8 @@
 #include "kernels/dispatch.h"
 #include "kernels/rows.h"
 
+#include <cmath>
+
 namespace gr::sparsechan::kernels {
 
 //! A run of interleaved values that goes on at index 0 when it passes the end, as an FFT's do.
@@ -36,6 +38,8 @@ struct row_kernels {
     complex_row (*turned)(const complex_row& row, float gain, phase_ramp phase);
     //! row + factor * other
     complex_row (*plus)(const complex_row& row, const complex_row& other, float factor);
+    //! row += factor * other
+    void (*add_scaled)(const complex_row& other, std::complex<float> factor, complex_row& row);
     //! row += other
     void (*add)(const real_row& other, real_row& row);
     complex_row (*times)(const complex_row& row, const complex_row& other);
@@ -76,5 +80,21 @@ struct row_kernels {
 
 extern chosen_table chosen_row_kernels;
 inline const row_kernels& row_math() { return chosen_row_kernels.as<row_kernels>(); }
+
+inline float peak_of(const float* values, std::size_t count)
+{
+    return row_math().peak(values, count);
+}
+//! Of their real and imaginary parts.
+inline float peak_of(const std::complex<float>* values, std::size_t count)
+{
+    return peak_of(reinterpret_cast<const float*>(values), 2 * count);
+}
+
+template <class... Vectors>
+bool are_finite(const Vectors&... all)
+{
+    return (std::isfinite(peak_of(all.data(), all.size())) && ...);
+}
 
 } // namespace gr::sparsechan::kernels

@@ -219,7 +219,7 @@ detection_at(double peak, double doppler, const variations& run, const track_gri
     responses tone(grid.n_links(), complex_row::zeros(grid.carriers.count));
     for (int at = 0; at < run.count(); ++at)
         for (int link = 0; link < grid.n_links(); ++link)
-            add_scaled(tone[link], run.matches[at][link], turns[at] / varying);
+            row_math().add_scaled(run.matches[at][link], turns[at] / varying, tone[link]);
 
     const double delay = delay_of(tone, peak, run, grid);
     path_trial found(delay, tone, run, grid);
@@ -230,7 +230,7 @@ detection_at(double peak, double doppler, const variations& run, const track_gri
                           run.total };
     made.path.n_frames = run.total.n_frames;
     for (int link = 0; link < grid.n_links(); ++link)
-        add_scaled(made.still.sums[link].match, tone[link], gr_complex(-constant));
+        row_math().add_scaled(tone[link], gr_complex(-constant), made.still.sums[link].match);
     return made;
 }
 

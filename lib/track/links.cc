@@ -22,17 +22,6 @@ complex_row track_grid::steering(double delay) const
     return row_math().turned(ones, 1, carriers.steering(delay));
 }
 
-void add_scaled(complex_row& row, const complex_row& other, gr_complex factor)
-{
-    const int width = row.width();
-    float* __restrict real = row.data(), * __restrict imag = real + width;
-    const float *other_real = other.data(), *other_imag = other_real + width;
-    for (int k = 0; k < width; ++k) {
-        real[k] += factor.real() * other_real[k] - factor.imag() * other_imag[k];
-        imag[k] += factor.real() * other_imag[k] + factor.imag() * other_real[k];
-    }
-}
-
 complex_row divided(const complex_row& row, real_row divisor)
 {
     for (int k = 0; k < divisor.width(); ++k)

@@ -54,8 +54,6 @@ inline gr_complex phasor(double radians)
     return std::polar(1.0f, static_cast<float>(std::remainder(radians, two_pi)));
 }
 
-//! row += factor * other
-void add_scaled(complex_row& row, const complex_row& other, gr_complex factor);
 //! Zero where the divisor is.
 complex_row divided(const complex_row& row, real_row divisor);
 real_row scaled(real_row row, float factor);

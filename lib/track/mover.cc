@@ -61,7 +61,7 @@ void add_response(responses& rows, const mover& own, complex amplitude, const tr
 {
     const complex_row steering = grid.steering(own.delay);
     for (int link = 0; link < grid.n_links(); ++link)
-        add_scaled(rows[link], steering, gr_complex(amplitude) * own.signature[link]);
+        row_math().add_scaled(steering, gr_complex(amplitude) * own.signature[link], rows[link]);
 }
 
 void learn_signature(mover& own, const measurement& left, double noise_var, const track_grid& grid)

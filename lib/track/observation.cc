@@ -15,34 +15,20 @@ constexpr float most_snr = 1e6;
 //! More delays are the taps of a grid, from which a fit of paths would gain nothing but cost.
 constexpr std::size_t most_seeds = 64;
 
-template <class Value>
-float peak_of(const std::vector<Value>& values)
-{
-    return row_math().peak(reinterpret_cast<const float*>(values.data()),
-                           values.size() * (std::is_same_v<Value, float> ? 1 : 2));
-}
-
 //! Delays this far apart look alike on the measured carriers; and how alike any closer ones look.
 std::pair<double, float> aliasing_of(const measurement& seen, const band& on, fft_plans& plans)
 {
-    constexpr float alike = 0.5f, least_share = 0.1f;
-    const delay_grid grid =
-        delay_search(on, { 2 * on.resolution(), on.fft_len / 2.0 + on.resolution() }, plans).fine;
-    real_row profile(grid.count(), 0);
-    float whole = 0;
-    for (const link_sums& link : seen) {
-        complex_row weights = complex_row::zeros(on.count);
-        std::copy_n(link.weight.data(), weights.width(), weights.data());
-        row_math().add(grid.profile(weights), profile);
-        whole += square(row_math().total(link.weight));
-    }
+    constexpr float alike = 0.5f;
+    list<real_row> weights;
+    for (const link_sums& link : seen)
+        weights.push_back(link.weight);
     double period = on.fft_len;
     float level = 0;
-    for (const delay_peak& peak : grid.peaks(profile, least_share * whole)) {
-        if (peak.power > alike * whole)
-            period = std::min(period, peak.delay);
+    for (const delay_peak& alias : aliases_of(weights, on, plans)) {
+        if (alias.power > alike)
+            period = std::min(period, alias.delay);
         else
-            level = std::max(level, peak.power / whole);
+            level = std::max(level, alias.power);
     }
     return { period, level };
 }
@@ -73,9 +59,9 @@ void check_frame(const channel_estimate& frame, const options& opt)
             "response", size, " values are not a row of fft_len for each antenna and port");
     require(frame.measured.size() == size && frame.measured_precision.size() == size, "measured",
             "it and measured_precision must be shaped as the response");
-    require(std::isfinite(peak_of(frame.response) + peak_of(frame.measured) +
-                          peak_of(frame.measured_precision) + peak_of(frame.delays)),
-            "estimate", "has a value that is not finite");
+    require(
+        kernels::are_finite(frame.response, frame.measured, frame.measured_precision, frame.delays),
+        "estimate", "has a value that is not finite");
     const auto is_in_reach = [&](double earliest, double latest) {
         return latest - earliest <= fft_len && std::abs(earliest) <= 2 * fft_len;
     };

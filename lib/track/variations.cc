@@ -79,7 +79,7 @@ void variations::remove(const responses& measure, const responses& direction, re
 {
     const list<gr_complex> along = by_port(measure, rows);
     for (int link = 0; link < d_grid.n_links(); ++link)
-        add_scaled(rows[link], direction[link], -along[d_grid.port_of(link)]);
+        row_math().add_scaled(direction[link], -along[d_grid.port_of(link)], rows[link]);
 }
 
 void variations::span_offsets(const responses& mean)

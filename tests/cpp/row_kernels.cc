@@ -123,6 +123,9 @@ BOOST_AUTO_TEST_CASE(sums_and_steps_match_plain_loops)
         check_row(math.weighted(first, weights), [&](int i) { return a[i] * w[i]; });
         check_row(math.plus_weighted(first, second, weights),
                   [&](int i) { return a[i] + b[i] * w[i]; });
+        complex_row mixture = first;
+        math.add_scaled(second, { 0.5f, -2 }, mixture);
+        check_row(mixture, [&](int i) { return a[i] + complex(0.5, -2) * b[i]; });
         real_row powers = math.powers(first);
         check_sum(math.dot(powers, weights), [&](int i) { return std::norm(a[i]) * w[i]; });
         math.add(weights, powers);

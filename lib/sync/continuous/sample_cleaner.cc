@@ -23,7 +23,7 @@ constexpr double wild = 100;
 const gr_complex* sample_cleaner::clean(const gr_complex* samples, std::size_t count)
 {
     d_cleaned.assign(samples, samples + count);
-    if (kernels::row_math().peak(reinterpret_cast<const float*>(samples), 2 * count) > loudest)
+    if (kernels::peak_of(samples, count) > loudest)
         std::replace_if(
             d_cleaned.begin(), d_cleaned.end(),
             [](gr_complex sample) { return !(std::abs(sample) <= loudest); }, gr_complex(0));
