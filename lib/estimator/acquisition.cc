@@ -21,9 +21,9 @@ constexpr double same_peak = 0.125;
 //! In nats: by how much two searches for paths in the same cells can differ. Within a chirp they
 //! also trade the offset against the delays.
 constexpr double luck_per_parameter = 0.5, luck_per_chirp_cell = 0.1;
-//! At whole carriers from the truth, some words fit as well, but for their edges. What the model
-//! lacks then sways their odds by this share.
-constexpr double luck_of_shifts = 0.03;
+//! At whole carriers from the truth, some words fit as well, but for their edges. Leakage can then
+//! pass for further paths and halve the noise, which at 30 dB is this share of the odds.
+constexpr double luck_of_shifts = 0.1;
 //! How many deviations from a shorter head's offset the next one searches.
 constexpr double reach_deviations = 6;
 

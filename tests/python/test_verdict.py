@@ -154,6 +154,18 @@ def test_a_path_that_turns_between_scattered_pilots_is_listed_once():
     assert max(found.delays[index].max() for index in np.flatnonzero(found.valid)) < 44
 
 
+@pytest.mark.parametrize("root", [25, 61])
+def test_doppler_does_not_shift_a_zadoff_chu_word_by_a_carrier(root):
+    carriers = np.arange(-200, 201)
+    word = np.pad(np.exp(-1j * np.pi * root * (carriers + 200) * (carriers + 201) / 401), (56, 55))
+    fmt = sparsechan.frame_format(512, 128, [carriers], [], [], [word], qam(4))
+    frames = simulate(fmt, 2, 100, snr_db=42, max_cfo=0.3, max_doppler=0.03,
+                      paths=lambda rng: simulation.draw_paths(rng, 10, 30))
+    found = sparsechan.estimate(frames.symbols, fmt)
+    errors = found.cfo - [channel.cfo for channel in frames.channels]
+    assert found.valid.mean() > 0.9 and abs(errors[found.valid]).max() < 0.1
+
+
 def test_a_clock_error_leaves_no_floor():
     fmt = with_pilots(8192, 512, 6816, [slice(0, None, 8)], 16)
     frames = simulate(fmt, 4, 2, snr_db=50, sfo_ppm=100)
