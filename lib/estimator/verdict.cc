@@ -20,6 +20,8 @@ constexpr double faded_gain = 0.25;
 //! An SNR that falls this far from the head's, and below the second, leaves little that is
 //! explained.
 constexpr double steepest_fall = 10, least_snr = 6;
+//! Data in less doubt than this show a wrong offset or response as noise.
+constexpr double least_doubt = 0.35;
 
 //! The energy that arrived in a symbol's known cells.
 double received_in(const kernels::symbol_sums& own)
@@ -103,11 +105,18 @@ bool guesses_between_pilots(const frame& given, const frame_fit& fit)
            2 * n_seen <= fit.seen.n_links * row_math().total(given.cells.is_used());
 }
 
+//! A channel that has outrun its fit passes for noise, of which the head had none.
+bool is_outrun(const frame_fit& fit)
+{
+    const bool has_lost_data = fit.model.decides() && fit.sums.missing_share > least_doubt;
+    return snr_of(fit) < fit.first.snr / steepest_fall &&
+           (snr_of(fit) < least_snr || has_lost_data);
+}
+
 //! Whether some known cells are not there, or lock was lost.
 bool is_poor_fit(const frame& given, const frame_fit& fit)
 {
-    // A channel that has outrun its fit passes for noise, of which the head had none.
-    if (snr_of(fit) < std::min(least_snr, fit.first.snr / steepest_fall) || misses_head(given, fit))
+    if (is_outrun(fit) || misses_head(given, fit))
         return true;
     const int n_symbols = fit.model.n_symbols;
     const bool has_lost_lock =
@@ -153,8 +162,6 @@ bool misses_head(const frame& given, const frame_fit& fit)
 
 double doubt_of_lock(const frame& given, const frame_fit& fit)
 {
-    // Data in less doubt than this show a wrong offset as noise.
-    constexpr double least_doubt = 0.35;
     const int last = fit.model.n_symbols - 1;
     const alphabet* points = fit.model.points_at(given.cells, last);
     if (points == nullptr || fit.sums.missing_share < least_doubt)
