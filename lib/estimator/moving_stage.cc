@@ -14,6 +14,8 @@ constexpr double cells_per_parameter = 15;
 constexpr double profile_wander = 0.05, harmless_drift = 0.3;
 //! The start of the frame is known this much less well than its first segment.
 constexpr double extrapolation_loss = 2;
+//! If the clocks' step removes more of what was taken for noise, that is measured again.
+constexpr double most_of_clocks = 0.2;
 
 //! The frame with a response that moves, as a model for em::run.
 class moving_model
@@ -134,10 +136,16 @@ public:
         fit.noise_count = noise.count;
 
         measure_drift();
+        // A forecast that lags within each segment must not pass for a gain that wanders.
+        if (is_first && 2 * size_of(d_ends) <= fit.model.n_symbols)
+            for (turn_error& own : fit.sums.turns)
+                own.gain.value = 0;
         fit.clocks = is_first && !d_has_data
                          ? steady_clocks()
                          : fit_clocks(fit.sums.turns, fit.clocks, {}, fit.noise_var, true,
                                       d_frame.known_clocks());
+        const bool is_noise_stale =
+            energy_of_change(fit.sums.turns, fit.clocks) > most_of_clocks * left.energy;
         follow_clocks();
         fit.motion = fit_motion(d_snapshots, fit.noise_var);
         // The smoother takes only a part of what the snapshots find.
@@ -146,12 +154,15 @@ public:
         // Some of that stays for good, so its change is the step. Decisions may improve by that
         // much for a few steps more.
         constexpr double further_steps = 3;
-        const double change = std::abs(excess - std::exchange(d_last_excess, excess));
+        // Decisions that swing to and fro have settled too.
+        const double change =
+            std::min(std::abs(excess - d_excesses[0]), std::abs(excess - d_excesses[1]));
+        d_excesses = { excess, d_excesses[0] };
         const double removed =
             fit.model.decides() ? std::min(std::abs(excess), further_steps * change) : change;
         const double step = removed / (fit.noise_var * (fit.motion->freedom + 1)) *
                             std::min(most_left, doubt_of(fit)) * left_by_smoothing;
-        return is_first ? std::max(step, 1.0) : std::max(step, tuning_error(d_frame, fit));
+        return std::max(step, is_first || is_noise_stale ? 1 : tuning_error(d_frame, fit));
     }
 
     //! Fits the channel, under its prior, to the response at time zero.
@@ -261,7 +272,8 @@ private:
     tap_prior d_prior;
     list<int> d_ends;
     bool d_has_data = false;
-    double d_last_excess = 0;
+    //! Of the last two steps.
+    std::array<double, 2> d_excesses{};
     list<snapshot> d_snapshots;
     list<std::pair<int, int>> d_segments;
 

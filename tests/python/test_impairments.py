@@ -128,3 +128,12 @@ def test_a_weak_channel_that_moves_is_followed_in_few_steps():
     frames = simulation.simulate(fmt, 100, 40, snr_db=8, max_doppler=0.005, seed=3)
     found = sparsechan.estimate(frames.symbols, fmt)
     assert found.converged.all() and found.iterations.max() <= 5
+
+
+@pytest.mark.parametrize("n_symbols", [14, 60])
+def test_slow_motion_is_not_taken_for_noise(n_symbols):
+    fmt = packet(4)
+    frames = simulation.simulate(fmt, n_symbols, 200, snr_db=40, max_doppler=0.002,
+                                 paths=lambda rng: simulation.draw_paths(rng, 3, 2))
+    excess_db = 40 + 10 * np.log10(sparsechan.estimate(frames.symbols, fmt).noise_var)
+    assert np.percentile(excess_db, 95) < 1.5
