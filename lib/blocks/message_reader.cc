@@ -109,7 +109,15 @@ bool message_reader::post()
 void message_reader::post_backlog()
 {
     d_window = std::min(std::max(d_window, d_n_queued + d_unposted.size()), d_max_queued);
-    post();
+    if (post())
+        return;
+    // The scheduler drops none of what a handler will take, and these have their memory already.
+    const basic_block_sptr target = d_target.lock();
+    if (!target || state_of_queue(*target, d_port).is_polled)
+        return;
+    d_n_queued += d_unposted.size();
+    while (!d_unposted.empty())
+        post_some(*target, d_unposted.size());
 }
 
 /*!

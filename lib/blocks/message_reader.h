@@ -35,7 +35,7 @@ public:
     void add(const std::vector<pmt::pmt_t>& messages);
     //! Posts as many of the added messages as there is room for. Says whether that was all.
     bool post();
-    //! Posts all that the queue may hold, however slow the reader is.
+    //! Posts all that the scheduler will keep, however slow the reader is.
     void post_backlog();
     bool has_unposted() const { return !d_unposted.empty(); }
     //! Drops those that are left.

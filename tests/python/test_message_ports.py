@@ -93,6 +93,21 @@ def test_a_slow_reader_loses_nothing_to_lock_on_another_thread(n_frames):
     assert len(reader.offsets) == block.frames() > 100
 
 
+def test_lock_loses_nothing_of_a_backlog_that_is_longer_than_a_queue():
+    """The frames are so small that one work call takes all of them."""
+    fmt = sparsechan.frame_format(8, 2, [], [-3, -2, -1, 1, 2, 3], [1, 1, -1, 1, -1, -1], [])
+    graph, block = gr.top_block(), sparsechan.estimator(fmt, frame_len=1)
+    reader = Reader(lambda count: time.sleep(0.5) if count == 1 else None)
+    graph.connect(blocks.vector_source_c([0] * 8 * 5000, vlen=8), block)
+    graph.msg_connect(block, "estimate", reader, "in")
+    graph.start()
+    wait_until(lambda: reader.offsets)
+    graph.lock()
+    graph.unlock()
+    finish(graph)
+    assert len(reader.offsets) == block.frames() > 2048
+
+
 @pytest.mark.parametrize("n_frames", [3, 10_000])
 def test_a_slow_reader_with_no_handler_loses_nothing(n_frames):
     graph, block = sending(n_frames)
