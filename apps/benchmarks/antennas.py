@@ -70,9 +70,10 @@ def errors(count: int, snr_db: float, rng: np.random.Generator) -> dict[str, flo
         angles += angle_errors(channel, together, np.sum(abs(data) ** 2) / noise_var)
     over_bound, over_bars = np.abs(angles).T
     # The median of a standard normal's magnitude is 0.674.
-    bound, bars = np.median(over_bound) / 0.674, np.sqrt(np.mean(over_bars**2))
+    bound, bars = np.median(over_bound) / 0.674, np.median(over_bars) / 0.674
+    beyond = 100 * np.mean(over_bars > 3)
     means_db = 10 * np.log10(np.mean(rows, axis=0))
-    return {**dict(zip(METHODS, means_db)), "bound": bound, "bars": bars}
+    return {**dict(zip(METHODS, means_db)), "bound": bound, "bars": bars, "beyond": beyond}
 
 
 def joint_error(estimate: np.ndarray, truth: np.ndarray) -> float:
@@ -95,13 +96,14 @@ def angle_errors(channel: Any, found: Any, cell_snr: float) -> list[np.ndarray]:
 
 def accuracy(rng: np.random.Generator) -> Figure:
     figure = Figure(figsize=(12, 3.8), layout="constrained")
-    print("Channel error in dB; angles' median error over the bound's, and rms over their bars.\n")
-    print_head("antennas, SNR", *METHODS, "angle/bound", "angle/bar")
+    print("Channel error in dB; the angles' median error over the bound's, and over the bars'.\n")
+    print_head("antennas, SNR", *METHODS, "angle/bound", "angle/bar", "% > 3 bars")
     for count, panel in zip(COUNTS[1:], figure.subplots(1, 3, sharey=True)):
         results = [errors(count, snr_db, rng) for snr_db in SNRS_DB]
         for snr_db, result in zip(SNRS_DB, results):
             figures = [f"{result[method]:.1f}" for method in METHODS]
-            print_row(f"{count}, {snr_db} dB", *figures, result["bound"], result["bars"])
+            angles = [result[key] for key in ("bound", "bars", "beyond")]
+            print_row(f"{count}, {snr_db} dB", *figures, *angles)
         for method, style in METHODS.items():
             panel.plot(SNRS_DB, [r[method] for r in results], style, label=method, markersize=4)
         panel.set(title=f"{count} antennas", xlabel="SNR at each antenna (dB)")
