@@ -3,7 +3,6 @@
 
 #include <gnuradio/logger.h>
 
-#include <algorithm>
 #include <chrono>
 #include <sstream>
 
@@ -19,24 +18,18 @@ public:
     template <class... Parts>
     void warn(const Parts&... parts)
     {
-        const auto now = clock::now();
-        if (now < d_paid_until - (burst - 1) * interval) {
-            ++d_held_back;
+        if (!admit())
             return;
-        }
-        d_paid_until = std::max(d_paid_until, now) + interval;
         std::ostringstream line;
         (line << ... << parts);
-        if (d_held_back > 0)
-            line << " (" << d_held_back << " earlier warnings were held back)";
-        d_held_back = 0;
-        d_logger->warn("{}", line.str());
+        write(line);
     }
 
 private:
     using clock = std::chrono::steady_clock;
-    static constexpr int burst = 5;
-    static constexpr std::chrono::seconds interval{ 10 };
+
+    bool admit();
+    void write(std::ostringstream& line);
 
     gr::logger_ptr d_logger;
     clock::time_point d_paid_until = clock::now();
