@@ -21,6 +21,10 @@ function(quicken_build)
         file(GLOB glue lib/blocks/*.cc lib/track/*.cc)
         set_source_files_properties(${glue} TARGET_DIRECTORY sparsechan-objects
             PROPERTIES COMPILE_OPTIONS -Og)
+        # Watching each temporary's scope would keep the vectors out of registers.
+        file(GLOB arithmetic lib/em/*.cc lib/kernels/*.cc lib/track/*.cc)
+        set_source_files_properties(${arithmetic} TARGET_DIRECTORY sparsechan-objects
+            PROPERTIES COMPILE_FLAGS -fno-sanitize-address-use-after-scope)
         # It is unrolled for each count of ports and each target, so its checks become calls.
         set_source_files_properties(lib/kernels/link_math.cc TARGET_DIRECTORY sparsechan-objects
             PROPERTIES COMPILE_OPTIONS "-Og;--param=asan-instrumentation-with-call-threshold=0")
