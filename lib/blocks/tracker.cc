@@ -12,7 +12,7 @@ namespace gr::sparsechan {
 namespace {
 
 //! It only sets how many messages may queue for a slow reader.
-constexpr int typical_fft_len = 2048;
+constexpr int typical_response_len = 2048;
 
 //! The PDU \p changes, with the entries of \p fields that it does not replace.
 pmt::pmt_t merged(const pmt::pmt_t& fields, const pmt::pmt_t& changes)
@@ -34,7 +34,7 @@ public:
     tracker_impl(const options& opt, int max_senders)
         : gr::block("tracker", io_signature::make(0, 0, 0), io_signature::make(0, 0, 0)),
           d_antennas(opt.antennas), d_max_senders(max_senders), d_tracker(opt, max_senders),
-          d_output(*this, "estimate", estimate_pdu_bytes(typical_fft_len), d_logger),
+          d_output(*this, "estimate", estimate_pdu_bytes(typical_response_len), d_logger),
           d_log(d_logger)
     {
         message_port_register_in(d_input);

@@ -2,6 +2,7 @@
 #include "channel/angles.h"
 
 #include "grid/space.h"
+#include "kernels/rows.h"
 
 #include <gnuradio/sparsechan/limits.h>
 
@@ -18,7 +19,7 @@ using point = std::complex<double>;
 template <class Value>
 using per_antenna = std::array<Value, limits::max_antennas>;
 
-constexpr double two_pi = 2 * M_PI, degrees = 180 / M_PI;
+constexpr double degrees = 180 / M_PI;
 //! Steps of the search in a main lobe's half width. Between two, a lobe loses at most 15% an axis.
 constexpr double steps_per_lobe = 4;
 //! So a lobe that the search finds lower than this, against the highest, is truly lower.

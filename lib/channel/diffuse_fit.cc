@@ -22,7 +22,7 @@ constexpr double ray_spread = 1.5;
 //! Beyond a run the variance falls by this many nepers a tap, as fast as the taps allow.
 constexpr double edge_decay = 4;
 //! A peak of the residual this far below the highest may be its side lobe.
-constexpr float side_lobe = 0.3f;
+constexpr float residual_side_lobe = 0.3f;
 //! In noise variances: a tap that would explain less is left out.
 constexpr float least_explained = 0.01f;
 
@@ -121,7 +121,7 @@ public:
     {
         const auto least =
             std::max<float>(d_needed.alone * noise_var * d_seen.total_weight,
-                            side_lobe * row_math().peak(profile.data(), profile.width()));
+                            residual_side_lobe * row_math().peak(profile.data(), profile.width()));
         const list<delay_peak> peaks = d_grid.peaks(profile, least);
         for (const delay_peak& peak : peaks)
             support.push_back({ peak.delay, peak.delay });

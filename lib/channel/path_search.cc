@@ -6,7 +6,6 @@ namespace {
 
 //! A step's cost grows as the cube of this. What lies beyond goes to the diffuse part.
 constexpr int most_paths = 48;
-constexpr int most_rounds = most_paths;
 //! Among more, a needless path matters little, and is dear to find.
 constexpr int most_paths_to_retry = 10;
 //! So many paths that each have a neighbour are a crowd.
@@ -248,7 +247,7 @@ path_fit search_paths(list<path> start,
         return most_neighboured < 1 && is_crowded(paths, seen, most_neighboured);
     };
     path_fit fit = steps.settle(std::move(start));
-    for (int round = 0; round < most_rounds; ++round) {
+    for (int round = 0; round < most_paths; ++round) {
         if (gives_up(fit.paths))
             return fit;
         if (list<path> grown = steps.with_newborn(fit); !grown.empty()) {

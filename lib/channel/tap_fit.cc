@@ -16,7 +16,7 @@ constexpr int most_patterns = 4;
 //! The share of the diagonal that rounding can take, and so of a solution's energy.
 constexpr float rounding = 3e-6f;
 //! In noise variances for each tap: what a solution may leave to gain.
-constexpr double close_enough = 0.02;
+constexpr double close_enough_per_tap = 0.02;
 
 //! The equations (G + diag(precisions)) x = pull, on the taps that are not left out.
 class tap_system
@@ -121,7 +121,7 @@ complex_row tap_filter::fit_link(const carrier_statistics& seen,
         inverse_diagonal[i] = 1 / (total_weight / density + system.precisions[i]);
 
     const auto apply = [&](const complex_row& x) { return system.apply(x); };
-    const double enough = close_enough * count * noise_var;
+    const double enough = close_enough_per_tap * count * noise_var;
     complex_row taps = system.from_grid(seen.taps_on(prior.grid, link));
     if (count <= most_direct_taps) {
         auto found = std::find_if(d_recent.begin(), d_recent.end(), [&](const factored& own) {

@@ -184,5 +184,6 @@ void cholesky<T>::remove(Index unknown)
 
 SPARSECHAN_INSTANTIATE(double)
 SPARSECHAN_INSTANTIATE(complex)
+#undef SPARSECHAN_INSTANTIATE
 
 } // namespace gr::sparsechan::em

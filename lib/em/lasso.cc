@@ -8,7 +8,7 @@ namespace {
 
 //! A tap has settled when its step moves M h by less than this share of |y|.
 constexpr double settled = 1e-11;
-constexpr int max_rounds = 200;
+constexpr int max_support_rounds = 200;
 //! A round takes in as many zero taps as there are others, but at least so many.
 constexpr std::size_t least_newcomers = 16;
 //! A Newton step that must be cut to less is left to the sweeps.
@@ -39,7 +39,7 @@ public:
     {
         // The sweeps of a round cost about as much as its Newton step.
         const Index sweeps = 4 + d_h.size() * dimensions<T> / 16;
-        for (int round = 0; round < max_rounds; ++round) {
+        for (int round = 0; round < max_support_rounds; ++round) {
             for (Index i = 0; i < sweeps; ++i)
                 if (sweep() <= tolerance * tolerance)
                     return d_h;
@@ -196,7 +196,7 @@ void solve_lasso(regression<T>& problem, const ArrayXd& kinks, const ArrayXd& we
 {
     const double tolerance = settled * std::sqrt(problem.energy());
     index_list taps = support(h);
-    for (int round = 0; round < max_rounds; ++round) {
+    for (int round = 0; round < max_support_rounds; ++round) {
         matrix<T> gram = problem.gram(taps);
         for (Index i = 0; i < gram.cols(); ++i)
             gram(i, i) += weights[taps[i]];

@@ -10,7 +10,7 @@ namespace {
 //! Rows or columns of M that are copied at a time.
 constexpr Index panel = 512;
 //! Share of |y|^2 that is lost in the rounding of |y|^2 - 2 Re(h^H M^H y) + h^H G h.
-constexpr double rounding = 1e-14;
+constexpr double energy_rounding = 1e-14;
 //! A tap whose variance the other columns inflate by more than this has no digit left.
 constexpr double singular_inflation = 1e13;
 
@@ -39,7 +39,8 @@ regression<T>::regression(matrix<T> gram, vector<T> match, double energy, Index 
 template <class T>
 double regression<T>::noise_floor() const
 {
-    return std::max(rounding * d_energy / d_observations, std::numeric_limits<double>::min());
+    return std::max(energy_rounding * d_energy / d_observations,
+                    std::numeric_limits<double>::min());
 }
 
 template <class T>
@@ -162,7 +163,7 @@ template <class T>
 gaussian_posterior<T> regression<T>::posterior(const ArrayXd& weights, bool with_variances)
 {
     // Any smaller, and rounding could leave a singular G indefinite.
-    const ArrayXd safe = weights.max(10 * rounding * taps() * d_diagonal);
+    const ArrayXd safe = weights.max(10 * energy_rounding * taps() * d_diagonal);
     if (d_design && taps() > rows())
         return wide_posterior(safe, with_variances);
     matrix<T> precision = whole_gram();

@@ -140,5 +140,6 @@ model_fit<T> fit_model(const bilinear_model<T>& model,
 
 SPARSECHAN_INSTANTIATE(double)
 SPARSECHAN_INSTANTIATE(em::complex)
+#undef SPARSECHAN_INSTANTIATE
 
 } // namespace gr::sparsechan

@@ -10,7 +10,7 @@ namespace {
 
 using kernels::row_math;
 
-constexpr int most_symbols = 64;
+constexpr int most_surveyed_symbols = 64;
 
 //! Each bin's power under Hann's window, which keeps leakage out of the guard bands.
 real_row windowed_powers(const complex_row& bins, int size)
@@ -67,7 +67,7 @@ band_occupancy::band_occupancy(const cell_map& cells,
                                std::optional<double> cfo)
     : d_band(cells.carriers()), d_cfo(cfo.value_or(0))
 {
-    const int size = d_band.fft_len, n_symbols = std::min(cells.n_symbols(), most_symbols);
+    const int size = d_band.fft_len, n_symbols = std::min(cells.n_symbols(), most_surveyed_symbols);
     real_row is_used(d_band.count, 0);
     for (int symbol = 0; symbol < n_symbols; ++symbol) {
         row_math().add(cells[symbol].is_data, is_used);

@@ -11,7 +11,7 @@ constexpr double carrier_slack = 1.3, symbol_slack = 1.5;
 //! A weight that changes by less than this factor is not worth another pass.
 constexpr float worthwhile_change = 2;
 //! No fading makes a carrier this much stronger than the median.
-constexpr float strongest_carrier = 20;
+constexpr float strongest_over_median = 20;
 //! The median of so few sums is no guide.
 constexpr int least_sums = 3;
 //! In cells: a sum over fewer is left out of that median.
@@ -74,7 +74,7 @@ real_row screened(const real_row& powers)
     // An interferer raises the mean, so a lower bar decides whether to look for the median.
     const float mean = row_math().total(powers) /
                        static_cast<float>(std::max(1, row_math().count_positive(powers)));
-    if (row_math().peak(powers.data(), powers.width()) <= strongest_carrier / 3 * mean ||
+    if (row_math().peak(powers.data(), powers.width()) <= strongest_over_median / 3 * mean ||
         !(mean > 0))
         return weights;
     list<float> known_powers;
@@ -82,7 +82,7 @@ real_row screened(const real_row& powers)
                  [](float own) { return own > 0; });
     const float usual = median_of(std::move(known_powers));
     for (int index = 0; index < powers.width(); ++index)
-        if (powers[index] > strongest_carrier * usual)
+        if (powers[index] > strongest_over_median * usual)
             weights[index] = usual / powers[index];
     return weights;
 }

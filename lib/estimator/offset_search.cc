@@ -14,7 +14,7 @@ constexpr float chance_score = 0.45f;
 //! What the half-carrier interpolation keeps of a score.
 constexpr float half_carrier_loss = 0.75f;
 //! Candidates lie half a carrier apart; from this many on they are different answers.
-constexpr int rival_distance = 3;
+constexpr int rival_steps = 3;
 //! Between two candidates, the true offset keeps this share of the score that it would have had.
 constexpr float worst_share = 0.65f;
 //! Each candidate stands for the offsets this far from it.
@@ -31,13 +31,13 @@ struct shift_scores {
     float operator[](int candidate) const { return rows[candidate & 1][candidate >> 1]; }
     double cfo(double candidate) const { return first_shift + candidate / 2; }
 
-    int best(int away_from = -rival_distance) const
+    int best(int away_from = -rival_steps) const
     {
         int found = -1;
         float most = -1;
         for (int candidate = first; candidate <= last; ++candidate) {
             const float own =
-                std::abs(candidate - away_from) >= rival_distance ? (*this)[candidate] : -1;
+                std::abs(candidate - away_from) >= rival_steps ? (*this)[candidate] : -1;
             found += (own > most) * (candidate - found);
             most = std::max(most, own);
         }

@@ -19,7 +19,7 @@ constexpr float weakest_tap = 0.05f;
 //! In noise powers: what a drift of the delays must add to a peak, as a steady clock is likelier.
 constexpr float drift_cost = 2;
 //! An alias reaches this share of the true peak at most, unless it is a rival.
-constexpr float rival_share = 0.5f;
+constexpr float alias_share = 0.5f;
 
 //! Each symbol's known cells, correlated with every delay.
 struct delay_spectra {
@@ -131,7 +131,7 @@ peaks_within(const frame& given, int head_length, offset_range range, const real
     }
 
     list<offset_peak> peaks;
-    for (const int point : row_math().find_peaks(heights, count, rival_share * highest)) {
+    for (const int point : row_math().find_peaks(heights, count, alias_share * highest)) {
         const auto [shift, height] =
             parabola_peak(heights[point - 1], heights[point], heights[point + 1]);
         peaks.push_back({ lowest + (point + static_cast<double>(shift)) * step, sfo, height });

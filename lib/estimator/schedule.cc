@@ -14,9 +14,9 @@ namespace gr::sparsechan {
 namespace {
 
 //! The whole frame is fitted at no more offsets than this.
-constexpr int most_rivals = 7;
+constexpr int most_whole_fits = 7;
 //! A segment of the moving response is first tried at up to this many symbols.
-constexpr int longest_segment = 16;
+constexpr int longest_first_segment = 16;
 //! Paths that turn further than this from one segment to the next need shorter ones.
 constexpr double most_turns = 0.03;
 //! In resolution cells over the frame: a response that moves follows so slight a drift by itself.
@@ -103,9 +103,9 @@ public:
         // Symbols that were left out take time too.
         const std::vector<int>& numbers = d_frame.view.symbol_numbers;
         const int n_spanned = numbers.empty() ? model.n_symbols : numbers[model.n_symbols - 1] + 1;
-        frame_fit slow =
-            fit_moving(d_frame, start, model,
-                       { n_steady, std::max(1, longest_segment * model.n_symbols / n_spanned) });
+        frame_fit slow = fit_moving(
+            d_frame, start, model,
+            { n_steady, std::max(1, longest_first_segment * model.n_symbols / n_spanned) });
         const int n_knots = size_of(slow.motion->knots);
         const bool is_too_slow =
             2 * n_knots <= (model.decides() ? model.n_symbols : size_of(d_frame.pilots.symbols)) &&
@@ -219,8 +219,8 @@ list<rival> slipped(const frame& given, const rival& head, const frame_fit& fit)
     const double reach =
         std::sqrt(em::squared_deviations(em::one_in::ten_thousand) * head.fit.clocks.cfo_variance);
     const int each_way =
-        std::min(most_rivals / 2,
-                 static_cast<int>(std::lround(std::min<double>(reach / step, most_rivals))));
+        std::min(most_whole_fits / 2,
+                 static_cast<int>(std::lround(std::min<double>(reach / step, most_whole_fits))));
     list<rival> starts;
     for (int index = -each_way; index <= each_way; ++index) {
         if (index == 0)
@@ -282,8 +282,8 @@ explanation explain(const frame& given, acquisition found, modulation_finder& mo
 
     list<rival> heads = contenders(std::move(found.rivals), decisive_lead);
     const bool is_crowded =
-        found.is_crowded || given.pilots.mixes_ports || size_of(heads) > most_rivals;
-    heads.resize(std::min(size_of(heads), most_rivals));
+        found.is_crowded || given.pilots.mixes_ports || size_of(heads) > most_whole_fits;
+    heads.resize(std::min(size_of(heads), most_whole_fits));
     frame_fit best = best_from(given, heads.front().fit, modulations);
     const bool has_wrong_alias = is_scrambled(given, heads.front().fit, best);
     bool has_rivals = heads.size() > 1;

@@ -21,7 +21,7 @@ constexpr double faded_gain = 0.25;
 //! explained.
 constexpr double steepest_fall = 10, least_snr = 6;
 //! Data in less doubt than this show a wrong offset or response as noise.
-constexpr double least_doubt = 0.35;
+constexpr double doubt_that_hides = 0.35;
 
 //! The energy that arrived in a symbol's known cells.
 double received_in(const kernels::symbol_sums& own)
@@ -108,7 +108,7 @@ bool guesses_between_pilots(const frame& given, const frame_fit& fit)
 //! A channel that has outrun its fit passes for noise, of which the head had none.
 bool is_outrun(const frame_fit& fit)
 {
-    const bool has_lost_data = fit.model.decides() && fit.sums.missing_share > least_doubt;
+    const bool has_lost_data = fit.model.decides() && fit.sums.missing_share > doubt_that_hides;
     return snr_of(fit) < fit.first.snr / steepest_fall &&
            (snr_of(fit) < least_snr || has_lost_data);
 }
@@ -164,7 +164,7 @@ double doubt_of_lock(const frame& given, const frame_fit& fit)
 {
     const int last = fit.model.n_symbols - 1;
     const alphabet* points = fit.model.points_at(given.cells, last);
-    if (points == nullptr || fit.sums.missing_share < least_doubt)
+    if (points == nullptr || fit.sums.missing_share < doubt_that_hides)
         return 0;
     list<timed_measurement> phases;
     for (int symbol = 0; symbol <= last; ++symbol)

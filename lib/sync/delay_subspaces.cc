@@ -13,7 +13,7 @@ constexpr double delay_step = 0.8;
 //! Of every so many delays, one lies on the other side of the strongest path.
 constexpr int side_ratio = 3;
 //! Of a column: less than this is what rounding leaves of one that the others span.
-constexpr double rounding = 1e-6;
+constexpr double column_rounding = 1e-6;
 
 } // namespace
 
@@ -44,7 +44,7 @@ delay_subspaces::delay_subspaces(const std::vector<int>& carriers,
             // A comb of carriers cannot tell some delays apart; those add nothing.
             const double sent =
                 Eigen::Map<const Eigen::VectorXd>(amplitudes.data(), n_carriers).norm();
-            own *= own.norm() > rounding * sent ? 1 / own.norm() : 0;
+            own *= own.norm() > column_rounding * sent ? 1 / own.norm() : 0;
         }
         d_bases[side] = basis.adjoint().cast<std::complex<float>>();
     }

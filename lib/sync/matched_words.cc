@@ -18,7 +18,7 @@ constexpr int least_group_len = 4;
 //! A group of carriers with more than this times the median power holds interference.
 constexpr float interference_ratio = 6;
 //! Keeps the weight of an empty group finite.
-constexpr float least_energy = 1e-20f;
+constexpr float least_group_energy = 1e-20f;
 
 std::vector<float> word_shares(const frame_format& format, std::size_t n_words)
 {
@@ -125,7 +125,7 @@ void matched_words::demodulate(double cfo)
     }
     const int* place = d_places.data();
     for (std::size_t group = 0; group < d_group_powers.size(); ++group) {
-        float energy = least_energy;
+        float energy = least_group_energy;
         for (const int* end = place + group_size(group); place != end; ++place)
             energy += energies[*place];
         d_group_powers[group] = energy / static_cast<float>(group_size(group));

@@ -23,7 +23,7 @@ constexpr std::size_t max_shortlist = 32;
 //! The matched filter's output has unit power on noise.
 constexpr float least_rival = 10;
 //! Of the best match's power: a weaker one is no rival of it.
-constexpr float rival_share = 0.4f;
+constexpr float rival_match_share = 0.4f;
 //! Of the best offset's score: what another needs for the shortlist, with many cells and with few.
 constexpr float listed_share = 0.6f, listed_share_of_few = 0.3f;
 //! Beyond the log of the number of offsets. Noise gets past this in about one block of five.
@@ -122,7 +122,7 @@ const std::vector<preamble_search::match>& preamble_search::find()
     d_matches.clear();
     for (const auto& [power, shift] : d_shortlist)
         if (d_matches.empty() ||
-            power > std::max(rival_share * d_shortlist.front().first, least_rival))
+            power > std::max(rival_match_share * d_shortlist.front().first, least_rival))
             d_matches.push_back(match_near(shift));
     return d_matches;
 }

@@ -16,7 +16,7 @@ constexpr double attenuation_db = 80;
 //! Output times are rounded to this part of a cycle at the cutoff, for an error below -70 dB.
 constexpr double phases_per_cycle = 4096;
 //! In phases: more than a double's error in an output's time.
-constexpr double rounding = 1e-4;
+constexpr double phase_rounding = 1e-4;
 constexpr int reach_multiple = kernels::filter_bank::taps_multiple / 2;
 
 //! With rates in a simple ratio, a few phases hit every output's time exactly.
@@ -80,7 +80,7 @@ void resampler::process(const gr_complex* input,
                end = static_cast<double>(n_windows * d_n_phases);
     auto n_due = static_cast<int>(std::max(0.0, std::ceil((end - time) / step)));
     // Rounding may have put the last at the very end.
-    n_due -= n_due > 0 && time + step * (n_due - 1) > end - rounding;
+    n_due -= n_due > 0 && time + step * (n_due - 1) > end - phase_rounding;
     out.resize(out.size() + n_due);
     kernels::apply_filters({ d_taps.data(), d_n_phases, 2 * d_reach }, d_history.data(), time, step,
                            n_due, out.data() + out.size() - n_due);

@@ -9,7 +9,7 @@ namespace gr::sparsechan {
 namespace {
 
 //! The rounding of a profile's peak, for one that has no noise.
-constexpr float least_noise = 1e-10f;
+constexpr float least_profile_noise = 1e-10f;
 //! Each further port chooses the best of about e^this runs of delays that hardly overlap.
 constexpr float evidence_per_port = 2;
 
@@ -56,7 +56,7 @@ void sync_word_reader::describe(antenna_reading& reading)
 void sync_word_reader::keep(const power_profile& profile)
 {
     const float peak = *std::max_element(profile.powers.begin(), profile.powers.end());
-    const float weight = peak > 0 ? 1 / std::max(profile.noise, least_noise * peak) : 0;
+    const float weight = peak > 0 ? 1 / std::max(profile.noise, least_profile_noise * peak) : 0;
     if (d_n_pooled++ == 0) {
         d_pooled.powers.assign(profile.powers.size(), 0);
         d_pooled.first_delay = profile.first_delay;

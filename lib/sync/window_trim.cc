@@ -14,7 +14,7 @@ namespace {
 constexpr int most_bins = 16;
 //! More symbols than this tell little more, and the clock may have moved them.
 constexpr int most_symbols = 32;
-constexpr int least_pairs = 2;
+constexpr int least_compared_pairs = 2;
 //! Where more than this share differs everywhere, no place is clean, and the paths know best.
 constexpr float clean_mismatch = 0.05f;
 //! A place is worse than the best only by at least this ratio, and this many standard deviations.
@@ -22,7 +22,7 @@ constexpr float least_ratio = 2;
 //! Two halves of a frame that must agree need less than all of a short one.
 constexpr float half_significance = 2.5f, lone_significance = 4;
 //! Less of a mismatch than this is rounding.
-constexpr float rounding = 1e-6f;
+constexpr float least_mismatch = 1e-6f;
 
 } // namespace
 
@@ -36,9 +36,9 @@ int window_trim::measure(const gr_complex* frame, int n_symbols, float scale)
 {
     // The last symbol's copies would lie beyond the frame.
     const int n_usable = std::min(n_symbols - 1, most_symbols), n_summed = n_usable / 2;
-    if (d_n_bins == 0 || n_usable * d_bin_len < least_pairs)
+    if (d_n_bins == 0 || n_usable * d_bin_len < least_compared_pairs)
         return 0;
-    if (n_summed * d_bin_len < least_pairs)
+    if (n_summed * d_bin_len < least_compared_pairs)
         return measure_from(frame, 0, 1, n_usable, scale, lone_significance);
     // Interference is in all symbols, but an impulse or a step of gain misleads only one half.
     const int even = measure_from(frame, 0, 2, n_summed, scale, half_significance);
@@ -49,7 +49,9 @@ int window_trim::measure(const gr_complex* frame, int n_symbols, float scale)
 int window_trim::search(const gr_complex* frame, int n_symbols, float scale)
 {
     const int n_usable = std::min(n_symbols - 1, most_symbols);
-    return n_usable * d_bin_len < least_pairs ? 0 : measure_from(frame, 0, 1, n_usable, scale, 0);
+    return n_usable * d_bin_len < least_compared_pairs
+               ? 0
+               : measure_from(frame, 0, 1, n_usable, scale, 0);
 }
 
 void window_trim::apply(int move, detection& place) const
@@ -90,7 +92,7 @@ int window_trim::measure_from(const gr_complex* frame,
         return 0;
     const float deviation = std::sqrt(2 / static_cast<float>(n_summed * d_bin_len - 1));
     const float limit =
-        std::max(*best, rounding) * std::max(least_ratio, std::exp(significance * deviation));
+        std::max(*best, least_mismatch) * std::max(least_ratio, std::exp(significance * deviation));
 
     // A window may start on a clean sample, or just after one.
     const bool is_later = best - d_mismatches.begin() >= d_n_bins;

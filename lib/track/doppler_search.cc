@@ -11,7 +11,7 @@ namespace {
 
 using complex = std::complex<double>;
 
-constexpr int least_snapshots = 8;
+constexpr int least_searched_snapshots = 8;
 //! In a run with fewer cycles, a step or a drift would pass for a Doppler shift.
 constexpr double least_cycles = 1.25;
 //! The most of a tone's power that may be its mean, as at the aliases of zero among bursts.
@@ -257,10 +257,11 @@ void snapshot::add(const snapshot& more)
 std::optional<mover_detection> find_mover(const std::deque<snapshot>& snapshots,
                                           const track_grid& grid)
 {
-    if (snapshots.size() < least_snapshots)
+    if (snapshots.size() < least_searched_snapshots)
         return std::nullopt;
     const auto first = after_long_gap(snapshots);
-    if (snapshots.end() - first < least_snapshots || !(snapshots.back().time > first->time))
+    if (snapshots.end() - first < least_searched_snapshots ||
+        !(snapshots.back().time > first->time))
         return std::nullopt;
     const variations run(first, snapshots.end(), grid);
     const delay_series series(run, grid);
@@ -285,7 +286,7 @@ std::optional<mover_detection> find_mover(const std::deque<snapshot>& snapshots,
         const int n_looks = count_looks(run, doppler);
         const em::error_sum rest{ series.energies[peak.tap] - tone.energy,
                                   n_links * (n_looks - 2) };
-        if (n_looks >= least_snapshots && std::abs(doppler) * run.span() >= least_cycles &&
+        if (n_looks >= least_searched_snapshots && std::abs(doppler) * run.span() >= least_cycles &&
             std::norm(run.constant_part(run.undoing(doppler))) < most_constant &&
             em::evidence_of_excess(tone, rest) > needed)
             return detection_at(grid.search.coarse.delay(peak.tap), doppler, run, grid);

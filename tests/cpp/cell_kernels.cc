@@ -29,7 +29,7 @@ moments exact_posterior(const series& points, complex cell, double precision)
     return { mean / evidence, energy / evidence - std::norm(mean / evidence) };
 }
 
-series psk(int order) { return tone({ 0.01, 1.0 / order }, order); }
+series psk(int order) { return phasors({ 0.01, 1.0 / order }, order); }
 
 alphabet alphabet_of(const series& points)
 {
@@ -111,7 +111,8 @@ void check_e_step(const e_step_case& given, const alphabet* points, double toler
     const auto prepared = points != nullptr ? kernels::cell_math().prepare(*points, channel, 0)
                                             : kernels::decision_rows{};
     const kernels::decision_rows* rows = points != nullptr ? &prepared : nullptr;
-    const series turns = product(tone(e_step_case::phase, width), series(width, e_step_case::gain));
+    const series turns =
+        product(phasors(e_step_case::phase, width), series(width, e_step_case::gain));
     kernels::carrier_sums sums(width);
     sums.gradient = as_row(series(width, 1));
     sums.weight = sums.residual = sums.count = real_row(width, 1);
@@ -297,8 +298,8 @@ BOOST_AUTO_TEST_CASE(equalize_undoes_channel_and_turn_and_writes_count_cells)
 {
     for_each_count([](int count, std::mt19937& generator) {
         const phase_ramp phase{ 0.4, -0.013 };
-        const series sent = tone({ 0.1, 0.3 }, count),
-                     response = product(tone({ 0.2, -0.07 }, count), series(count, 3)),
+        const series sent = phasors({ 0.1, 0.3 }, count),
+                     response = product(phasors({ 0.2, -0.07 }, count), series(count, 3)),
                      weights = random_weights(count, generator);
         const auto [taps, precisions, determinants] =
             kernels::link_math().make_filter({ as_row(response), as_reals(weights), 1, 0 }, 1);
@@ -307,7 +308,8 @@ BOOST_AUTO_TEST_CASE(equalize_undoes_channel_and_turn_and_writes_count_cells)
                           1e-5);
 
         std::vector<gr_complex> out(count + 1, 7);
-        const complex_row received = as_row(product(product(sent, response), tone(phase, count)));
+        const complex_row received =
+            as_row(product(product(sent, response), phasors(phase, count)));
         kernels::link_math().equalize({ received, {}, {}, phase, 0.5f, 1 }, taps, {}, 0, count,
                                       out.data());
         const series expected = tabulate(count + 1, [&](int i) {

@@ -97,7 +97,7 @@ BOOST_AUTO_TEST_CASE(links_share_their_delays_and_so_find_a_path_that_none_shows
         table responses;
         std::vector<carrier_statistics> links;
         for (int link = 0; link < n_links; ++link) {
-            const series phases = tone({ 0.1 * link, 0.137 * link * link }, size_of(delays));
+            const series phases = phasors({ 0.1 * link, 0.137 * link * link }, size_of(delays));
             links.push_back(
                 measure(responses.emplace_back(response_of(delays, product(sizes, phases)))));
         }

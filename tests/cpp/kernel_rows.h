@@ -57,7 +57,7 @@ inline series values_of(const complex_matrix& matrix, int row)
 
 inline complex total(const series& terms) { return inner(series(terms.size(), 1), terms); }
 
-inline series tone(phase_ramp phase, int count)
+inline series phasors(phase_ramp phase, int count)
 {
     return tabulate(count, [&](int i) { return turned(phase.start + phase.step * i); });
 }

@@ -49,7 +49,7 @@ struct stream_belief {
 };
 
 //! The sum over every choice of a point for each port.
-stream_belief exact_posterior(const white_cell& cell, const series& points)
+stream_belief joint_posterior(const white_cell& cell, const series& points)
 {
     const int n_ports = cell.n_ports();
     table choices(1);
@@ -92,7 +92,7 @@ stream_belief propagated_posterior(const white_cell& cell, const series& points)
         const double sinr = cell.sinr(p), root = std::sqrt(sinr);
         const complex separated = inner(cell.filter(p), cell.received) / sinr;
         const stream_belief decided =
-            exact_posterior({ { root * separated }, { series{ root } } }, points);
+            joint_posterior({ { root * separated }, { series{ root } } }, points);
         const double variance =
             std::clamp(decided.covariance[0][0].real(), 1e-6 / sinr, 0.8 / sinr);
         // The Gaussian prior that would have given the decision's mean and variance.
@@ -171,7 +171,7 @@ struct link_symbol {
     }
     complex_row as_given() const
     {
-        const series turns = tone(phase, width);
+        const series turns = phasors(phase, width);
         return as_row(tabulate(size_of(received), [&](int at) {
             return received[at] * turns[at % width] * double{ gain };
         }));
@@ -288,20 +288,20 @@ BOOST_AUTO_TEST_SUITE(link_math)
 BOOST_AUTO_TEST_CASE(e_step_on_known_cells)
 {
     for (const link_shape shape : { link_shape{ 16, 1 }, { 1, 2 }, { 2, 3 }, { 3, 4 } })
-        check_e_step({ shape, qam(2, 2), 0.1f }, {}, nullptr, exact_posterior);
+        check_e_step({ shape, qam(2, 2), 0.1f }, {}, nullptr, joint_posterior);
 }
 
 BOOST_AUTO_TEST_CASE(few_choices_of_data_are_weighed_exactly)
 {
     const example examples[] = {
         { { 3, 1 }, qam(4, 4), 0.2f },  { { 1, 2 }, qam(2, 2), 0.02f },
-        { { 2, 2 }, qam(4, 4), 0.03f }, { { 3, 2 }, tone({ 0.01, 0.125 }, 8), 0.1f },
+        { { 2, 2 }, qam(4, 4), 0.03f }, { { 3, 2 }, phasors({ 0.01, 0.125 }, 8), 0.1f },
         { { 3, 3 }, qam(2, 1), 0.3f },  { { 4, 4 }, qam(2, 2), 0.3f }
     };
     for (const auto& [shape, points, noise_var] : examples) {
         const alphabet studied(rounded(points).data(), size_of(points));
         const kernels::stream_prior prior(studied, shape.ports, 0);
-        check_e_step({ shape, points, noise_var }, points, &prior, exact_posterior);
+        check_e_step({ shape, points, noise_var }, points, &prior, joint_posterior);
     }
 }
 
@@ -309,7 +309,7 @@ BOOST_AUTO_TEST_CASE(many_choices_take_one_step_of_expectation_propagation)
 {
     // 64-QAM needs spare antennas: in a fade, more levels matter than the three that are weighed.
     const example examples[] = { { { 4, 2 }, qam(8, 8), 0.01f },
-                                 { { 4, 3 }, tone({ 0.01, 0.125 }, 8), 0.1f },
+                                 { { 4, 3 }, phasors({ 0.01, 0.125 }, 8), 0.1f },
                                  { { 6, 4 }, qam(4, 4), 0.1f } };
     for (const auto& [shape, points, noise_var] : examples) {
         const alphabet studied(rounded(points).data(), size_of(points));

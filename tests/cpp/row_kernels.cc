@@ -78,7 +78,7 @@ BOOST_AUTO_TEST_CASE(tones_do_not_drift)
 {
     for (const phase_ramp phase :
          { phase_ramp{ 0.3, 0 }, { -81234.56, 0.4871 }, { 0.5, -3.0123457 } }) {
-        const series longest = tone(phase, 32768);
+        const series longest = phasors(phase, 32768);
         for_each_width([&](int width, std::mt19937&) {
             const series expected(longest.begin(), longest.begin() + width),
                 gains(width, { 0.6, -0.8 });
@@ -153,7 +153,7 @@ BOOST_AUTO_TEST_CASE(products_with_paths_match_plain_loops)
         table basis;
         for (const complex& draw : random_series(count, generator))
             basis.push_back(
-                tone({ draw.real() * 4 * origin / width, draw.real() * 4 / width }, width));
+                phasors({ draw.real() * 4 * origin / width, draw.real() * 4 / width }, width));
         const complex_matrix steering = as_matrix(basis);
         const series gains = random_series(count, generator),
                      weights = random_weights(width, generator),
