@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """gr_sparsechan on recordings of 802.11n and ac."""
 
+import io
 import subprocess
 
 import numpy as np
@@ -8,7 +9,10 @@ import pytest
 import wifi_n_transmitter as tx
 import wifi_transmitter as legacy
 from command import frames, run
+from gnuradio.sparsechan.recordings.opening import open_recording
+from gnuradio.sparsechan.views.plot import Figure, Picture
 from wifi_n_transmitter import Air, Mode
+from wifi_receiver import receive
 
 WIDE = ["0.cf32", "1.cf32", "--waveform", "wifi", "--samp-rate", "80e6", "--bandwidth", "80e6"]
 
@@ -65,3 +69,17 @@ def test_frames_of_any_shape_are_tracked_with_one_calibration():
     record(modes, {ports: Air.draw(rng, 2, ports) for ports in (1, 2)}, rng)
     got = frames(*WIDE, "--calibration", "cable.npz", "--track", "--delay-range=-20,80")
     assert [len(frame["path_ids"]) for frame in got] == [3] * 6
+
+
+def test_the_picture_draws_each_frame_on_its_own_carriers(monkeypatch):
+    rng, figures = np.random.default_rng(0), []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    older = legacy.samples(legacy.legacy_cells(legacy.mac_frame(100, rng), 6))[None]
+    newer, air = tx.frame(Mode("ht", 3), legacy.mac_frame(100, rng)), Air.draw(rng, 1, 1)
+    samples = np.hstack([air.carry(each, rng, 30) for each in (older, newer)])
+    samples.astype(np.complex64).tofile("a.cf32")
+    picture = Picture("a", None, open_recording("a.cf32"))
+    picture.add(receive(samples).estimates, [])
+    picture.save(io.BytesIO())
+    (panel,) = (each for each in figures[0].axes if each.get_title("left") == "Frequency response")
+    assert [len(line.get_xdata()) for line in panel.lines[:2]] == [53, 57]

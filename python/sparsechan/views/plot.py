@@ -121,7 +121,7 @@ class _Drawing:
         by_snr = sorted(self._frames, key=lambda pair: pair[0].snr_db)
         is_tracked = by_snr[0][0].dopplers is not None
         self._digest, self._typical = self._frames[-1] if is_tracked else by_snr[len(by_snr) // 2]
-        self._used = used_bins(fmt, self._typical)
+        self._fmt, self._fft_len = fmt, shape[-1]
         self._samp_rate: Optional[float] = self._typical.get("samp_rate")
         self._cloud = PathCloud(sample.digests.items)
 
@@ -166,10 +166,10 @@ class _Drawing:
         cloud, digest, scale = self._cloud, self._digest, self._lag_scale
         floor = min(cloud.levels.min(initial=cloud.top) - 8, cloud.top - RANGE_DB)
         profile = sum(
-            delay_profile(each["response"], self._used, cloud.origin(own))
+            delay_profile(each["response"], used_bins(self._fmt, each), cloud.origin(own))
             for own, each in self._frames
         )
-        lags = profile_lags(len(self._used))
+        lags = profile_lags(self._fft_len)
         shown = (lags > self._lag_range[0] - 1) & (lags < self._lag_range[1] + 1)
         levels = decibels(np.sqrt(profile / len(self._frames)))[shown]
         axes.fill_between(lags[shown] * scale, floor, levels, color=_PROFILE, label="mean profile")
@@ -188,15 +188,16 @@ class _Drawing:
         axes.legend(fontsize=8, loc="upper right", ncol=4, columnspacing=0.8, handletextpad=0.2)
 
     def _draw_response(self, axes: Any) -> None:
-        frequencies, unit = frequency_axis(len(self._used), self._samp_rate)
+        frequencies, unit = frequency_axis(self._fft_len, self._samp_rate)
 
-        def draw(response: np.ndarray, **style: Any) -> None:
-            axes.plot(frequencies[self._used], decibels(response[self._used]), **style)
+        def draw(response: np.ndarray, frame: Estimate = self._typical, **style: Any) -> None:
+            used = used_bins(self._fmt, frame)  # one Wi-Fi sender has frames of several bands
+            axes.plot(frequencies[used], decibels(response[used]), **style)
 
         response = self._typical["response"]
         if response.ndim == 1:
             for _, each in self._frames:
-                draw(each["response"], color=_ALL, lw=0.6)
+                draw(each["response"], each, color=_ALL, lw=0.6)
             draw(response, color=_ONE)
         else:
             links = link_names(self._typical)
@@ -205,7 +206,7 @@ class _Drawing:
             if len(links) <= _MOST_LINKS_NAMED:
                 axes.legend(fontsize=7, loc="lower center", ncol=4, columnspacing=0.8)
         if self._truth:
-            draw(self._truth.response(len(self._used)), color=_TRUE, ls=(0, (3, 3)))
+            draw(self._truth.response(self._fft_len), color=_TRUE, ls=(0, (3, 3)))
         axes.set(xlabel=f"frequency ({unit})", ylabel="gain (dB)")
 
     def _draw_cloud(self, axes: Any, heights: Any, size: float) -> None:
@@ -263,7 +264,7 @@ class _Drawing:
         times, time_label = self._time_axis(np.array([each.time for each in digests]))
         scale, unit = 1.0, "carriers"
         if self._samp_rate:
-            spacing = self._samp_rate / len(self._used)
+            spacing = self._samp_rate / self._fft_len
             size, unit = prefixed(np.abs(offsets).max() * spacing, "Hz")
             scale = spacing / size
         axes.errorbar(times, offsets * scale, deviations * scale, fmt=".", color=_ONE, ecolor=_ALL)
