@@ -29,7 +29,7 @@ _PATH_FIELDS += "doppler doppler_hz path_ids".split()
 _PORT_FIELDS = ("port_cfo", "frame_delay", "frame_gain")
 _ANTENNA_FIELDS = ("antenna_used", "antenna_noise_var", "antenna_snr_db")
 _COMPLEX_FIELDS = ("response", "gains", "frame_gain")
-_LARGEST = np.finfo(np.float32).max
+_LARGEST = np.float64(np.finfo(np.float32).max)  # NumPy 2 would compare in float32, and overflow
 _NOT_A_LOG = "is not a log of estimates, or is damaged"
 
 

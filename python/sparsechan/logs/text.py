@@ -117,7 +117,10 @@ class CsvLog(TextLog):
         if own_header.startswith(head):  # it holds no row, and its header may be cut
             return functools.partial(cls, opening=own_header[len(head):])
         header = re.split("[\r\n]", head)[0]
-        columns = [to_name(name) for name in next(csv.reader([header], skipinitialspace=True))]
+        try:
+            columns = [to_name(name) for name in next(csv.reader([header], skipinitialspace=True))]
+        except csv.Error:
+            columns = []
         if not set(columns) & set(cls.COLUMNS):
             raise InputError(
                 f"begins with {header[:40]!r}, not with a log's column names between commas"
