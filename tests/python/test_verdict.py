@@ -166,6 +166,12 @@ def test_doppler_does_not_shift_a_zadoff_chu_word_by_a_carrier(root):
     assert found.valid.mean() > 0.9 and abs(errors[found.valid]).max() < 0.1
 
 
+def test_a_channel_that_outruns_its_fit_is_not_passed_off_as_noise():
+    frames = simulate(packet(64), 100, 60, snr_db=30, max_doppler=0.02, paths=8)
+    found = sparsechan.estimate(frames.symbols, packet(64))
+    assert found.valid.mean() > 0.5 and found.snr_db[found.valid].min() > 7
+
+
 def test_a_clock_error_leaves_no_floor():
     fmt = with_pilots(8192, 512, 6816, [slice(0, None, 8)], 16)
     frames = simulate(fmt, 4, 2, snr_db=50, sfo_ppm=100)
