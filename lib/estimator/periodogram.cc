@@ -157,12 +157,12 @@ list<offset_peak> find_offset_peaks(const frame& given,
     list<offset_peak> peaks = peaks_within(given, head_length, range, noise_weights);
     if (head_length > 1 || peaks.empty() || peaks.front().height > clear_height)
         return peaks;
-    // One symbol has no periodogram, but its paths stand out best where it leaks least.
+    // One symbol has no periodogram. Its paths stand out best where it leaks least, but where
+    // none is clear, chance sets the heights, and only fits can tell.
     for (const double side : { -range.reach, range.reach })
         for (const offset_peak& other :
              peaks_within(given, 1, { range.middle + side, 0 }, noise_weights))
-            if (other.height > peaks.front().height)
-                peaks.front() = other;
+            peaks.push_back(other);
     return peaks;
 }
 

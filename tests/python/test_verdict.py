@@ -172,6 +172,18 @@ def test_a_channel_that_outruns_its_fit_is_not_passed_off_as_noise():
     assert found.valid.mean() > 0.5 and found.snr_db[found.valid].min() > 7
 
 
+def test_one_symbol_is_seldom_lost_when_no_path_stands_out():
+    def equal_paths(rng):
+        return Channel(rng.choice(40, 6, replace=False), np.exp(2j * np.pi * rng.random(6)) / 6**.5)
+
+    pilots = np.sort(np.random.default_rng(0).choice(64, 40, replace=False))
+    fmt = with_pilots(64, 40, 64, [pilots], 0)
+    frames = simulate(fmt, 1, 6000, snr_db=20, max_cfo=0.3, paths=equal_paths)
+    found = sparsechan.estimate(frames.symbols, fmt)
+    is_right = channel_errors(found, frames) < 0.05
+    assert is_right.mean() > 0.9985 and is_right[found.valid].all()
+
+
 def test_a_clock_error_leaves_no_floor():
     fmt = with_pilots(8192, 512, 6816, [slice(0, None, 8)], 16)
     frames = simulate(fmt, 4, 2, snr_db=50, sfo_ppm=100)
